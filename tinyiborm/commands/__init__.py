@@ -1,0 +1,1 @@
+"""The only importer of click: parse, call the library, print."""

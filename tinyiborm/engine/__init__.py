@@ -1,0 +1,1 @@
+"""Networks, losses, optimisers, replay and MINE. Knows no task and no method."""

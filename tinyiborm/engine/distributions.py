@@ -1,0 +1,91 @@
+"""Three ways for a critic's outputs to describe a return: a number, a histogram, a mixture.
+
+Each gives the outputs' `mean`, and a `loss` for each row toward reward + discount * next.
+"""
+
+import math
+
+import autograd.numpy as anp
+import numpy as np
+
+from tinyiborm.common import Array
+from tinyiborm.engine.autodiff import stop_gradient
+from tinyiborm.engine.ops import log_softmax, pick, row_sum, sample, softmax
+
+
+def project(points: Array, masses: Array, atoms: Array) -> Array:
+    """Share the mass at each of the (rows, K) points between its two nearest, evenly spaced atoms."""
+    place = np.clip((points - atoms[0]) / (atoms[1] - atoms[0]), 0, len(atoms) - 1)
+    below = np.minimum(place.astype(int), len(atoms) - 2)  # so an exact hit has a share of 0 or 1
+    upper = masses * (place - below)
+    cells, size = (
+        (below + len(atoms) * np.arange(len(points))[:, None]).ravel(),
+        len(points) * len(atoms),
+    )
+    total = np.bincount(cells, (masses - upper).ravel(), size) + np.bincount(
+        cells + 1, upper.ravel(), size
+    )
+    return total.reshape(len(points), -1).astype(masses.dtype)
+
+
+class Scalar:
+    def mean(self, outputs: Array) -> Array:
+        return row_sum(outputs)
+
+    def loss(self, outputs: Array, rewards: Array, discounts: Array, next_outputs: Array) -> Array:
+        error = self.mean(outputs) - (rewards + discounts * self.mean(next_outputs))
+        return error * error
+
+
+class Categorical:
+    """Logits over fixed atoms (Bellemare, Dabney and Munos, 2017)."""
+
+    def __init__(self, low: float, high: float, size: int) -> None:
+        self.atoms = np.linspace(low, high, size, dtype=np.float32)
+
+    def mean(self, outputs: Array) -> Array:
+        return row_sum(anp.exp(log_softmax(outputs)) * self.atoms)
+
+    def loss(self, outputs: Array, rewards: Array, discounts: Array, next_outputs: Array) -> Array:
+        moved = rewards[:, None] + discounts[:, None] * self.atoms
+        return row_sum(log_softmax(outputs) * -project(moved, softmax(next_outputs), self.atoms))
+
+    def density(self, outputs: Array, at: Array) -> Array:
+        spacing = self.atoms[1] - self.atoms[0]
+        return np.interp(at, self.atoms, softmax(outputs) / spacing, left=0, right=0)
+
+
+class Mixture:
+    """Gaussians, fitted by the likelihood of a sample from the target (Barth-Maron et al., 2018)."""
+
+    min_deviation = 0.1  # a deterministic task would otherwise drive the loss to minus infinity
+
+    def __init__(self, components: int, rng: np.random.Generator) -> None:
+        self.components, self.rng = components, rng
+
+    def parts(self, outputs: Array) -> tuple[Array, Array, Array]:
+        """Log weights, means and deviations."""
+        k = self.components
+        deviations = anp.exp(outputs[..., 2 * k :]) + self.min_deviation
+        return log_softmax(outputs[..., :k]), outputs[..., k : 2 * k], deviations
+
+    def mean(self, outputs: Array) -> Array:
+        k = self.components
+        return row_sum(anp.exp(log_softmax(outputs[..., :k])) * outputs[..., k : 2 * k])
+
+    def log_density(self, outputs: Array, at: Array) -> Array:
+        log_weights, means, deviations = self.parts(outputs)
+        standard = (at[:, None] - means) / deviations
+        logs = log_weights - anp.log(deviations) - 0.5 * standard * standard
+        # log Σ exp(x) is any one x less its log softmax; the largest is the most exact.
+        log_sum = pick(logs - log_softmax(logs), stop_gradient(logs).argmax(-1))
+        return log_sum - math.log(2 * math.pi) / 2
+
+    def loss(self, outputs: Array, rewards: Array, discounts: Array, next_outputs: Array) -> Array:
+        log_weights, means, deviations = self.parts(next_outputs)
+        chosen = sample(log_weights, self.rng)
+        drawn = self.rng.normal(pick(means, chosen), pick(deviations, chosen)).astype(means.dtype)
+        return -self.log_density(outputs, rewards + discounts * drawn)
+
+    def density(self, outputs: Array, at: Array) -> Array:
+        return np.exp(self.log_density(outputs, at))

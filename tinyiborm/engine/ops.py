@@ -1,0 +1,163 @@
+"""Fused autograd primitives, each with its derivative beside it. All of them keep float32."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from autograd.extend import defvjp, defvjp_argnum, primitive
+
+from tinyiborm.common import Array
+from tinyiborm.engine.autodiff import stop_gradient
+
+Vjp = Callable[[Array], Array]
+
+
+def one_hot(labels: Array, classes: int) -> Array:
+    """A label of -1 gives zeros."""
+    return (labels[..., None] == np.arange(classes)).astype(np.float32)
+
+
+@primitive
+def join(left: Array, right: Array) -> Array:
+    """Concatenate on the last axis. `right` repeats along leading axes that only `left` has."""
+    split = left.shape[-1]
+    out = np.empty((*left.shape[:-1], split + right.shape[-1]), np.result_type(left, right))
+    out[..., :split], out[..., split:] = left, right
+    return out
+
+
+def _join_right_vjp(_: Array, left: Array, right: Array) -> Vjp:
+    return lambda g: g[..., left.shape[-1] :].sum(tuple(range(left.ndim - right.ndim)))
+
+
+defvjp(join, lambda _, left, right: lambda g: g[..., : left.shape[-1]], _join_right_vjp)
+
+
+@primitive
+def flatten(x: Array) -> Array:
+    """Merge the last two axes."""
+    return x.reshape(*x.shape[:-2], x.shape[-2] * x.shape[-1])
+
+
+defvjp(flatten, lambda _, x: lambda g: g.reshape(x.shape))
+
+
+@primitive
+def pick(values: Array, index: Array) -> Array:
+    """values[row, index[row]] for each row."""
+    return values[np.arange(len(values)), index]
+
+
+defvjp(pick, lambda _, values, index: lambda g: g[:, None] * one_hot(index, values.shape[1]))
+
+
+@primitive
+def tanh(x: Array) -> Array:
+    return np.tanh(x)
+
+
+defvjp(tanh, lambda out, _: lambda g: g * (1 - out * out))
+
+
+@primitive
+def mean(x: Array) -> Array:
+    return x.sum() / x.size
+
+
+defvjp(mean, lambda _, x: lambda g: np.full_like(x, g / x.size))
+
+
+@primitive
+def row_sum(x: Array) -> Array:
+    return x.sum(-1)
+
+
+defvjp(row_sum, lambda _, x: lambda g: g[..., None].repeat(x.shape[-1], -1))
+
+
+@primitive
+def squared_error(prediction: Array, target: Array) -> Array:
+    """The mean of (prediction - target)², refusing shapes that would broadcast silently."""
+    if prediction.shape != target.shape:
+        raise ValueError(f"prediction {prediction.shape} and target {target.shape} differ in shape")
+    return np.square(prediction - target).sum() / target.size
+
+
+defvjp(squared_error, lambda _, x, target: lambda g: (x - target) * (2 * g / target.size))
+
+
+def _exp(x: Array) -> Array:
+    return np.exp(np.maximum(x, -40))  # anything smaller breeds denormals, which are slow
+
+
+@primitive
+def log_softmax(logits: Array) -> Array:
+    shifted = logits - logits.max(-1, keepdims=True)
+    return shifted - np.log(_exp(shifted).sum(-1, keepdims=True))
+
+
+defvjp(log_softmax, lambda out, _: lambda g: g - _exp(out) * g.sum(-1, keepdims=True))
+
+
+def softmax(logits: Array) -> Array:
+    """Not differentiable: for acting, and for targets."""
+    return _exp(log_softmax(logits))
+
+
+def sample(logits: Array, rng: np.random.Generator) -> Array:
+    """Draw from softmax(logits) along the last axis, by the Gumbel-max trick."""
+    return (logits + rng.gumbel(size=logits.shape)).argmax(-1)
+
+
+def cross_entropy(logits: Array, target: Array) -> Array:
+    """The mean over rows of -targetᵀ log softmax(logits). Each row of `target` sums to 1."""
+    return _cross_entropy(logits, log_softmax(stop_gradient(logits)), target)
+
+
+@primitive
+def _cross_entropy(logits: Array, log_p: Array, target: Array) -> Array:
+    return -np.vdot(log_p, target) * log_p.shape[-1] / log_p.size
+
+
+def _cross_entropy_vjp(_: Array, logits: Array, log_p: Array, target: Array) -> Vjp:
+    return lambda g: (_exp(log_p) - target) * (g * log_p.shape[-1] / log_p.size)
+
+
+defvjp(_cross_entropy, _cross_entropy_vjp)
+
+
+def weighted_sum(*terms: tuple[float, Array]) -> Array:
+    """Σ weight · term over scalar losses, as one node of the graph."""
+    return _weighted_sum(*(term for _, term in terms), weights=[weight for weight, _ in terms])
+
+
+@primitive
+def _weighted_sum(*terms: Array, weights: list[float]) -> Any:
+    return sum(weight * term for weight, term in zip(weights, terms, strict=True))
+
+
+defvjp_argnum(_weighted_sum, lambda index, _, terms, given: lambda g: g * given["weights"][index])
+
+
+def log_mean_exp(x: Array) -> Array:
+    top = x.max()
+    return top + np.log(_exp(x - top).sum() / x.size)
+
+
+@primitive
+def donsker_varadhan(scores: Array, log_average: float | None = None) -> Array:
+    """E_joint[T] - log E_marginal[exp T], where scores = (T on joint pairs, T on shuffled pairs).
+
+    `log_average` stands in for the second term in the gradient only: MINE's bias correction.
+    """
+    return scores[0].sum() / scores[0].size - log_mean_exp(scores[1])
+
+
+def _donsker_varadhan_vjp(_: Array, scores: Array, log_average: float | None = None) -> Vjp:
+    slope = np.empty_like(scores)
+    slope[1] = -_exp(scores[1] - (log_mean_exp(scores[1]) if log_average is None else log_average))
+    slope[0] = 1
+    return lambda g: slope * (g / scores[0].size)
+
+
+defvjp(donsker_varadhan, _donsker_varadhan_vjp)

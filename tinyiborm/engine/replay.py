@@ -1,0 +1,74 @@
+"""Replay buffers. A batch is a dictionary of arrays with one row for each transition."""
+
+import numpy as np
+
+from tinyiborm.common import Array, Arrays
+
+
+class Replay:
+    """Keeps the newest `capacity` rows, and samples them uniformly."""
+
+    saved: tuple[str, ...] = ("columns", "added")
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.columns: Arrays = {}
+        self.added = 0
+
+    def __len__(self) -> int:
+        return min(self.added, self.capacity)
+
+    def add(self, **batch: Array) -> Array:
+        """Return the slots that were written."""
+        count = len(next(iter(batch.values())))
+        slots = np.arange(self.added, self.added + count)[-self.capacity :] % self.capacity
+        for name, rows in batch.items():
+            if name not in self.columns:
+                self.columns[name] = np.zeros((self.capacity, *rows.shape[1:]), rows.dtype)
+            self.columns[name][slots] = rows[-self.capacity :]
+        self.added += count
+        return slots
+
+    def rows(self, slots: Array) -> Arrays:
+        return {name: column.take(slots, axis=0) for name, column in self.columns.items()}
+
+    def sample(self, rng: np.random.Generator, size: int) -> Arrays:
+        """No row comes twice, so MINE's negatives always pair different transitions."""
+        return self.rows(rng.choice(len(self), min(size, len(self)), replace=False))
+
+
+class PrioritisedReplay(Replay):
+    """Samples rows in proportion to their priority (Schaul et al., 2016).
+
+    Priorities lie in blocks with a total each: a sum tree of two levels, which NumPy can search
+    for a whole batch at once.
+    """
+
+    saved = (*Replay.saved, "priorities", "totals")
+    block = 64
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__(capacity)
+        self.totals = np.zeros(-(-capacity // self.block))
+        self.priorities = np.zeros((len(self.totals), self.block))
+
+    def add(self, **batch: Array) -> Array:
+        slots = super().add(**batch)
+        self.prioritise(slots, self.priorities.max() or 1.0)  # so that new rows are seen soon
+        return slots
+
+    def prioritise(self, slots: Array, priorities: Array | float) -> None:
+        blocks = slots // self.block
+        self.priorities.flat[slots] = priorities
+        self.totals[blocks] = self.priorities[blocks].sum(1)
+
+    def sample(self, rng: np.random.Generator, size: int) -> Arrays:
+        """Adds each row's `slot`, and the importance `weight` (of mean 1) that undoes the bias."""
+        ends = self.totals.cumsum()
+        blocks = ends.searchsorted(rng.random(size) * ends[-1], "right")
+        inner_ends = self.priorities[blocks].cumsum(1)
+        slots = blocks * self.block + (
+            inner_ends <= rng.random((size, 1)) * inner_ends[:, -1:]
+        ).sum(1)
+        weights = 1 / self.priorities.flat[slots]
+        return self.rows(slots) | {"slot": slots, "weight": (weights / weights.mean()).astype("f")}

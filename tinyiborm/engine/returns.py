@@ -1,0 +1,24 @@
+"""n-step returns."""
+
+import numpy as np
+
+from tinyiborm.common import Array
+
+
+def n_step(rewards: Array, discounts: Array, streams: Array, n: int) -> tuple[Array, Array, Array]:
+    """For each transition: Σ γᵏ r over up to n steps, the discount left over, and the last row used.
+
+    Rows are in time order, and `streams` says which trajectory each belongs to. The return is
+    sums + left * value(next state of row `last`). A discount is 0 at a termination and γ elsewhere,
+    so a trajectory that is merely cut off still bootstraps.
+    """
+    order = streams.argsort(kind="stable")
+    successor = np.full(len(streams), -1)
+    successor[order[:-1]] = np.where(np.diff(streams[order]) == 0, order[1:], -1)
+    sums, left, last = rewards.copy(), discounts.copy(), np.arange(len(streams))
+    for _ in range(n - 1):
+        (going,) = np.nonzero(successor[last] >= 0)
+        rows = last[going] = successor[last[going]]
+        sums[going] += left[going] * rewards[rows]
+        left[going] *= discounts[rows]
+    return sums, left, last

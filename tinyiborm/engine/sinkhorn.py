@@ -1,0 +1,54 @@
+"""Sinkhorn normalisation as a differentiable layer."""
+
+import numpy as np
+from autograd.extend import defvjp, primitive
+
+from tinyiborm.common import Array
+from tinyiborm.engine.ops import Vjp
+
+
+def balance(logits: Array, rounds: int, stages: int) -> Array:
+    """Shift each column of (batch, N, N) logits so that the rows' softmaxes share out the columns.
+
+    These are Sinkhorn's rounds, in float64: u = 1 / Kv, then v = 1 / Kᵀu, where K = exp(logits).
+    Sharp logits converge slowly, so they start flattened and double at each stage.
+    """
+    if not rounds:
+        return logits
+    logits = logits / 2**stages
+    for _ in range(stages):
+        logits = _balance(2 * logits, rounds, [])
+    return logits
+
+
+def _kernel(logits: Array) -> Array:
+    return np.exp(np.maximum(logits - logits.max(-1, keepdims=True), -100), dtype=np.float64)
+
+
+@primitive
+def _balance(logits: Array, rounds: int, tape: list[tuple[Array, Array, Array]]) -> Array:
+    kernel, v = _kernel(logits), np.ones((*logits.shape[:2], 1))
+    for _ in range(rounds):
+        old_v, u = v, 1 / (kernel @ v)
+        v = 1 / (kernel.mT @ u)
+        tape.append((old_v, u, v))
+    return logits + np.log(v.mT).astype(logits.dtype)
+
+
+def _balance_vjp(_: Array, logits: Array, rounds: int, tape: list[tuple[Array, ...]]) -> Vjp:
+    def vjp(g: Array) -> Array:
+        kernel, left, right = _kernel(logits), [], []  # d kernel is the sum of left @ rightᵀ
+        d_v = g.sum(1)[..., None] / tape[-1][2]
+        for old_v, u, v in reversed(tape):
+            d_columns = -d_v * v * v
+            d_rows = -(kernel @ d_columns) * u * u
+            d_v = kernel.mT @ d_rows
+            left += [u, d_rows]
+            right += [d_columns, old_v]
+        d_kernel = np.concatenate(left, -1) @ np.concatenate(right, -1).mT
+        return g + (kernel * d_kernel).astype(g.dtype)
+
+    return vjp
+
+
+defvjp(_balance, _balance_vjp)

@@ -1,0 +1,1 @@
+"""Tasks and games. Knows no learning."""

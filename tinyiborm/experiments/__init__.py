@@ -1,0 +1,1 @@
+"""Running, saving and scoring methods. Draws nothing and prints nothing."""

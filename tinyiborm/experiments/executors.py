@@ -1,0 +1,37 @@
+"""Where a sweep's runs go: local processes or a Dask cluster, each a `concurrent.futures.Executor`."""
+
+import multiprocessing
+import os
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager
+
+from tinyiborm.common import UserError, import_extra
+from tinyiborm.engine.workers import SPAWN, end_with_parent
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def local_processes(jobs: int) -> Iterator[Executor]:
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(jobs, SPAWN, initializer=end_with_parent) as pool:
+        try:
+            yield pool
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()  # a run checkpoints on this signal
+            raise
+
+
+@contextmanager
+def dask_cluster(address: str) -> Iterator[Executor]:
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UserError(f"no Dask scheduler answers at {address}") from error
+    with client:
+        yield client.get_executor(pure=False)

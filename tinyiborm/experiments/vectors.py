@@ -1,0 +1,118 @@
+"""One whole update as test vectors, and the comparison of a port's answers with them."""
+
+from copy import deepcopy
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from tinyiborm.common import Array, Arrays, UserError
+from tinyiborm.engine.autodiff import differentiate
+from tinyiborm.engine.mine import negatives_order
+from tinyiborm.engine.mlp import MLP
+from tinyiborm.engine.optim import Adam
+from tinyiborm.envs.protocol import Rollout, stack
+from tinyiborm.experiments.files import read_arrays, write_arrays
+from tinyiborm.experiments.runs import load
+from tinyiborm.methods.base import Method
+from tinyiborm.methods.iborm import Iborm
+from tinyiborm.methods.smadqn import Smadqn
+
+RESULTS = ("value/", "grad/", "after/")  # what a port has to compute; the rest is given
+
+
+def _layers(prefix: str, network: MLP, params: Array) -> Arrays:
+    return {
+        f"{prefix}/{kind}{number}": array.copy()
+        for number, layer in enumerate(network.layers(params), 1)
+        for kind, array in zip("wb", layer, strict=True)
+    }
+
+
+def _state(name: str, network: MLP, params: Arrays, adam: Adam, key: str, sign: int = 1) -> Arrays:
+    """A network's weights, and Adam's moments in their textbook form."""
+    return (
+        _layers(f"before/{name}", network, params[key])
+        | _layers(f"adam_m/{name}", network, sign * (1 - adam.beta1) * adam.first[key])
+        | _layers(f"adam_v/{name}", network, (1 - adam.beta2) * adam.second[key])
+        | {f"adam_steps/{name}": np.array(adam.steps)}
+    )
+
+
+def _fresh_batch(method: Smadqn) -> Arrays:
+    """From new episodes, with a terminal transition in it so that a missing mask shows."""
+    rng, size = np.random.default_rng(0), method.config.batch_size
+    method.task.reset(rng, size)
+    rows = stack(list(Rollout(method.task, size).transitions(method.act)))
+    chosen = rng.choice(len(rows["action"]), size, replace=False)
+    chosen[0] = rows["continues"].argmin()
+    return {name: column[chosen] for name, column in rows.items()}
+
+
+def update_vectors(method: Method) -> Arrays:
+    """Everything that goes into an update, then all that comes of it, in the order computed."""
+    if not isinstance(method, Smadqn) or not isinstance(method.optimizer, Adam):
+        raise UserError("export takes a run of iborm, smadron, smadqn or dqn, trained with Adam")
+    adam, method = method.optimizer, deepcopy(method)
+    batch, updated = _fresh_batch(method), deepcopy(method)
+    updated.update(batch, method.config.learning_rate)
+    networks, critics = {"decision": method.decision}, {}
+    if isinstance(method, Iborm):
+        bottleneck = method.bottleneck
+        networks |= {"encoder": bottleneck.encoder, "classifier": bottleneck.classifier}
+        if bottleneck.active:
+            pairs = zip(bottleneck.critics.items(), method.evidence(batch), strict=True)
+            critics = {f"critic_{name}": (critic, x) for (name, critic), x in pairs}
+
+    settings = asdict(method.config) | {"actions": method.task.actions}
+    out = {f"setting/{name}": np.array(value) for name, value in settings.items()}
+    out |= {f"batch/{name}": column for name, column in batch.items()}
+    out["batch/negatives"] = negatives_order(len(batch["action"]))
+    out |= _layers("before/target", method.decision, method.target["decision"])
+    for name, network in networks.items():
+        out |= _state(name, network, method.params, adam, name)
+    for name, (critic, _) in critics.items():  # ours climb the bound; a port descends its negative
+        out |= _state(name, critic.network, critic.params, critic.optimizer, "critic", sign=-1)
+        out[f"log_average/{name}"] = np.array(critic.log_average)
+
+    z = out["value/z"] = method.encode(method.params, batch["next_behaviour"])
+    for name, (critic, x) in critics.items():
+        ascent = critic.fit(x, z, settings["mine_learning_rate"])
+        out[f"value/log_average/{name}"] = np.array(critic.log_average)
+        out |= _layers(f"grad/{name}", critic.network, -ascent["critic"])
+        out |= _layers(f"after/{name}", critic.network, critic.params["critic"])
+    out["value/td_target"] = method.td_target(batch, z)
+    out["value/prediction"] = method.prediction(method.params, batch, z)
+    terms, grads = differentiate(lambda params: method.loss(params, batch), method.params)
+    out |= {f"value/{name}": terms[name] for name in (*method.losses, "loss")}
+    for stage, values in (("grad", grads), ("after", updated.params)):
+        for name, network in networks.items():
+            out |= _layers(f"{stage}/{name}", network, values[name])
+    return out | _layers("after/target", method.decision, updated.target["decision"])
+
+
+def export(run: str | Path, out: str | Path) -> None:
+    """Write the weights of a run, and one whole update from them, to an .npz file."""
+    write_arrays(Path(out), update_vectors(load(run)))
+
+
+def check_port(ours: str | Path, theirs: str | Path, tolerance: float = 1e-4) -> str | None:
+    """Describe the first quantity that differs, in the order computed. None if all agree."""
+    expected, actual = read_arrays(Path(ours)), read_arrays(Path(theirs))
+    if "setting/actions" not in expected:
+        raise UserError(f"{ours} was not written by `tinyiborm export`: give that file first")
+    for name, want in expected.items():
+        if name not in actual:
+            if name.startswith(RESULTS):
+                return f"{name} is missing from {theirs}"
+        elif not name.startswith("setting/") and want.size:
+            got = actual[name]
+            if got.shape != want.shape or got.dtype.kind not in "biuf":
+                return f"{name} is {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
+            # New weights are judged by their step, which is small beside the weights themselves.
+            start = expected[name.replace("after", "before")] if name.startswith("after/") else 0
+            allowed = tolerance * np.abs(want - start).max() + 3e-7 * (np.abs(want).max() + 1)
+            gap = np.abs(got - want).max()
+            if not gap <= allowed:
+                return f"{name} differs by up to {gap:.3g}, where {allowed:.3g} is allowed"
+    return None

@@ -1,0 +1,49 @@
+"""Figures without a screen, saved whole or not at all."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from tinyiborm.common import Array, UserError
+from tinyiborm.experiments.files import replacing
+
+FORMATS = (".png", ".svg", ".pdf")
+
+
+def check_suffix(out: str | Path, *suffixes: str) -> None:
+    if Path(out).suffix.lower() not in suffixes:
+        raise UserError(f"--out must end in {' or '.join(suffixes)}, not {out}")
+
+
+def panels(
+    count: int, columns: int = 3, size: tuple[float, float] = (4.2, 3.1)
+) -> tuple[Figure, list[Any]]:
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
+    axes = [figure.add_subplot(rows, columns, 1 + index) for index in range(count)]
+    for axis in axes:
+        axis.spines[["top", "right"]].set_visible(False)
+        axis.grid(alpha=0.25)
+    return figure, axes
+
+
+def plain(text: str) -> str:
+    """Keeps a user's words from being read as mathematics, or hidden from a legend."""
+    return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def binned(x: Array, y: Array, bins: int = 50) -> tuple[Array, Array]:
+    """Means over runs of neighbouring rows, skipping empty cells."""
+    filled = ~np.isnan(y)
+    parts = np.array_split(np.flatnonzero(filled), max(1, min(bins, filled.sum())))
+    points = [(x[part].mean(), y[part].mean()) for part in parts if len(part)]
+    return np.array([x for x, _ in points]), np.array([y for _, y in points])
+
+
+def save(figure: Figure, out: str | Path) -> None:
+    check_suffix(out, *FORMATS)
+    with replacing(Path(out)) as file:
+        figure.savefig(file, format=Path(out).suffix[1:].lower(), dpi=100)

@@ -1,0 +1,71 @@
+"""Figures that compare runs over seeds."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tinyiborm.common import Array
+from tinyiborm.experiments.statistics import mean_interval
+from tinyiborm.plots.canvas import panels, plain, save
+
+Seeds = Mapping[str, Sequence[float]]  # a label -> each seed's value
+
+
+def _seeds(axis: Any, values: Seeds) -> None:
+    for row, seeds in enumerate(values.values()):
+        mean, half = mean_interval(seeds)
+        axis.errorbar(mean, row, xerr=half, fmt="D", color="black", markersize=4, capsize=3)
+        axis.plot(seeds, np.full(len(seeds), row + 0.25), "o", alpha=0.6, markersize=4, color="C0")
+    axis.set_yticks(range(len(values)), map(plain, values), fontsize=8)
+    axis.set_ylim(len(values) - 0.4, -0.6)
+    axis.set_xlabel("dots: seeds; bar: 95% interval of the mean", fontsize=8)
+
+
+def plot_seeds(measures: Mapping[str, Seeds], out: Path) -> None:
+    """A panel for each measure, and a line in it for each label."""
+    height = min(60, 1.2 + 0.28 * max(map(len, measures.values())))
+    figure, axes = panels(len(measures), size=(6, height))
+    for axis, (title, values) in zip(axes, measures.items(), strict=True):
+        _seeds(axis, values)
+        axis.set_title(title, fontsize=10)
+        if "difference" in title:
+            axis.axvline(0, color="C3", linewidth=1)
+    save(figure, out)
+
+
+def plot_bands(
+    curves: Mapping[str, Mapping[str, tuple[Array, Array]]], out: Path, columns: int
+) -> None:
+    """{panel: {label: (episodes, a row for each seed)}}. A band runs from the worst seed to the best."""
+    figure, axes = panels(len(curves), columns, size=(3.3, 2.7))
+    legends = set()
+    for axis, (title, lines) in zip(axes, curves.items(), strict=True):
+        for label, (x, seeds) in lines.items():
+            (line,) = axis.plot(x, seeds.mean(0), label=plain(label))
+            axis.fill_between(
+                x, seeds.min(0), seeds.max(0), color=line.get_color(), alpha=0.18, lw=0
+            )
+        axis.set_title(title, fontsize=10)
+        axis.set_xlabel("episodes")
+        axis.locator_params("x", nbins=4)
+        if tuple(lines) not in legends:
+            legends.add(tuple(lines))
+            axis.legend(fontsize=8)
+    save(figure, out)
+
+
+def plot_information_plane(paths: Mapping[str, Mapping[str, Array]], out: Path) -> None:
+    """{panel: {label: (seeds, checkpoints, 2)}}, drawn from a ring (untrained) to a star (trained)."""
+    figure, axes = panels(len(paths), size=(4.4, 3.8))
+    for axis, (title, lines) in zip(axes, paths.items(), strict=True):
+        for index, (label, seeds) in enumerate(lines.items()):
+            colour, mean = f"C{index}", seeds.mean(0)
+            axis.plot(seeds[..., 0].T, seeds[..., 1].T, color=colour, alpha=0.25, linewidth=0.8)
+            axis.plot(*mean.T, ".-", color=colour, label=label)
+            axis.plot(*mean[0], "o", color=colour, markerfacecolor="white", markersize=8)
+            axis.plot(*mean[-1], "*", color=colour, markersize=14)
+        axis.set(title=title, xlabel="I(observation; z + noise), nats", ylabel="I(z; action), nats")
+    axes[0].legend(fontsize=8, title="○ untrained, ★ trained", title_fontsize=8)
+    save(figure, out)

@@ -1,0 +1,1 @@
+"""Experiments and plots put together: sweeps, pictures, and the paper's table and figures."""

@@ -1,0 +1,67 @@
+"""`reproduce`: runs a study's sweeps, each in a folder of its own, and writes its report."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tinyiborm.experiments.files import write_csv, write_text
+from tinyiborm.experiments.grid import Job
+from tinyiborm.experiments.sweeps import RESULT, Result, run_jobs
+from tinyiborm.methods.base import checked
+from tinyiborm.studies.bottleneck import BOTTLENECK
+from tinyiborm.studies.figures import FIG4, FIG5
+from tinyiborm.studies.sets import SETS
+from tinyiborm.studies.study import Results
+from tinyiborm.studies.table1 import TABLE1
+
+STUDIES = {"table1": TABLE1, "fig4": FIG4, "fig5": FIG5, "bottleneck": BOTTLENECK, "sets": SETS}
+
+# Seconds for 10,000 episodes on one core of the machine in docs/results.md.
+SECONDS = {"iborm": 60, "smadron": 42, "smadqn": 25, "dqn": 22, "a2c": 25, "iborm-set": 50}
+
+
+def _folder(out: str | Path, quick: bool) -> Path:
+    return Path(out, "quick") if quick else Path(out)
+
+
+def expected_seconds(study: str, out: str | Path, quick: bool = False) -> float:
+    """On one core, for the runs that are still to do."""
+
+    def seconds(job: Job) -> float:
+        one_at_a_time = 1.4 if job.settings.get("preset") == "paper" else 1
+        return 2 + SECONDS[job.algo] * one_at_a_time * vars(job.config)["episodes"] / 10_000
+
+    plan, folder = STUDIES[study].sweeps(quick, {}), _folder(out, quick)
+    left = (
+        job
+        for name in plan
+        for job in plan[name]
+        if not (folder / name / job.name / RESULT).exists()
+    )
+    return sum(map(seconds, left))
+
+
+def reproduce(
+    study: str,
+    out: str | Path,
+    quick: bool = False,
+    watch: Callable[[int, int], None] = lambda done, total: None,
+    **running: Any,
+) -> tuple[list[Result], Path]:
+    """Returns every run's result, and the path of the report. `running` is as for `sweep`."""
+    chosen, folder = STUDIES[checked("study", study, str, *STUDIES)], _folder(out, quick)
+    results: Results = {}
+    plan = chosen.sweeps(quick, results)
+    total = sum(map(len, plan.values()))
+
+    def overall(done: int, _: int) -> None:
+        watch(done + sum(map(len, results.values())), total)
+
+    for name in plan:
+        jobs = chosen.sweeps(quick, results)[name]  # a sweep may depend on those before it
+        results[name] = run_jobs(jobs, folder / name, work=chosen.work, watch=overall, **running)
+    report = folder / f"{study}.md"
+    write_text(report, chosen.report(results, folder))
+    rows = [{"sweep": name} | result for name in results for result in results[name]]
+    write_csv(folder / f"{study}.csv", rows)
+    return rows, report

@@ -1,0 +1,130 @@
+"""The paper's Table 1, with seeds, yardsticks, a search for each method, and the authors' settings."""
+
+from pathlib import Path
+from typing import Any
+
+from tinyiborm.experiments.evaluation import evaluate
+from tinyiborm.experiments.grid import Job
+from tinyiborm.experiments.summaries import by_seed, cell, paired, shown, table
+from tinyiborm.experiments.sweeps import Result, train_and_score
+from tinyiborm.studies.study import METHODS, Results, Study, runs
+
+PRINTED = {  # Jin, Wei, Yuan and Zhang (2021), Table 1
+    "smadqn": {3: 98.2, 4: 97.8, 5: 96.1, 6: 91.2, 7: 0.0},
+    "smadron": {3: 98.9, 4: 96.9, 5: 92.9, 6: 93.5, 7: 82.5},
+    "iborm": {3: 99.3, 4: 98.1, 5: 97.1, 6: 93.5, 7: 87.8},
+}
+SEARCH = {"learning_rate": [0.002, 0.005], "gamma": [0.2, 0.6]}  # holds the shared settings
+SEARCH_SEED = 100  # trains a trial and draws its test tasks; no reported run uses it
+AUTHORS = {"preset": "paper", "optimizer": "rmsprop", "init": "authors"}
+
+
+def team_sizes(quick: bool) -> list[int]:
+    return [3, 4] if quick else [3, 4, 5, 6, 7]
+
+
+def stable_runs(quick: bool) -> list[Job]:
+    return runs(quick, 5, algo=METHODS, agents=team_sizes(quick))
+
+
+def sweeps(quick: bool, done: Results) -> dict[str, list[Job]]:
+    sizes = team_sizes(quick)
+    plan = {
+        "stable": stable_runs(quick),
+        "paper": runs(quick, 3, algo=METHODS, agents=sizes, preset="paper"),
+        "authors": [
+            job
+            for n in sizes[:4]  # they released N = 3 to 6, and divide the squared error by N
+            for job in runs(quick, 3, algo="smadqn", agents=n, lambda1=round(1 / n, 4), **AUTHORS)
+        ],
+        "independent": runs(quick, 3, algo=["dqn", "a2c"], agents=sizes),
+        "set": runs(quick, 3, algo="iborm-set"),
+        "search": runs(
+            quick, range(SEARCH_SEED, SEARCH_SEED + 1), algo=METHODS, agents=6, **SEARCH
+        ),
+    }
+    plan["searched"] = [
+        job
+        for algo in METHODS
+        for job in runs(quick, 3, algo=algo, agents=6, **winner(done.get("search", []), algo))
+    ]
+    return plan
+
+
+def winner(trials: list[Result], algo: str) -> dict[str, Any]:
+    own = [trial for trial in trials if trial["algo"] == algo]
+    best = max(own, key=lambda trial: trial.get("success_rate", 0), default={})
+    return {name: best[name] for name in SEARCH if name in best}
+
+
+def work(job: Job, folder: Path) -> Result:
+    result = train_and_score(job, folder, seed=SEARCH_SEED * (job.config.seed == SEARCH_SEED))
+    if job.algo == "iborm-set":  # one model for every N
+        for agents in team_sizes(quick=False):
+            scores = evaluate(folder, agents=agents)
+            result |= {
+                f"{name}@{agents}": scores[name] for name in ("success_rate", "steps_over_optimal")
+            }
+    return result
+
+
+def report(results: Results, out: Path) -> str:
+    stable = results["stable"]
+    sizes = sorted({result["agents"] for result in stable})
+    columns = [f"N={n}" for n in sizes]
+    scripted = {name: {n: evaluate(name, agents=n) for n in sizes} for name in ("rank", "optimal")}
+
+    def rows(sweep: str, measure: str, note: str = "") -> list[list[str]]:
+        algos = dict.fromkeys(result["algo"] for result in results[sweep])
+        return [
+            [algo + note, *(cell(results[sweep], measure, algo=algo, agents=n) for n in sizes)]
+            for algo in algos
+        ]
+
+    def ours(measure: str) -> list[list[str]]:
+        one_model = (list(by_seed(results["set"], f"{measure}@{n}").values()) for n in sizes)
+        return [
+            *rows("stable", measure, ", stable"),
+            *rows("independent", measure, ", independent"),
+            ["iborm-set", *(shown(values, measure) for values in one_model)],
+            *(
+                [name, *(shown([by_n[n][measure]], measure) for n in sizes)]
+                for name, by_n in scripted.items()
+            ),
+        ]
+
+    def lead(sweep: str, rival: str, n: int) -> str:
+        pair = (by_seed(results[sweep], "success_rate", algo=a, agents=n) for a in ("iborm", rival))
+        return shown(paired(*pair), "success_rate")
+
+    success = [
+        *ours("success_rate"),
+        *rows("paper", "success_rate", ", paper preset"),
+        *rows("authors", "success_rate", ", authors' settings"),
+        *([f"{algo}, as printed", *(PRINTED[algo][n] for n in sizes)] for algo in METHODS),
+    ]
+    leads = [
+        [f"iborm − {rival}, {sweep}", *(lead(sweep, rival, n) for n in sizes)]
+        for sweep in ("stable", "paper")
+        for rival in METHODS[:2]
+    ]
+    searched = [
+        [
+            algo,
+            ", ".join(f"{name} {value}" for name, value in winner(results["search"], algo).items()),
+            cell(results["searched"], "success_rate", algo=algo),
+            cell(stable, "success_rate", algo=algo, agents=6),
+        ]
+        for algo in METHODS
+    ]
+    return "\n".join(
+        [
+            table(["success, %", *columns], success),
+            table(["steps over optimal", *columns], ours("steps_over_optimal")),
+            table(["paired difference in success, points", *columns], leads),
+            table(["search at N=6", "best of 4 trials", "with those", "with the shared"], searched),
+        ]
+    )
+
+
+TABLE1 = Study(sweeps, report, work)
