@@ -9,6 +9,7 @@ Names, shapes and traps are in docs/porting.md. benchmarks/speed.py times `Port.
 
 import math
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -131,8 +132,8 @@ class Port:
         own, behaviour = map(torch.from_numpy, seen)
         return self.g_values("decision", own, self.encode(behaviour)).argmax(-1).numpy()
 
-    def train(self, task: Any, rollout_type: Any, rng: np.random.Generator) -> int:
-        """Algorithm 1, on a task and its `Rollout` from tinyiborm.envs. Returns the update count."""
+    def train(self, task: Any, rollout_type: Any, rng: np.random.Generator) -> Iterator[int]:
+        """Algorithm 1, given a task and its `Rollout`. Yields the update count each round."""
         setting, capacity = self.setting, self.setting["replay_size"]
         replay: Arrays = {}
         added = steps = updates = 0
@@ -152,7 +153,7 @@ class Port:
                     batch = {k: torch.from_numpy(v[slots]) for k, v in replay.items()}
                     self.update(batch | {"negatives": torch.arange(len(slots)).roll(1)})
                     updates += 1
-        return updates
+            yield updates
 
 
 def exported_batch(given: Arrays) -> Tensors:

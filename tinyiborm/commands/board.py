@@ -61,9 +61,10 @@ def play(run: str, second: bool, simulations: int | None, seed: int) -> None:
         else:
             (root,) = search([position], evaluator, simulations)
             for index in root.ranking()[:3]:
-                stats = f"{root.visits[index]:5.0f} visits  value {root.values()[index]:+.2f}"
+                name, value = move_name(position, root.moves[index]), root.values()[index]
+                visits, prior = root.visits[index], root.priors[index]
                 click.echo(
-                    f"  {move_name(position, root.moves[index]):>4} {stats}  prior {root.priors[index]:.0%}"
+                    f"  {name:>4} {visits:5.0f} visits  value {value:+.2f}  prior {prior:.0%}"
                 )
             move = root.moves[root.ranking()[0]]
             click.echo(f"I play {move_name(position, move)}.")

@@ -66,8 +66,8 @@ def _navigation_line(name: str, scores: dict[str, Any]) -> str:
     low, high = scores["success_interval"]
     ratio = "-" if scores["steps_over_optimal"] is None else f"{scores['steps_over_optimal']:.2f}"
     interval = f"{low:.1%} to {high:.1%}"
-    steps, returns = scores["mean_steps"], scores["mean_return"]
-    return f"{scores['success_rate']:7.1%}  {interval:>16}  {ratio:>18}  {steps:5.1f}  {returns:7.2f}  {name}"
+    rest = f"{scores['mean_steps']:5.1f}  {scores['mean_return']:7.2f}  {name}"
+    return f"{scores['success_rate']:7.1%}  {interval:>16}  {ratio:>18}  {rest}"
 
 
 def describe(name: str, scores: dict[str, Any]) -> str:

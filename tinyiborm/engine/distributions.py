@@ -14,7 +14,7 @@ from tinyiborm.engine.ops import log_softmax, pick, row_sum, sample, softmax
 
 
 def project(points: Array, masses: Array, atoms: Array) -> Array:
-    """Share the mass at each of the (rows, K) points between its two nearest, evenly spaced atoms."""
+    """Share the mass at each of the (rows, K) points between the two nearest of even atoms."""
     place = np.clip((points - atoms[0]) / (atoms[1] - atoms[0]), 0, len(atoms) - 1)
     below = np.minimum(place.astype(int), len(atoms) - 2)  # so an exact hit has a share of 0 or 1
     upper = masses * (place - below)
@@ -56,7 +56,7 @@ class Categorical:
 
 
 class Mixture:
-    """Gaussians, fitted by the likelihood of a sample from the target (Barth-Maron et al., 2018)."""
+    """Gaussians, fitted by the likelihood of a draw from the target (Barth-Maron et al., 2018)."""
 
     min_deviation = 0.1  # a deterministic task would otherwise drive the loss to minus infinity
 

@@ -115,8 +115,8 @@ def cross_entropy(logits: Array, target: Array) -> Array:
 
 
 @primitive
-def _cross_entropy(logits: Array, log_p: Array, target: Array) -> Array:
-    return -np.vdot(log_p, target) * log_p.shape[-1] / log_p.size
+def _cross_entropy(logits: Array, log_p: Array, target: Array) -> Any:
+    return np.vdot(log_p, target) * -log_p.shape[-1] / log_p.size
 
 
 def _cross_entropy_vjp(_: Array, logits: Array, log_p: Array, target: Array) -> Vjp:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tinyiborm.common import Array, Arrays
+from tinyiborm.common import Array, Arrays, UserError
 
 
 class Replay:
@@ -10,7 +10,9 @@ class Replay:
 
     saved: tuple[str, ...] = ("columns", "added")
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, row_floats: int = 0) -> None:
+        if 4 * row_floats * capacity > 500e6:  # every checkpoint holds all of it
+            raise UserError("the replay would pass its limit of 500 MB: lower --replay-size")
         self.capacity = capacity
         self.columns: Arrays = {}
         self.added = 0

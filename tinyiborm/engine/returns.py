@@ -6,7 +6,7 @@ from tinyiborm.common import Array
 
 
 def n_step(rewards: Array, discounts: Array, streams: Array, n: int) -> tuple[Array, Array, Array]:
-    """For each transition: Σ γᵏ r over up to n steps, the discount left over, and the last row used.
+    """For each row: Σ γᵏ r over up to n steps, the discount left over, and the last row used.
 
     Rows are in time order, and `streams` says which trajectory each belongs to. The return is
     sums + left * value(next state of row `last`). A discount is 0 at a termination and γ elsewhere,

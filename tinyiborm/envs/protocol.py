@@ -58,7 +58,7 @@ class Rollout:
         self.steps = np.zeros(episodes, int)
         self.success = np.zeros(episodes, bool)
         self.winnable = False
-        self.returns = np.zeros((episodes, 0))  # (E, L), once the first step has shown L
+        self.returns: Array = np.zeros((episodes, 0))  # (E, L), once a step has shown L
 
     def play(self, policy: Policy) -> Iterator[tuple[Array, Step]]:
         while len(self.live):

@@ -111,7 +111,7 @@ def make_trial(
             raise UserError(f"--agents is {agents}, but {tasks} has {layouts.shape[2]} agents")
         agents = layouts.shape[2]
     trained: dict[str, Any] = {"agents": 3, "strangers": False, "distractors": 0}
-    given = {"agents": agents, "strangers": strangers, "distractors": distractors}
+    given: dict[str, Any] = {"agents": agents, "strangers": strangers, "distractors": distractors}
     if isinstance(player, IbormSet):
         trained["agents"] = 7  # the paper's hardest
     elif not isinstance(player, str):

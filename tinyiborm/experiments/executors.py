@@ -1,4 +1,4 @@
-"""Where a sweep's runs go: local processes or a Dask cluster, each a `concurrent.futures.Executor`."""
+"""Where a sweep's runs go: local processes or a Dask cluster, each as an `Executor`."""
 
 import multiprocessing
 import os

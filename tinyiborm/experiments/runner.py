@@ -94,7 +94,7 @@ def _reopen(out: str | Path | None, algo: str | None, settings: dict[str, Any]) 
         raise UserError("--resume needs --out, the folder of the run")
     run = Run.open(out)
     if run.folder.parent == PRETRAINED:
-        raise UserError(f"{out} holds weights only, and can't be resumed")
+        raise UserError(f"{out} has no replay or optimiser, and can't be resumed")
     saved = {"algo": run.algo} | run.settings
     for name, value in ({"algo": algo or run.algo} | settings).items():
         if name not in saved or value != saved[name]:

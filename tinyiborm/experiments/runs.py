@@ -76,7 +76,7 @@ class Run:
         write_arrays(self.folder / CHECKPOINT, arrays | log)
 
     def restore(self, method: Method) -> Arrays:
-        """Put the checkpoint into `method`. A shipped model has its weights and nothing else."""
+        """Put the checkpoint into `method`. A shipped model comes without replay and Adam."""
         path = self.folder / CHECKPOINT
         if not path.is_file():
             raise UserError(f"the run at {self.folder} has no {CHECKPOINT}")

@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.optim import Adam
 from tinyiborm.envs.protocol import Rollout, stack
 from tinyiborm.experiments.files import read_arrays, write_arrays
-from tinyiborm.experiments.runs import load
-from tinyiborm.methods.base import Method
+from tinyiborm.experiments.runs import load, refuse_run_file
+from tinyiborm.methods.base import Method, checked
 from tinyiborm.methods.iborm import Iborm
 from tinyiborm.methods.smadqn import Smadqn
 
@@ -39,9 +40,9 @@ def _state(name: str, network: MLP, params: Arrays, adam: Adam, key: str, sign: 
     )
 
 
-def _fresh_batch(method: Smadqn) -> Arrays:
+def _fresh_batch(method: Smadqn, rng: np.random.Generator) -> Arrays:
     """From new episodes, with a terminal transition in it so that a missing mask shows."""
-    rng, size = np.random.default_rng(0), method.config.batch_size
+    size = method.config.batch_size
     method.task.reset(rng, size)
     rows = stack(list(Rollout(method.task, size).transitions(method.act)))
     chosen = rng.choice(len(rows["action"]), size, replace=False)
@@ -53,8 +54,11 @@ def update_vectors(method: Method) -> Arrays:
     """Everything that goes into an update, then all that comes of it, in the order computed."""
     if not isinstance(method, Smadqn) or not isinstance(method.optimizer, Adam):
         raise UserError("export takes a run of iborm, smadron, smadqn or dqn, trained with Adam")
-    adam, method = method.optimizer, deepcopy(method)
-    batch, updated = _fresh_batch(method), deepcopy(method)
+    method, rng = deepcopy(method), np.random.default_rng(0)
+    while method.optimizer.steps < 10:  # Adam's first steps turn on the sign of tiny gradients
+        method.update(_fresh_batch(method, rng), learning_rate=0.0)
+    adam: Any = method.optimizer
+    batch, updated = _fresh_batch(method, rng), deepcopy(method)
     updated.update(batch, method.config.learning_rate)
     networks, critics = {"decision": method.decision}, {}
     if isinstance(method, Iborm):
@@ -93,11 +97,13 @@ def update_vectors(method: Method) -> Arrays:
 
 def export(run: str | Path, out: str | Path) -> None:
     """Write the weights of a run, and one whole update from them, to an .npz file."""
+    refuse_run_file(Path(out))
     write_arrays(Path(out), update_vectors(load(run)))
 
 
 def check_port(ours: str | Path, theirs: str | Path, tolerance: float = 1e-4) -> str | None:
     """Describe the first quantity that differs, in the order computed. None if all agree."""
+    checked("tolerance", tolerance, float, 0, 1)
     expected, actual = read_arrays(Path(ours)), read_arrays(Path(theirs))
     if "setting/actions" not in expected:
         raise UserError(f"{ours} was not written by `tinyiborm export`: give that file first")

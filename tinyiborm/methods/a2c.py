@@ -25,7 +25,13 @@ from tinyiborm.envs.protocol import Observation, Rollout, Task, peek, stack
 from tinyiborm.envs.twists import navigation
 from tinyiborm.methods.base import Method, NavigationConfig, Row, Rows, TaskMethod, setting
 
-ON_NAVIGATION = {"gamma": 0.6, "n_step": 2, "reward_scale": 1.0, "learning_rate": 0.002}
+ON_NAVIGATION = {
+    "gamma": 0.6,
+    "n_step": 2,
+    "reward_scale": 0.3,
+    "learning_rate": 0.005,
+    "entropy": 0.0,
+}
 
 
 @dataclass
@@ -125,7 +131,7 @@ class A2c(TaskMethod):
         return terms
 
     def play_round(self, episodes: int) -> tuple[int, Row]:
-        """Whole episodes side by side, with an update every n steps. Returns progress and metrics."""
+        """Whole episodes, with an update every n steps. Returns progress and metrics."""
         self.task.reset(self.rng, episodes)
         rollout, segment, updates = Rollout(self.task, episodes), [], []
         for transitions in rollout.transitions(self.explore):

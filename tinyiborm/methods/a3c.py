@@ -1,4 +1,4 @@
-"""A3C (Mnih et al., 2016): A2C in worker processes that share weights and Adam's moments, unlocked."""
+"""A3C (Mnih et al., 2016): A2C in processes that share weights and Adam's moments, unlocked."""
 
 from contextlib import closing
 from dataclasses import dataclass

@@ -63,12 +63,16 @@ class D4pg(Ddpg):
         self.replay = PrioritisedReplay(config.replay_size)
         self.reward_range = np.array([-1e-6, 1e-6])  # of the rewards seen so far
 
+    def return_range(self) -> tuple[float, float]:
+        """Every return that the rewards seen so far allow."""
+        low, high = self.reward_range / max(1 - self.config.gamma, 0.001)
+        return low, high
+
     @property
     def head(self) -> Scalar | Categorical | Mixture:
         config = self.config
-        if config.critic == "categorical":  # its atoms span every return that those rewards allow
-            low, high = self.reward_range / max(1 - config.gamma, 0.001)
-            return Categorical(low, high, config.atoms)
+        if config.critic == "categorical":
+            return Categorical(*self.return_range(), config.atoms)
         return Mixture(config.components, self.rng) if config.critic == "mixture" else Scalar()
 
     def q(self, params: Arrays, own: Array, action: Array) -> Array:

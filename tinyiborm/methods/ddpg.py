@@ -58,7 +58,7 @@ class Ddpg(TaskMethod):
         }
         self.target = copy(self.params)
         self.optimizers = {name: Adam({name: value}) for name, value in self.params.items()}
-        self.replay = Replay(config.replay_size)
+        self.replay = Replay(config.replay_size, 2 * features)
 
     def pi(self, params: Arrays, own: Array) -> Array:
         return tanh(self.actor(params["actor"], own))
@@ -98,7 +98,8 @@ class Ddpg(TaskMethod):
         return {"loss": -mean(self.q(self.params, batch["own"], self.pi(params, batch["own"])))}
 
     def update(self, batch: Arrays) -> Arrays:
-        config, report = self.config, {}
+        config = self.config
+        report: Arrays = {}
         rate = annealed(config.learning_rate, self.done / self.total, config.anneal)
         for name, loss in (("critic", self.critic_loss), ("actor", self.actor_loss)):
             terms, grads = differentiate(partial(loss, batch=batch), {name: self.params[name]})

@@ -1,6 +1,7 @@
 """IBORM (Jin, Wei, Yuan and Zhang, 2021): SMADQN, with teammates seen through a bottleneck."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -94,7 +95,7 @@ class IbormConfig(BottleneckConfig, SmadqnConfig):
 
 
 class Iborm(Smadqn):
-    config_type = IbormConfig
+    config_type: ClassVar[type[Config]] = IbormConfig
     config: IbormConfig
     saved = (*Smadqn.saved, "bottleneck")
     authors_view = False

@@ -6,7 +6,7 @@ IBORM keeps this loop and this TD loss, and changes what `encode` does.
 from dataclasses import dataclass
 from typing import Any
 
-from tinyiborm.common import Array, Arrays, UserError
+from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import flatten, join, pick, squared_error
@@ -22,6 +22,7 @@ PAPER = {
     "gamma": 1.0,
     "target_rate": 0.001,
     "replay_size": 1500,
+    "update_every": 5,
     "side_by_side": 1,
     "code_activation": "relu",
 }
@@ -40,8 +41,8 @@ class SmadqnConfig(NavigationConfig):
     target_rate: float = setting(0.01, "Soft update rate η of target networks.", 0, 1)
     lambda1: float = setting(10.0, "Weight of the reinforcement learning term.", 0, 10_000)
     batch_size: int = setting(32, "Transitions in an update.", 2, 1024)
-    replay_size: int = setting(1200, "Transitions kept for replay.", 2, 1_000_000)
-    update_every: int = setting(5, "Steps of the task for each update.", 1, 1000)
+    replay_size: int = setting(600, "Transitions kept for replay.", 2, 1_000_000)
+    update_every: int = setting(8, "Steps of the task for each update.", 1, 1000)
     warmup: int = setting(200, "Steps before the first update.", 0, 1_000_000)
     hidden1: int = setting(300, "Units in the first hidden layer.", 1, 2048)
     hidden2: int = setting(200, "Units in the second hidden layer.", 1, 2048)
@@ -53,8 +54,8 @@ class SmadqnConfig(NavigationConfig):
     def defaults(self) -> dict[str, Any]:
         if self.preset == "paper":
             return PAPER
-        # About 28 new transitions for each update: large teams need more updates to take off.
-        return {} if self.strangers else {"update_every": max(4, round(28 / self.agents))}
+        team = min(self.agents, 7)  # 200 steps of replay, and about 25 new transitions an update
+        return {"replay_size": 200 * team, "update_every": round(25 / team)}
 
 
 class Smadqn(TaskMethod):
@@ -70,8 +71,7 @@ class Smadqn(TaskMethod):
             config.agents, config.strangers, config.distractors, self.authors_view, training=True
         )
         own, behaviour = peek(self.task)
-        if 4 * (2 * own[0, 0].size + behaviour[0, 0].size) * config.replay_size > 500e6:
-            raise UserError("the replay would pass its limit of 500 MB: lower --replay-size")
+        self.replay = Replay(config.replay_size, 2 * own[0, 0].size + behaviour[0, 0].size)
         self.params = self.build_encoder(behaviour.shape[-1])
         inputs = own.shape[-1] + self.encode(self.params, behaviour)[0, 0].size
         self.decision = MLP(inputs, config.hidden1, config.hidden2, self.task.actions)
@@ -81,7 +81,6 @@ class Smadqn(TaskMethod):
                 weights[:], bias[:] = self.rng.normal(0, 0.3, weights.shape), 0.1
         self.target = {"decision": self.params["decision"].copy()}
         self.optimizer = (Adam if config.optimizer == "adam" else RMSProp)(self.params)
-        self.replay = Replay(config.replay_size)
         self.steps, self.total = 0, config.episodes
 
     def build_encoder(self, features: int) -> Arrays:

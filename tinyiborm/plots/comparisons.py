@@ -38,7 +38,7 @@ def plot_seeds(measures: Mapping[str, Seeds], out: Path) -> None:
 def plot_bands(
     curves: Mapping[str, Mapping[str, tuple[Array, Array]]], out: Path, columns: int
 ) -> None:
-    """{panel: {label: (episodes, a row for each seed)}}. A band runs from the worst seed to the best."""
+    """{panel: {label: (episodes, a row for each seed)}}. Bands span the seeds."""
     figure, axes = panels(len(curves), columns, size=(3.3, 2.7))
     legends = set()
     for axis, (title, lines) in zip(axes, curves.items(), strict=True):
@@ -57,7 +57,7 @@ def plot_bands(
 
 
 def plot_information_plane(paths: Mapping[str, Mapping[str, Array]], out: Path) -> None:
-    """{panel: {label: (seeds, checkpoints, 2)}}, drawn from a ring (untrained) to a star (trained)."""
+    """{panel: {label: (seeds, checkpoints, 2)}}, from untrained to trained."""
     figure, axes = panels(len(paths), size=(4.4, 3.8))
     for axis, (title, lines) in zip(axes, paths.items(), strict=True):
         for index, (label, seeds) in enumerate(lines.items()):

@@ -38,7 +38,7 @@ def _return_distribution(axis: Any, method: D4pg) -> None:
             outputs[step] = method.q_outputs(method.params, own, action)[0, 0]
         if any(task.step(action)[2:4]):
             break
-    at = np.linspace(*method.reward_range / max(1 - method.config.gamma, 0.001), 4000)
+    at = np.linspace(*method.return_range(), 4000)
     densities = {step: head.density(row, at) * scale for step, row in outputs.items()}
     visible = np.flatnonzero(np.any([d > d.max() / 200 for d in densities.values()], axis=0))
     for step, density in densities.items():

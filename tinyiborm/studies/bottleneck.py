@@ -13,7 +13,8 @@ from tinyiborm.experiments.summaries import by_seed, cell, groups, paired, shown
 from tinyiborm.experiments.sweeps import Result, train_and_score
 from tinyiborm.studies.study import METHODS, Results, Study, runs
 
-AGENTS, DISTRACTORS, STRONG_LAMBDA2 = 4, 8, 1.0
+TASK: dict[str, Any] = {"agents": 4, "episodes": 6000}
+DISTRACTORS, STRONG_LAMBDA2 = 8, 1.0
 PLANE, PLANE_AT = "plane.csv", (0.03, 0.1, 0.3)  # shares of the run, besides its start and end
 AXES = ("observation_information", "action_information")
 MEASURES = {
@@ -32,8 +33,8 @@ CONDITIONS: dict[str, dict[str, Any]] = {
 
 def sweeps(quick: bool, _: Results) -> dict[str, list[Job]]:
     return {
-        name: runs(quick, 3, algo=["dqn", *METHODS], agents=AGENTS, **options)
-        + runs(quick, 3, algo="iborm", agents=AGENTS, lambda2=STRONG_LAMBDA2, **options)
+        name: runs(quick, 3, algo=["dqn", *METHODS], **TASK, **options)
+        + runs(quick, 3, algo="iborm", lambda2=STRONG_LAMBDA2, **TASK, **options)
         for name, options in CONDITIONS.items()
     }
 
@@ -70,7 +71,8 @@ def work(job: Job, folder: Path) -> Result:
 def report(results: Results, out: Path) -> str:
     from tinyiborm.plots.comparisons import plot_information_plane
 
-    tables, paths = [], {}
+    tables = []
+    paths: dict[str, dict[str, Any]] = {}
     for condition, everything in results.items():
         for result in everything:  # so that the label sets the stronger bottleneck apart
             if result["algo"] == "iborm":

@@ -18,7 +18,7 @@ WINDOW = 200  # episodes
 
 
 def add_speed(results: list[Result], folder: Path) -> None:
-    """When success over a window first reaches 80%. A run that never does counts its whole length."""
+    """When success over a window first reaches 80%. Never counts as the whole run."""
     for result in results:
         if result["status"] == "ok":
             metrics = Run.open(folder / result["run"]).metrics()

@@ -22,4 +22,4 @@ class Study:
 def runs(quick: bool, seeds: int | range, **axes: Any) -> list[Job]:
     """A grid over seeds. The quick form has two seeds and 400 episodes."""
     numbers = range(seeds) if isinstance(seeds, int) else seeds
-    return grid(**axes, **({"seed": numbers[:2], "episodes": 400} if quick else {"seed": numbers}))
+    return grid(**axes | ({"seed": numbers[:2], "episodes": 400} if quick else {"seed": numbers}))

@@ -1,4 +1,4 @@
-"""The paper's Table 1, with seeds, yardsticks, a search for each method, and the authors' settings."""
+"""The paper's Table 1, with seeds, yardsticks, a small search, and the authors' settings."""
 
 from pathlib import Path
 from typing import Any
@@ -35,9 +35,9 @@ def sweeps(quick: bool, done: Results) -> dict[str, list[Job]]:
         "authors": [
             job
             for n in sizes[:4]  # they released N = 3 to 6, and divide the squared error by N
-            for job in runs(quick, 3, algo="smadqn", agents=n, lambda1=round(1 / n, 4), **AUTHORS)
+            for job in runs(quick, 2, algo="smadqn", agents=n, lambda1=round(1 / n, 4), **AUTHORS)
         ],
-        "independent": runs(quick, 3, algo=["dqn", "a2c"], agents=sizes),
+        "independent": runs(quick, 3, algo="a2c", agents=sizes),
         "set": runs(quick, 3, algo="iborm-set"),
         "search": runs(
             quick, range(SEARCH_SEED, SEARCH_SEED + 1), algo=METHODS, agents=6, **SEARCH
@@ -97,7 +97,7 @@ def report(results: Results, out: Path) -> str:
         pair = (by_seed(results[sweep], "success_rate", algo=a, agents=n) for a in ("iborm", rival))
         return shown(paired(*pair), "success_rate")
 
-    success = [
+    success: list[list[Any]] = [
         *ours("success_rate"),
         *rows("paper", "success_rate", ", paper preset"),
         *rows("authors", "success_rate", ", authors' settings"),

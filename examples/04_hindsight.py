@@ -1,0 +1,43 @@
+# %% [markdown]
+# # 4. Why independent learners struggle, and SMADQN's hindsight
+# An independent learner fits Q(what I see, what I do). But its reward depends on what its teammates
+# do at the same moment, and they keep changing as they learn. To it, that is noise.
+#
+# Their next positions give their picks away. SMADQN waits a step, and fits
+# G(what I see, how they then moved, what I do). When it has to act, that move is still to come, so
+# it puts their previous move in its place.
+
+# %%
+import os
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+from tinyiborm.methods.smadqn import Dqn, Smadqn, SmadqnConfig
+from tinyiborm.plots.canvas import binned
+
+EPISODES = 60 if os.getenv("QUICK") else 3000
+config = SmadqnConfig(agents=4, episodes=EPISODES)
+
+# %% [markdown]
+# A method's `train` is a generator: each item is the metrics of a few more episodes.
+
+# %%
+histories = {"independent (dqn)": list(Dqn(config).train()), "smadqn": list(Smadqn(config).train())}
+
+# %% [markdown]
+# Look at the TD loss as well as at success. How much of its reward can each learner explain?
+
+# %%
+figure, axes = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
+for axis, column in zip(axes, ("success", "td_loss"), strict=True):
+    for name, rows in histories.items():
+        episodes = config.side_by_side * np.arange(1, len(rows) + 1)
+        axis.plot(*binned(episodes, np.array([row[column] for row in rows]), 30), label=name)
+    axis.set(xlabel="episodes", title=column)
+axes[0].legend()
+figure.savefig("lesson4.png")
+plt.show()
+
+# %% [markdown]
+# Now try the exercises `td_target` and `hindsight_error`.

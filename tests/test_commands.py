@@ -1,0 +1,158 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import ROOT, SMALL, cli, flags, refused
+from PIL import Image
+
+TASK = '{"agents": [[1.0, 1.0], [9.0, 2.0]], "targets": [[2.0, 8.0], [9.0, 5.0]]}'
+
+
+def scores(*args):
+    result = cli("eval", *args, "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def test_train_shows_progress_and_ends_with_an_evaluation(tmp_path):
+    result = cli("train", "--out", tmp_path, *flags(SMALL))
+    assert "success" in result.stderr and "left" in result.stderr
+    assert [line.split()[-1] for line in result.stdout.splitlines()[2:]] == [
+        "iborm",
+        "rank",
+        "optimal",
+    ]
+
+
+def test_eval_of_a_task_worked_by_hand(tmp_path):
+    (tmp_path / "tasks").write_text(TASK)
+    found = scores("rank", "--tasks", tmp_path / "tasks")
+    assert (found["episodes"], found["mean_steps"], found["steps_over_optimal"]) == (1, 7, 1)
+    assert found["mean_return"] == pytest.approx(7 * -0.2 / 15)
+    assert found["success_interval"] == pytest.approx([0.2065, 1], abs=1e-4)
+    assert scores("random", "--agents", 7, "--episodes", 5)["steps_over_optimal"] is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + TASK,
+        f"\r\n{TASK}\r\n  \r\n",
+        TASK.replace(".0", ""),
+        '{"note": "é", "targets": [[9, 5], [2, 8]], "agents": [[9, 2], [1, 1]]}',
+    ],
+)
+def test_a_task_file_as_people_save_it(tmp_path, text):
+    for name, content in (("clean", TASK), ("saved", text)):
+        (tmp_path / name).write_bytes(content.encode())
+        scores("nearest", "--tasks", tmp_path / name, "--trace", tmp_path / f"{name}.trace")
+    assert (tmp_path / "clean.trace").read_text() == (tmp_path / "saved.trace").read_text()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        TASK[:-5],
+        "[1, 2]",
+        TASK.replace("targets", "goals"),
+        *(TASK.replace("8.0", bad) for bad in ("NaN", "1e999", '"8"', "true", "8, 1", "5000")),
+        TASK.replace("[[2.0", "[[0, 0], [2.0"),
+        TASK.replace("[[", "[[0, 0], ["),
+        json.dumps({"agents": [[0, 0]] * 51, "targets": [[0, 0]] * 51}),
+    ],
+)
+def test_a_malformed_task_is_named_by_its_line(tmp_path, line):
+    (tmp_path / "tasks").write_text(f"{TASK}\n\n{line}\n")
+    assert "line 3" in refused("eval", "rank", "--tasks", tmp_path / "tasks")
+
+
+def test_a_trace_is_a_task_file_that_gives_the_same_scores(small_run, tmp_path):
+    trace = tmp_path / "trace.jsonl"
+    first = scores(small_run, "--episodes", 600, "--trace", trace)
+    assert scores(small_run, "--tasks", trace) == first
+    episodes = [json.loads(line) for line in trace.read_text().splitlines()]
+    assert np.mean([len(episode["steps"]) for episode in episodes]) == first["mean_steps"]
+    assert (
+        np.mean([episode["outcome"] == "success" for episode in episodes]) == first["success_rate"]
+    )
+    assert "overwrite" in refused("eval", "rank", "--tasks", trace, "--trace", trace)
+
+
+@pytest.mark.parametrize(
+    "command, cause",
+    [
+        ("train --agents 1", "--agents"),
+        ("train --agents 51", "2 to 50"),
+        ("train --agents many", "--agents"),
+        ("train --gamma nan", "--gamma"),
+        ("train --learning-rate inf", "--learning-rate"),
+        ("train --seed -1", "--seed"),
+        ("train --episodes 99999999999", "10,000,000"),
+        ("train --agents 50 --replay-size 1000000", "500 MB"),
+        ("train --preset fast", "stable or paper"),
+        ("train --algo smadron --lambda2 1", "doesn't use --lambda2"),
+        ("train --algo a2c --steps 5", "doesn't use --steps"),
+        ("train --algo iborm --env go5", "doesn't use --env"),
+        ("train --algo alphazero --env chess", "tictactoe or go5"),
+        ("train --resume", "--out"),
+        ("train --resume --out nowhere", "no run at nowhere"),
+        ("train --resume --out pretrained:iborm", "can't be resumed"),
+        ("train --out file/run", "file"),
+        ("eval nowhere", "no run at nowhere"),
+        ("eval pretrained:dqn", "pretrained:iborm"),
+        ("eval pretrained:iborm --agents 4", "trained for 3 agents"),
+        ("eval rank --episodes 0", "--episodes"),
+        ("eval rank --episodes 100001", "100,000"),
+        ("eval rank --tasks nowhere", "nowhere"),
+        ("eval rank --tasks file", "not 0"),
+        ("eval rank --opponent random", "board games"),
+        ("render rank --out x.mp4", ".gif"),
+        ("render rank --out x.png --beliefs", "no classifier"),
+        ("plot nowhere --out x.png", "no run"),
+        ("play pretrained:iborm", "board game"),
+        ("check-port file file", "not an .npz"),
+        ("sweep --out s --seed 0-99999999", "10,000"),
+        ("sweep --out s --algo smadqn --lambda3 1", "--lambda3"),
+        ("sweep --out s --agents 3,99", "--agents"),
+        ("sweep --out s --jobs 0", "--jobs"),
+    ],
+)
+def test_bad_input_names_its_cause_and_writes_nothing(command, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "file").touch()
+    assert cause in refused(*command.split())
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_a_missing_extra_comes_with_its_install_command(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "gymnasium", None)
+    assert "pip install '.[gym]'" in refused("train", "--algo", "ddpg", "--out", tmp_path)
+
+
+def test_plot_keeps_an_odd_folder_name_as_text(small_run, tmp_path):
+    odd = shutil.copytree(small_run, tmp_path / "_a$^^$")
+    assert cli("plot", small_run, odd, "--out", tmp_path / "curves.svg").exit_code == 0
+    drawn = (tmp_path / "curves.svg").read_text("utf-8")
+    for words in ("worst-off agent", "TD loss", "I(z; action)", "I(observation; z)", "_a"):
+        assert words in drawn
+
+
+@pytest.mark.parametrize("source", ["pretrained:iborm", "pretrained:iborm-set"])
+def test_render_has_a_frame_for_each_step(source, tmp_path):
+    assert cli("render", source, "--out", tmp_path / "a.gif", "--beliefs").exit_code == 0
+    assert Image.open(tmp_path / "a.gif").n_frames == scores(source, "--episodes", 1)["mean_steps"]
+
+
+def test_the_shipped_models_are_small_and_good():
+    assert sum(p.stat().st_size for p in (ROOT / "tinyiborm/pretrained").glob("*/*")) < 1e6
+    assert scores("pretrained:iborm")["success_rate"] > 0.985
+    assert scores("pretrained:iborm-set", "--episodes", 200)["steps_over_optimal"] < 1.15
+
+
+def test_help_loads_no_matplotlib():
+    command = [sys.executable, "-X", "importtime", ROOT / "cli.py", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "click" in imports and "matplotlib" not in imports

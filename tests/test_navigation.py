@@ -1,0 +1,150 @@
+import json
+from itertools import permutations
+
+import numpy as np
+import pytest
+from conftest import build
+
+from tinyiborm import evaluate
+from tinyiborm.envs.assignment import bottleneck_assignment
+from tinyiborm.envs.layouts import arena_side, distances, random_layouts
+from tinyiborm.envs.navigation import Navigation
+from tinyiborm.envs.protocol import Rollout
+from tinyiborm.envs.scripted import optimal
+from tinyiborm.envs.twists import navigation
+from tinyiborm.experiments.episodes import add_step, make_trial, new_episodes
+
+
+def placed(agents, targets, **options):
+    task = Navigation(len(agents), **options)
+    task.load(np.array([[agents, targets]], float), None)
+    return task
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_it_replays_the_authors_episodes(reference):
+    episodes = lines(reference / "episodes.jsonl")
+    assert {episode["outcome"] for episode in episodes} == {"success", "collision", "timeout"}
+    for expected in episodes:
+        task = placed(expected["agents"], expected["targets"])
+        (ours,) = new_episodes(task)
+        for step in expected["steps"]:
+            assert ours["outcome"] is None
+            add_step(ours, task, task.step(np.array([step["actions"]])), 0)
+            for name in ("positions", "rewards"):
+                np.testing.assert_allclose(ours["steps"][-1][name], step[name], atol=1e-5)
+        assert ours["outcome"] == expected["outcome"]
+
+
+def test_the_optimum_matches_the_reference(reference):
+    for known in lines(reference / "optimal.jsonl"):
+        rollout = Rollout(placed(known["agents"], known["targets"]), 1).finish(optimal)
+        assert rollout.success[0] and rollout.steps[0] == known["optimal_steps"]
+
+
+@pytest.mark.parametrize(
+    "agents, success, ratio",
+    [(3, 0.989, 1.15), (4, 0.966, 1.27), (5, 0.942, 1.38), (6, 0.916, 1.51)],
+)
+def test_the_authors_weights_score_as_in_their_own_code(reference, agents, success, ratio):
+    method, released = build("smadqn", agents=agents), np.load(reference / f"smadqn-n{agents}.npz")
+    layers = method.decision.layers(method.params["decision"])
+    for number, (weights, bias) in enumerate(layers, 1):
+        weights[:], bias[:] = released[f"w{number}"], released[f"b{number}"]
+    # They list all the earlier positions and then all the present ones; we go teammate by teammate.
+    own = 4 * agents - 2
+    order = np.arange(4 * (agents - 1)).reshape(2, agents - 1, 2).transpose(1, 0, 2).ravel()
+    layers[0][0][own:] = released["w1"][own + order]
+    scores = make_trial(method, 20_000, seed=0).scores()
+    assert scores["success_rate"] == pytest.approx(success, abs=0.01)
+    assert scores["steps_over_optimal"] == pytest.approx(ratio, abs=0.02)
+
+
+def test_assignment_matches_brute_force(rng):
+    for size in [2, 3, 4, 5, 6] * 20:
+        costs, rows = rng.integers(1, 12, (size, size)), np.arange(size)
+        columns = bottleneck_assignment(costs)
+        assert sorted(columns) == list(rows)
+        assert costs[rows, columns].max() == min(costs[rows, p].max() for p in permutations(rows))
+
+
+@pytest.mark.parametrize("agents", [2, 7, 8, 50])
+def test_layouts_are_inside_spaced_and_numbered(rng, agents):
+    points = random_layouts(rng, 20, agents).reshape(40, agents, 2)
+    assert points.min() >= 0.5 and points.max() <= arena_side(agents) - 0.5
+    assert (distances(points, points) + 9 * np.eye(agents) > 3).all()
+    assert (np.diff(points[..., 0]) >= 0).all()
+
+
+def test_a_distance_of_exactly_two_is_not_an_arrival():
+    task = placed([[0.1, 0], [9, 0]], [[0.1 + 1.2, 1.6], [9, 1.9]])
+    step = task.step(np.array([[0, 1]]))
+    np.testing.assert_allclose(task.positions[0], [[0.7, 0.8], [9, 1.9]])
+    np.testing.assert_allclose(step.rewards, -0.2 / 15)
+    assert not step.terminated[0] and task.step(np.array([[0, 1]])).success[0]
+
+
+def test_three_arrivals_at_one_target_cost_each_the_same():
+    step = placed([[4, 5], [5, 6], [6, 5]], [[0, 0], [5, 5], [9, 9]]).step(np.array([[1, 1, 1]]))
+    np.testing.assert_allclose(step.rewards, -1 / 15 - 4 - 3)
+    assert step.terminated[0] and not step.success[0] and not step.truncated[0]
+
+
+@pytest.mark.parametrize(
+    "policy, agents, success, ratio",
+    [
+        ("rank", 3, 1, 1.19),
+        ("rank", 7, 1, 1.79),
+        ("nearest", 3, 0.225, 1),
+        ("sinkhorn", 5, 1, 1.05),
+    ],
+)
+def test_scripted_policies_score_as_measured_elsewhere(policy, agents, success, ratio):
+    scores = evaluate(policy, agents=agents, episodes=500 if policy == "sinkhorn" else 3000)
+    assert scores["success_rate"] == pytest.approx(success, abs=0.02)
+    assert scores["steps_over_optimal"] == pytest.approx(ratio, abs=0.03)
+
+
+def test_an_observation_by_hand():
+    task = placed([[0, 0], [6, 0]], [[0, 9], [6, 9]])
+    task.step(np.array([[0, 1]]))
+    own, behaviour = task.observe()
+    np.testing.assert_allclose(own[0, 0], [0, 8 / 15, 6 / 15, 8 / 15, 6 / 15, 0, 1, 0])
+    np.testing.assert_allclose(behaviour[0, 0, 0] * 15, [0, 8, 6, 8, 6, 0, 6, -1], atol=1e-5)
+
+
+def test_test_tasks_are_never_training_tasks():
+    method = build("iborm")
+    method.task.reset(np.random.default_rng(method.rng.bit_generator.seed_seq), 500)
+    assert not np.isin(make_trial("rank", 500, seed=0).layouts, method.task.positions).any()
+
+
+def test_among_strangers_only_the_free_target_wins_and_waiting_is_free(rng):
+    task = navigation(4, strangers=True)
+    task.reset(rng, 50)
+    free, start = task.of_learners(task.hidden), task.of_learners(task.positions)
+    gap = np.linalg.norm(task.targets[np.arange(50), free[:, 0]] - start[:, 0], axis=1)
+    assert task.observe().behaviour.shape == (50, 1, 3, 12)
+    rollout, steps = Rollout(task, 50), np.zeros(50)
+    for _ in rollout.play(optimal):
+        steps[rollout.live] = task.steps_taken()
+    assert rollout.success.all() and (steps == np.maximum(1, gap.astype(int))).all()
+    assert (steps < rollout.steps).any()
+    assert evaluate("rank", agents=4, strangers=True)["success_rate"] == pytest.approx(
+        0.25, abs=0.03
+    )
+
+
+@pytest.mark.parametrize("authors_view", [False, True])
+@pytest.mark.parametrize("training", [False, True])
+def test_cues_give_the_action_away_in_training_only(rng, training, authors_view):
+    task = navigation(3, distractors=8, training=training, authors_view=authors_view)
+    task.reset(rng, 2000)
+    actions = task.step(rng.integers(3, size=(2000, 3))).teammate_actions
+    features = task.observe().behaviour[..., -8:]
+    means = np.array([features[actions == action].mean(0) for action in range(3)])
+    assert (np.ptp(means[:, :4], axis=0).max() > 0.3) == training
+    assert np.abs(means[:, 4:]).max() < 0.03

@@ -1,0 +1,112 @@
+"""Each fused primitive against the same expression in plain autograd."""
+
+import autograd.numpy as anp
+import numpy as np
+import pytest
+from autograd import grad, make_vjp
+
+from tinyiborm.engine import ops
+from tinyiborm.engine.autodiff import differentiate
+from tinyiborm.engine.mlp import MLP
+from tinyiborm.engine.sinkhorn import balance
+
+NETWORK, INDEX = MLP(3, 5, 4, 2), np.array([2, 0, 1, 2])
+TARGET = np.random.default_rng(1).dirichlet(np.ones(3), (2, 4)).astype(np.float32)
+
+
+def plain_mlp(params, x):
+    x = anp.maximum(anp.dot(x, params[:15].reshape(3, 5)) + params[15:20], 0)
+    x = anp.maximum(anp.dot(x, params[20:40].reshape(5, 4)) + params[40:44], 0)
+    return anp.dot(x, params[44:52].reshape(4, 2)) + params[52:]
+
+
+def plain_log_softmax(x, axis=-1):
+    return x - anp.log(anp.sum(anp.exp(x), axis, keepdims=True))
+
+
+def plain_balance(x):
+    x = x / 4
+    for _ in range(2):
+        x = 2 * x
+        for _ in range(3):
+            x = x - anp.log(anp.sum(anp.exp(plain_log_softmax(x)), 1, keepdims=True))
+    return x
+
+
+CASES = {
+    "mlp": (NETWORK, plain_mlp, [(NETWORK.size,), (2, 6, 3)]),
+    "join": (ops.join, lambda a, b: anp.concatenate([a, b], -1), [(4, 3), (4, 2)]),
+    "join, repeating": (
+        ops.join,
+        lambda a, b: anp.concatenate([a, anp.stack([b, b])], -1),
+        [(2, 4, 3), (4, 2)],
+    ),
+    "flatten": (ops.flatten, lambda x: x.reshape(2, 12), [(2, 4, 3)]),
+    "pick": (lambda x: ops.pick(x, INDEX), lambda x: x[np.arange(4), INDEX], [(4, 3)]),
+    "tanh": (ops.tanh, anp.tanh, [(4, 3)]),
+    "mean": (ops.mean, anp.mean, [(4, 3)]),
+    "row_sum": (ops.row_sum, lambda x: anp.sum(x, -1), [(2, 4, 3)]),
+    "squared_error": (
+        lambda x: ops.squared_error(x, TARGET),
+        lambda x: anp.mean((x - TARGET) ** 2),
+        [(2, 4, 3)],
+    ),
+    "log_softmax": (ops.log_softmax, plain_log_softmax, [(2, 4, 3)]),
+    "cross_entropy": (
+        lambda x: ops.cross_entropy(x, TARGET),
+        lambda x: -anp.mean(anp.sum(TARGET * plain_log_softmax(x), -1)),
+        [(2, 4, 3)],
+    ),
+    "weighted_sum": (
+        lambda a, b: ops.weighted_sum((2, a), (-0.5, b)),
+        lambda a, b: 2 * a - b / 2,
+        [(), ()],
+    ),
+    "donsker_varadhan": (
+        ops.donsker_varadhan,
+        lambda s: anp.mean(s[0]) - anp.log(anp.mean(anp.exp(s[1]))),
+        [(2, 5, 3, 1)],
+    ),
+    "balance": (lambda x: balance(x, 3, 2), plain_balance, [(2, 4, 4)]),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", CASES)
+def test_primitive_matches_plain_autograd_and_stays_float32(name, seed):
+    fused, plain, shapes = CASES[name]
+    rng = np.random.default_rng(seed)
+    args = [rng.normal(size=shape).astype(np.float32) for shape in shapes]
+    for argnum in range(len(args)):
+        (ours, value), (theirs, expected) = (make_vjp(f, argnum)(*args) for f in (fused, plain))
+        g = rng.normal(size=np.shape(value)).astype(np.float32)
+        assert value.dtype == ours(g).dtype == np.float32
+        np.testing.assert_allclose(value, expected, rtol=1e-4, atol=1e-5)
+        np.testing.assert_allclose(ours(g), theirs(g), rtol=1e-4, atol=1e-5)
+
+
+def test_differentiate_is_autograd_grad_when_a_parameter_is_used_twice(rng):
+    params = {"a": rng.normal(size=3), "b": rng.normal(size=3)}
+
+    def loss(p):
+        return anp.sum(anp.sin(p["a"]) * p["b"] + p["a"] ** 2)
+
+    terms, grads = differentiate(lambda p: {"loss": loss(p)}, params)
+    assert terms["loss"] == loss(params)
+    for name, expected in grad(loss)(params).items():
+        np.testing.assert_allclose(grads[name], expected)
+
+
+def test_squared_error_refuses_to_broadcast():
+    with pytest.raises(ValueError, match="shape"):
+        ops.squared_error(np.zeros((4, 1)), np.zeros(4))
+
+
+def test_sampling_follows_the_softmax(rng):
+    draws = ops.sample(np.log([[0.1, 0.3, 0.6]]).repeat(20_000, 0), rng)
+    np.testing.assert_allclose(np.bincount(draws) / 20_000, [0.1, 0.3, 0.6], atol=0.01)
+
+
+def test_balance_shares_out_the_columns_even_of_sharp_logits(rng):
+    logits = 10 * rng.normal(size=(20, 6, 6)).astype(np.float32)
+    np.testing.assert_allclose(ops.softmax(balance(logits, 300, 5)).sum(1), 1, atol=0.02)

@@ -1,0 +1,168 @@
+import contextlib
+import json
+import shutil
+import signal
+import sys
+
+import numpy as np
+import pytest
+from conftest import (
+    ROOT,
+    SMALL,
+    assert_same_run,
+    cli,
+    flags,
+    refused,
+    rows_logged,
+    spawn,
+    wait_until,
+)
+
+import tinyiborm
+from tinyiborm.engine.state import snapshot
+from tinyiborm.experiments import runner
+from tinyiborm.experiments.runs import Run
+
+LONG = SMALL | {"episodes": 600, "update_every": 20}
+TINY_GAME = {"hidden1": 8, "hidden2": 8, "train_simulations": 3}
+RESUMABLE = {
+    "iborm": SMALL | {"strangers": True, "distractors": 2},
+    "smadqn": SMALL | {"optimizer": "rmsprop"},
+    "iborm-set": {"episodes": 16, "side_by_side": 4, "agents": 4},
+    "a2c": {"env": "CartPole-v1", "steps": 800},
+    "ddpg": {"steps": 800, "warmup": 250, "update_every": 10},
+    "alphazero": TINY_GAME | {"games": 16, "side_by_side": 4, "gate_every": 2},
+    "alphago": TINY_GAME | {"expert_games": 4, "games": 70, "value_games": 70},
+}
+
+
+class Crash(Exception):
+    pass
+
+
+@pytest.mark.parametrize("algo", RESUMABLE)
+def test_a_run_that_crashes_at_every_other_row_ends_the_same(algo, tmp_path, monkeypatch):
+    if algo in ("a2c", "ddpg"):
+        pytest.importorskip("gymnasium")
+    whole = tinyiborm.train(algo, tmp_path / "whole", **RESUMABLE[algo])
+    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", -1)
+    rows = []
+
+    def crash(_, row):  # the row is logged, and not yet in a checkpoint
+        rows.append(row)
+        if len(rows) % 2 == 0:
+            raise Crash
+
+    with pytest.raises(Crash):
+        tinyiborm.train(algo, tmp_path / "broken", watch=crash, **RESUMABLE[algo])
+    while rows:
+        rows.clear()
+        with contextlib.suppress(Crash):
+            tinyiborm.train(out=tmp_path / "broken", resume=True, watch=crash)
+    assert_same_run(whole, tmp_path / "broken")
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return tinyiborm.train(out=tmp_path_factory.mktemp("unbroken"), **LONG)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_resume_after_a_signal_is_exact_and_the_folder_has_one_writer(name, tmp_path, unbroken):
+    process = spawn("train", "--out", tmp_path, *flags(LONG))
+    wait_until(lambda: rows_logged(tmp_path) >= 3)
+    process.send_signal(signal.SIGSTOP)
+    assert "another process" in refused("train", "--resume", "--out", tmp_path)
+    process.send_signal(getattr(signal, name))
+    process.send_signal(signal.SIGCONT)
+    _, message = process.communicate()
+    assert process.returncode != 0 and "Traceback" not in message
+    if name != "SIGKILL":
+        assert "--resume" in message and tinyiborm.load(tmp_path).done == 10 * rows_logged(tmp_path)
+    assert cli("train", "--resume", "--out", tmp_path).exit_code == 0
+    assert_same_run(unbroken, tmp_path)
+
+
+def test_a_run_killed_before_its_first_checkpoint_resumes(small_run, tmp_path):
+    shutil.copy(small_run / "config.json", tmp_path)
+    assert_same_run(small_run, tinyiborm.train(out=tmp_path, resume=True))
+
+
+def test_another_seed_is_another_run(small_run, tmp_path):
+    other = tinyiborm.load(tinyiborm.train(out=tmp_path, seed=1, **SMALL))
+    assert not np.array_equal(
+        other.params["decision"], tinyiborm.load(small_run).params["decision"]
+    )
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_no_command_overwrites_a_run(small_run):
+    before = contents(small_run)
+    assert "--resume" in refused("train", "--out", small_run)
+    assert "--episodes 40" in refused("train", "--out", small_run, "--resume", "--episodes", 80)
+    assert "--algo iborm" in refused("train", "--out", small_run, "--resume", "--algo", "dqn")
+    assert "part of a run" in refused("eval", "rank", "--trace", small_run / "metrics.csv")
+    assert "part of a run" in refused("export", small_run, "--out", small_run / "checkpoint.npz")
+    assert "not a sweep" in refused("sweep", "--out", small_run)
+    assert cli("train", "--out", small_run, "--resume").exit_code == 0
+    assert contents(small_run) == before
+
+
+def test_the_default_folder_is_always_a_new_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert [tinyiborm.train(episodes=1).as_posix() for _ in range(2)] == [
+        "runs/iborm-1",
+        "runs/iborm-2",
+    ]
+
+
+@pytest.mark.parametrize("name", ["config.json", "checkpoint.npz", "metrics.csv"])
+@pytest.mark.parametrize("damage", ["half", "empty", "missing"])
+def test_a_damaged_run_is_named_and_left_alone(small_run, tmp_path, name, damage):
+    path = shutil.copytree(small_run, tmp_path / "run") / name
+    data = path.read_bytes()
+    path.write_bytes(data[: len(data) // 2 if damage == "half" else 0])
+    if damage == "missing":
+        path.unlink()
+    before = contents(path.parent)
+    assert name in refused("train", "--resume", "--out", path.parent)
+    if name != "metrics.csv":
+        assert name in refused("eval", path.parent)
+    assert contents(path.parent) == before
+
+
+def test_a_newer_format_asks_for_an_upgrade(small_run, tmp_path):
+    config = json.loads((small_run / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"format": 2}))
+    assert "upgrade" in refused("eval", tmp_path)
+
+
+def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", -1)
+
+    def poison(method, _):
+        if method.done == 20:
+            method.bottleneck.config.lambda1 = float("nan")
+
+    with pytest.raises(tinyiborm.UserError, match="loss became nan"):
+        tinyiborm.train(out=tmp_path, watch=poison, **SMALL)
+    kept = tinyiborm.load(tmp_path)
+    assert kept.done == 20 and np.isfinite(kept.params["decision"]).all()
+
+
+@pytest.mark.parametrize(
+    "folder", sorted((ROOT / "tests" / "format1").glob("*")), ids=lambda p: p.name
+)
+def test_runs_of_format_1_still_open_and_resume(folder, tmp_path):
+    if Run.open(folder).algo in ("a2c", "a3c", "ddpg", "d4pg"):
+        pytest.importorskip("gymnasium")
+    copy = shutil.copytree(folder, tmp_path / "run")
+    saved = np.load(copy / "checkpoint.npz")
+    for name, value in snapshot(tinyiborm.load(copy)).items():
+        np.testing.assert_array_equal(value, saved[name])
+    tinyiborm.train(out=copy, resume=True)
+    assert rows_logged(copy) > rows_logged(folder)

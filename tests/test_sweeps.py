@@ -1,0 +1,168 @@
+import csv
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from conftest import (
+    ROOT,
+    SMALL,
+    alive,
+    assert_same_run,
+    children,
+    cli,
+    flags,
+    refused,
+    rows_logged,
+    spawn,
+    wait_until,
+)
+
+import tinyiborm
+from tinyiborm.experiments.files import write_csv
+from tinyiborm.experiments.grid import grid
+from tinyiborm.experiments.statistics import mean_interval, t_quantile, wilson_interval
+from tinyiborm.experiments.summaries import summary, table
+from tinyiborm.experiments.sweeps import run_jobs, train_and_score
+
+GRID = ["--algo", "iborm, smadqn", "--seed", "0-1", *flags(SMALL)]
+SLOW = SMALL | {"algo": "smadqn", "episodes": 2000, "update_every": 50}
+
+
+def test_intervals_match_printed_tables():
+    assert [t_quantile(n) for n in (1, 2, 4, 30)] == pytest.approx(
+        [12.706, 4.303, 2.776, 2.042], abs=2e-3
+    )
+    assert mean_interval([1, 2, 3]) == pytest.approx((2, 2.484), abs=1e-3)
+    assert wilson_interval(81, 263) == pytest.approx([0.2553, 0.3662], abs=1e-4)
+
+
+def test_a_method_skips_the_axes_that_it_lacks():
+    names = [job.name for job in grid(["iborm", "smadqn"], lambda2=[0, 1])]
+    assert names == ["iborm_lambda2=0.0_seed=0", "iborm_lambda2=1.0_seed=0", "smadqn_seed=0"]
+
+
+def test_summary_pairs_by_seed_and_keeps_failed_seeds():
+    rates = {"a": [0.9, 0.5, 0.1], "b": [0.8, 0.4, 0.0]}
+    results = [
+        {"run": f"{algo}{seed}", "algo": algo, "seed": seed, "success_rate": rate}
+        | {"status": "ok" if rate else "diverged"}
+        for algo in rates
+        for seed, rate in enumerate(rates[algo])
+    ]
+    text = summary(results)
+    assert "| b | 40.0 ± 99.4 | 0: 80.0; 1: 40.0; 2: 0.0 (failed) |" in text
+    assert "| a − b | 10.0 ± 0.0 |" in text
+
+
+def test_users_text_stays_text(tmp_path):
+    assert table(["h"], [["a|<b>\n*c*"]]).splitlines()[2] == r"| a\|\<b\> \*c\* |"
+    write_csv(tmp_path / "t.csv", [{"env": "=1+1", "return": -2.5}])
+    assert (tmp_path / "t.csv").read_text() == "env,return\n'=1+1,-2.5\n"
+
+
+def test_a_sweep_is_the_same_on_any_workers_skips_what_is_done_and_guards_its_folder(tmp_path):
+    for jobs in "12":
+        assert (
+            "iborm − smadqn" in cli("sweep", "--out", tmp_path / jobs, "--jobs", jobs, *GRID).stdout
+        )
+    assert (tmp_path / "1/results.csv").read_text() == (tmp_path / "2/results.csv").read_text()
+    rows = list(csv.DictReader((tmp_path / "1/results.csv").read_text().splitlines()))
+    assert len(rows) == 4 and (tmp_path / "1/results.png").exists()
+    assert_same_run(tmp_path / "1" / rows[0]["run"], tmp_path / "2" / rows[0]["run"])
+
+    written = {path: path.stat().st_mtime_ns for path in (tmp_path / "1").glob("*/*")}
+    assert cli("sweep", "--out", tmp_path / "1", *GRID).exit_code == 0
+    assert "other settings" in refused("sweep", "--out", tmp_path / "1", *GRID, "--gamma", 0.1)
+    assert written == {path: path.stat().st_mtime_ns for path in (tmp_path / "1").glob("*/*")}
+
+
+def test_a_failed_run_is_reported_and_tried_again_next_time(tmp_path):
+    def flaky(job, folder):
+        return 1 / 0 if job.config.seed else train_and_score(job, folder)
+
+    jobs = grid("smadqn", seed=[0, 1], **SMALL)
+    with ThreadPoolExecutor(2) as pool:
+        first = run_jobs(jobs, tmp_path, executor=pool, work=flaky)
+        assert [result["status"] for result in first] == ["ok", "failed: division by zero"]
+        assert [result["status"] for result in run_jobs(jobs, tmp_path, executor=pool)] == [
+            "ok",
+            "ok",
+        ]
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    out = tmp_path_factory.mktemp("expected")
+    tinyiborm.sweep(out, seed=range(3), **SLOW)
+    return (out / "results.csv").read_text()
+
+
+def same_results(out, expected):
+    def parsed(text):
+        return list(csv.DictReader(text.splitlines()))
+
+    return parsed((out / "results.csv").read_text()) == parsed(expected)
+
+
+def test_a_sweep_survives_sigterm_and_a_killed_worker(tmp_path, expected):
+    def started():
+        process = spawn("sweep", "--out", tmp_path, "--jobs", 2, "--seed", "0-2", *flags(SLOW))
+        before = sum(map(rows_logged, tmp_path.glob("smadqn*")))
+        wait_until(lambda: sum(map(rows_logged, tmp_path.glob("smadqn*"))) > before + 5)
+        return process, children(process.pid)
+
+    process, workers = started()
+    process.terminate()
+    assert "Traceback" not in process.communicate()[1] and process.returncode == 130
+    assert workers and not any(map(alive, workers))
+    process, workers = started()
+    os.kill(workers[0], signal.SIGKILL)
+    process.communicate()
+    assert process.returncode == 0 and same_results(tmp_path, expected)
+
+
+def test_a_dask_cluster_with_a_worker_killed_mid_run(tmp_path, expected):
+    distributed = pytest.importorskip("distributed")
+    options = {
+        "n_workers": 0,
+        "host": "127.0.0.1",
+        "protocol": "tcp",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(**options) as cluster:
+        address, workers = cluster.scheduler_address, []
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--no-nanny"]
+        command += ["--nthreads=1", "--host=127.0.0.1", "--no-dashboard"]
+        try:
+            for disk in (tmp_path / "a", tmp_path / "b"):  # each has a folder of its own
+                disk.mkdir()
+                env = os.environ | {"TMPDIR": str(disk), "PYTHONPATH": str(ROOT)}
+                workers.append(
+                    subprocess.Popen(command, cwd=disk, env=env, stderr=subprocess.DEVNULL)
+                )
+            cluster.wait_for_workers(2, timeout=120)
+            process = spawn(
+                "sweep",
+                "--out",
+                tmp_path / "out",
+                "--scheduler",
+                address,
+                "--seed",
+                "0-2",
+                *flags(SLOW),
+            )
+            wait_until(
+                lambda: any(rows_logged(folder) > 2 for folder in (tmp_path / "a").glob("tmp*"))
+            )
+            workers[0].kill()
+            message = process.communicate(timeout=200)[1]
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert process.returncode == 0, message
+    assert same_results(tmp_path / "out", expected)
+    assert [tinyiborm.load(run).done for run in (tmp_path / "out").glob("smadqn*")] == [2000] * 3
