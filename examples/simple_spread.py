@@ -9,7 +9,7 @@ import os
 import tempfile
 
 import numpy as np
-from mpe2 import simple_spread_v3
+from mpe2.simple_spread import simple_spread  # simple_spread_v3; mpe2 1.2 calls it v4
 
 from tinyiborm import Observation, Step
 from tinyiborm.envs.protocol import Rollout
@@ -26,7 +26,7 @@ class SimpleSpread:
         self.pool: list = []
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
-        self.pool += [simple_spread_v3.parallel_env() for _ in range(episodes - len(self.pool))]
+        self.pool += [simple_spread.parallel_env() for _ in range(episodes - len(self.pool))]
         self.envs = self.pool[:episodes]
         starts = [env.reset(seed=int(rng.integers(2**31)))[0] for env in self.envs]
         self.now = self.before = by_agent(starts)

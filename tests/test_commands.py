@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -81,6 +82,17 @@ def test_a_trace_is_a_task_file_that_gives_the_same_scores(small_run, tmp_path):
     assert "overwrite" in refused("eval", "rank", "--tasks", trace, "--trace", trace)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX links and pipes")
+def test_output_goes_through_a_link_or_a_pipe_without_replacing_it(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    for name in ("link", "pipe"):
+        scores("rank", "--episodes", 1, "--trace", tmp_path / name)
+    assert os.read(reader, 10**5) == (tmp_path / "real").read_bytes() != b""
+    os.close(reader)
+
+
 @pytest.mark.parametrize(
     "command, cause",
     [
@@ -129,7 +141,7 @@ def test_bad_input_names_its_cause_and_writes_nothing(command, cause, tmp_path, 
 
 def test_a_missing_extra_comes_with_its_install_command(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "gymnasium", None)
-    assert "pip install '.[gym]'" in refused("train", "--algo", "ddpg", "--out", tmp_path)
+    assert "pip install gymnasium" in refused("train", "--algo", "ddpg", "--out", tmp_path)
 
 
 def test_plot_keeps_an_odd_folder_name_as_text(small_run, tmp_path):

@@ -39,7 +39,7 @@ def test_endings_are_told_apart_and_a_seed_repeats_them(choose, outcome):
     )
     np.testing.assert_equal(episode(env, choose), history)
     picture = env.render()
-    assert picture.shape == (420, 420, 3) and picture.dtype == np.uint8 and picture.std() > 0
+    assert picture.shape == (460, 420, 3) and picture.dtype == np.uint8 and picture.std() > 0
 
 
 def test_a_bad_action_is_named():

@@ -44,7 +44,7 @@ def test_the_port_agrees_on_the_shipped_model_and_uses_none_of_our_code(port, tm
         ('"decision", batch["own"]', '"decision", batch["next_own"]', "value/prediction"),
         ('"target", batch["next_own"]', '"target", batch["own"]', "value/td_target"),
         (' * batch["continues"]', "", "value/td_target"),
-        ('loss - setting["lambda3"]', 'loss + setting["lambda3"]', "value/loss"),
+        ('loss - setting["lambda3"]', 'loss + setting["lambda3"]', "grad/encoder/w1"),
         ('slow.lerp_(fast, setting["target_rate"])', "pass", "after/target/w1"),
     ],
 )

@@ -18,5 +18,4 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        install = f"pip install '.[{extra}]'"
-        raise UserError(f"this needs {module}: in a clone of tinyiborm, run {install}") from error
+        raise UserError(f"this needs the optional {extra} extra: pip install {module}") from error

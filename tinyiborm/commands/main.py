@@ -62,7 +62,7 @@ main.add_command(play)
 def train(**options: Any) -> None:
     """Train a method, then evaluate it.
 
-    Defaults are in brackets. --preset paper and --env change some of them.
+    Defaults are in brackets. --preset, --agents and --env change some of them.
     """
     with Progress() as progress:
         folder = tinyiborm.train(watch=progress.training, **given(options))

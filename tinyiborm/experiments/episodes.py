@@ -18,6 +18,7 @@ from tinyiborm.experiments.statistics import wilson_interval
 from tinyiborm.methods.base import EVALUATION, TaskMethod, checked
 from tinyiborm.methods.iborm_set import IbormSet
 
+TEST_TASKS = 2000
 Episode = dict[str, Any]  # one line of a trace file
 
 
@@ -126,7 +127,7 @@ def make_trial(
     checked("distractors", options["distractors"], int, 0, 64)
     if layouts is None:
         rng = np.random.default_rng([seed, EVALUATION])
-        layouts = random_layouts(rng, episodes or 2000, options["agents"])
+        layouts = random_layouts(rng, episodes or TEST_TASKS, options["agents"])
     if isinstance(player, str):
         return Trial(SCRIPTED[player], navigation(**options), layouts, seed)
     task = navigation(**options, authors_view=player.authors_view)

@@ -20,6 +20,11 @@ from tinyiborm.common import Arrays, UserError
 @contextmanager
 def replacing(path: Path) -> Iterator[io.BufferedWriter]:
     """A file that takes the place of `path` only once it is whole."""
+    if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+        with open(path, "wb") as file:
+            yield file
+        return
+    path = path.resolve()  # nor a link
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.tmp")
     try:

@@ -14,7 +14,7 @@ from tinyiborm.envs.twists import navigation
 from tinyiborm.methods.base import EVALUATION
 from tinyiborm.methods.smadqn import Smadqn
 
-SAMPLES, HELD_OUT, STEPS = 6000, 1500, 800
+EPISODES, SAMPLES, HELD_OUT, STEPS = 600, 6000, 1500, 800
 INFORMATION_NOISE = 0.5  # of each unit's own deviation
 
 
@@ -22,8 +22,8 @@ def behaviour_samples(method: Smadqn, rng: np.random.Generator) -> tuple[Array, 
     """Behaviour observations from test episodes, in episode order, and the actions they show."""
     config = method.config
     task = navigation(config.agents, config.strangers, config.distractors, method.authors_view)
-    task.reset(rng, 600)
-    rollout = Rollout(task, 600)
+    task.reset(rng, EPISODES)
+    rollout = Rollout(task, EPISODES)
     rows = stack([t | {"stream": rollout.streams()} for t in rollout.transitions(method.act)])
     behaviour, actions = rows["next_behaviour"], rows["teammate_actions"]
     chosen = rng.integers(actions.size, size=SAMPLES)

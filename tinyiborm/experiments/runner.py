@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,10 @@ from tinyiborm.engine.workers import WorkerDied
 from tinyiborm.envs.protocol import Task
 from tinyiborm.experiments.files import locked
 from tinyiborm.experiments.runs import CHECKPOINT, FILES, METRICS, PRETRAINED, Run
+from tinyiborm.methods import make_config
 from tinyiborm.methods.base import Method, Row, flag
 
-CHECKPOINT_SECONDS = 3.0  # leaves a round of the slowest method room within the promised 10
+CHECKPOINT_SECONDS = 2.0  # leaves a round of the slowest method room within the promised 10
 
 Watcher = Callable[[Method, Row], None]
 
@@ -90,7 +91,7 @@ def _drive(run: Run, method: Method, watch: Watcher | None) -> None:
 
 
 def _reopen(out: str | Path | None, algo: str | None, settings: dict[str, Any]) -> Run:
-    if out is None:
+    if not out:
         raise UserError("--resume needs --out, the folder of the run")
     run = Run.open(out)
     if run.folder.parent == PRETRAINED:
@@ -103,9 +104,14 @@ def _reopen(out: str | Path | None, algo: str | None, settings: dict[str, Any]) 
     return run
 
 
-def _free_folder(algo: str) -> Path:
-    folders = (Path("runs", f"{algo}-{number}") for number in count(1))
-    return next(folder for folder in folders if not folder.exists())
+def _claim_folder(algo: str) -> Path:
+    """Making the folder is the claim, so two commands that start together get one each."""
+    Path("runs").mkdir(exist_ok=True)
+    for number in count(1):
+        with suppress(FileExistsError):
+            Path("runs", f"{algo}-{number}").mkdir()
+            break
+    return Path("runs", f"{algo}-{number}")
 
 
 def train(
@@ -125,8 +131,12 @@ def train(
         run = _reopen(out, algo, settings)
     else:
         algo = algo or "iborm"
-        run = Run.plan(Path(out or _free_folder(algo)), algo, task is not None, settings)
+        run = Run(Path(out or ""), algo, make_config(algo, **settings), task is not None)
+    if task is not None and not run.own_task:
+        raise UserError(f"{out} was not started on a task of your own")
     method = run.build(task)  # bad settings fail here, before anything is written
+    if not out:
+        run.folder = _claim_folder(run.algo)
     run.folder.mkdir(parents=True, exist_ok=True)
     with locked(run.folder), np.errstate(all="ignore"):  # NaN is reported once, below
         if not resume:

@@ -12,7 +12,7 @@ from tinyiborm.common import Arrays, UserError
 from tinyiborm.engine.state import restore, snapshot
 from tinyiborm.envs.protocol import Task
 from tinyiborm.experiments.files import read_arrays, write_arrays, write_json
-from tinyiborm.methods import METHODS, make_config
+from tinyiborm.methods import METHODS
 from tinyiborm.methods.base import Config, Method
 
 FORMAT = 1
@@ -33,7 +33,7 @@ class Run:
         folder = Path(source)
         if str(source).startswith("pretrained:"):
             shipped = {f"pretrained:{path.name}": path for path in sorted(PRETRAINED.iterdir())}
-            if source not in shipped:
+            if str(source) not in shipped:
                 raise UserError(f"there is no {source}: choose from {', '.join(shipped)}")
             folder = shipped[str(source)]
         path = folder / CONFIG
@@ -49,10 +49,6 @@ class Run:
             raise UserError(f"{path}: {error}") from error
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} is cut off or damaged ({error})") from error
-
-    @classmethod
-    def plan(cls, folder: Path, algo: str, own_task: bool, settings: dict[str, Any]) -> "Run":
-        return cls(folder, algo, make_config(algo, **settings), own_task)
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def train_and_score(job: Job, folder: Path, watch: Any = None, **scoring: Any) -
         train(job.algo, folder, resume=(folder / CONFIG).exists(), watch=watch, **job.settings)
     except Diverged:
         status = "diverged"
-    scores = evaluate(folder, **scoring)
+    scores = evaluate(folder, agents=job.settings.get("agents"), **scoring)
     kept = {name: value for name, value in scores.items() if not isinstance(value, list | dict)}
     kept["test_episodes"] = kept.pop("episodes")
     return {"status": status} | kept
@@ -115,7 +115,8 @@ def run_jobs(
                     for job in left
                 }
                 for future in as_completed(futures):
-                    name, error = futures.pop(future), future.exception()
+                    name = futures.pop(future)
+                    error = "the cluster dropped it" if future.cancelled() else future.exception()
                     if isinstance(error, BrokenExecutor) and local and attempt < ATTEMPTS:
                         continue
                     if error:

@@ -29,7 +29,7 @@ from tinyiborm.methods.selfplay import (
     turned,
 )
 
-EXPERT_ROUND, SELF_PLAY_ROUND = 2, 64  # games; the expert's are slow, and checkpoints wait for them
+EXPERT_ROUND, SELF_PLAY_ROUND = 1, 64  # games; the expert's are slow, and checkpoints wait for them
 REINFORCE_RATE = 0.1  # of the learning rate: a game's outcome is a noisy teacher
 
 

@@ -40,7 +40,7 @@ class AlphaZeroConfig(GameConfig):
     weight_decay: float = setting(1e-4, "c, the weight of ‖θ‖².", 0, 1)
 
     def defaults(self) -> dict[str, Any]:
-        return {"games": 1920, "simulations": 32, "hidden1": 256} if self.env == "go5" else {}
+        return {"games": 1440, "simulations": 32, "hidden1": 256} if self.env == "go5" else {}
 
 
 class AlphaZero(GameMethod):

@@ -57,7 +57,7 @@ def _draw_belief(axis: Any, belief: Array, picks: list[int], observer: int) -> N
 
 
 def frame(episode: Episode, time: int | None = None, beliefs: list[Array] | None = None) -> Figure:
-    figure, axes = panels(2 if beliefs else 1, size=(4.2, 4.2))
+    figure, axes = panels(2 if beliefs else 1, size=(4.2, 4.6))
     draw_paths(axes[0], episode, time)
     if beliefs:
         index = (time or 1) - 1  # a still shows the belief after the first move

@@ -32,13 +32,8 @@ def expected_seconds(study: str, out: str | Path, quick: bool = False) -> float:
         return 2 + SECONDS[job.algo] * one_at_a_time * vars(job.config)["episodes"] / 10_000
 
     plan, folder = STUDIES[study].sweeps(quick, {}), _folder(out, quick)
-    left = (
-        job
-        for name in plan
-        for job in plan[name]
-        if not (folder / name / job.name / RESULT).exists()
-    )
-    return sum(map(seconds, left))
+    finished = {name: len(list((folder / name).glob(f"*/{RESULT}"))) for name in plan}
+    return sum(seconds(job) for name, jobs in plan.items() for job in jobs[finished[name] :])
 
 
 def reproduce(

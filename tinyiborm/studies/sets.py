@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from tinyiborm.experiments.episodes import make_trial
+from tinyiborm.experiments.episodes import TEST_TASKS, make_trial
 from tinyiborm.experiments.grid import Job
 from tinyiborm.experiments.runs import Run, load
 from tinyiborm.experiments.summaries import cell, shown, table
@@ -38,7 +38,7 @@ def scores(player: Any, sizes: tuple[int, ...], tasks: int, prefix: str = "") ->
 def work(job: Job, folder: Path) -> Result:
     """An ablation is scored on the first quarter of the tasks."""
     result = train_and_score(job, folder, episodes=1)
-    tasks = 100 if "episodes" in job.settings else 2000  # the quick form
+    tasks = 40 if "episodes" in job.settings else TEST_TASKS  # the quick form
     if job.settings.keys() - {"seed", "episodes"}:
         return {"status": result["status"]} | scores(load(folder), ABLATION_SIZES, tasks // 4, "n")
     untrained = scores(Run.open(folder).build(), (3, *ABLATION_SIZES), tasks // 4, "untrained_n")
@@ -59,7 +59,7 @@ def report(results: Results, out: Path) -> str:
         )
 
     def scripted(name: str, n: int) -> str:
-        found = scores(name, (n,), whole[0]["test_episodes"] if whole else 100)
+        found = scores(name, (n,), whole[0]["test_episodes"] if whole else 40)
         return " / ".join(shown([v] if v is not None else [], key) for key, v in found.items())
 
     by_size = [

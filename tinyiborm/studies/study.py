@@ -9,6 +9,7 @@ from tinyiborm.experiments.grid import Job, grid
 from tinyiborm.experiments.sweeps import Result, Work, train_and_score
 
 METHODS = ("smadqn", "smadron", "iborm")
+QUICK_EPISODES = 400
 Results = dict[str, list[Result]]  # by sweep
 
 
@@ -20,6 +21,8 @@ class Study:
 
 
 def runs(quick: bool, seeds: int | range, **axes: Any) -> list[Job]:
-    """A grid over seeds. The quick form has two seeds and 400 episodes."""
+    """A grid over seeds. The quick form has two seeds and few episodes."""
     numbers = range(seeds) if isinstance(seeds, int) else seeds
-    return grid(**axes | ({"seed": numbers[:2], "episodes": 400} if quick else {"seed": numbers}))
+    return grid(
+        **axes | ({"seed": numbers[:2], "episodes": QUICK_EPISODES} if quick else {"seed": numbers})
+    )

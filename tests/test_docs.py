@@ -1,0 +1,37 @@
+"""The docs name real things, and the layout is as they say."""
+
+import pkgutil
+import re
+
+import pytest
+from conftest import ROOT
+
+from tinyiborm.commands.main import main
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+LAYERS = ["engine", "envs", "methods", "experiments", "plots", "studies", "commands"]
+OTHERS_FLAGS = {"--help", "--host", "--nworkers", "--nthreads", "--no-nanny", "--repeats"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_a_page_names_real_functions_flags_and_files(page):
+    text = page.read_text("utf-8")
+    names = re.findall(rf"`((?:{'|'.join(LAYERS)})\.[\w.]+)`", text)
+    assert len(names) >= 5 or page.parent.name != "methods"
+    for name in names:
+        pkgutil.resolve_name(f"tinyiborm.{name}")
+    options = (option for command in main.commands.values() for option in command.params)
+    flags = {flag for option in options for flag in option.opts}
+    assert set(re.findall(r"(?<![\w-])--[a-z][\w-]*", text)) <= flags | OTHERS_FLAGS
+    for link in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_one_way(layer):
+    code = "".join(path.read_text("utf-8") for path in (ROOT / "tinyiborm" / layer).glob("*.py"))
+    imported = set(re.findall(r"(?:from|import) (?:tinyiborm\.)?(\w+)", code))
+    barred = set(LAYERS[LAYERS.index(layer) + 1 :]) | ({"engine"} if layer == "envs" else set())
+    assert not imported & barred
+    assert ("matplotlib" in imported) == (layer == "plots")
+    assert ("click" in imported) == (layer == "commands")

@@ -1,0 +1,69 @@
+import csv
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from conftest import SMALL, trained
+
+import tinyiborm
+from tinyiborm.experiments import episodes, probes
+from tinyiborm.studies import sets, study
+from tinyiborm.studies.figures import add_speed
+from tinyiborm.studies.reproduction import expected_seconds
+from tinyiborm.studies.table1 import winner
+
+
+@pytest.mark.parametrize(
+    "name, words, picture",
+    [
+        ("table1", "iborm, as printed | 99.3 | 98.1", None),
+        ("fig4", "(2 never)", "fig4.png"),
+        ("fig5", "λ3 = 0 |", "fig5.png"),
+        ("bottleneck", "iborm lambda2=1.0", "information-plane.png"),
+        ("sets", "no behaviour code", None),
+    ],
+)
+def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
+    monkeypatch.setattr(study, "QUICK_EPISODES", 10)
+    monkeypatch.setattr(episodes, "TEST_TASKS", 5)
+    monkeypatch.setattr(probes, "STEPS", 2)
+    monkeypatch.setattr(probes, "EPISODES", 20)
+    monkeypatch.setattr(sets, "SIZES", (3, 7))
+    monkeypatch.setattr(sets, "ABLATION_SIZES", (7,))
+    assert expected_seconds(name, tmp_path, quick=True) > 0
+    with ThreadPoolExecutor(1) as here:  # where the patches hold
+        results, report = tinyiborm.reproduce(name, tmp_path, quick=True, executor=here)
+    assert {result["status"] for result in results} == {"ok"}
+    assert words in report.read_text("utf-8")
+    assert len(list(csv.DictReader(report.with_suffix(".csv").read_text().splitlines()))) == len(
+        results
+    )
+    assert not picture or (report.parent / picture).exists()
+    assert expected_seconds(name, tmp_path, quick=True) == 0
+
+
+def test_episodes_to_80_percent(small_run, tmp_path):
+    run = tmp_path / "run"
+    run.mkdir()
+    (run / "config.json").write_bytes((small_run / "config.json").read_bytes())
+    rows = (f"{done},{int(done > 500)}\n" for done in range(10, 1001, 10))
+    (run / "metrics.csv").write_text("episodes,success\n" + "".join(rows))
+    add_speed(results := [{"run": "run", "status": "ok"}], tmp_path)
+    assert results[0]["episodes_to_80"] == 500 + 0.8 * 200
+
+
+def test_each_method_gets_its_own_best_trial():
+    trials = [
+        {"algo": algo, "gamma": gamma, "success_rate": rate}
+        for algo, gamma, rate in [("a", 0.2, 0.5), ("a", 0.6, 0.7), ("b", 0.2, 0.9)]
+    ]
+    assert (winner(trials, "a"), winner(trials, "b")) == ({"gamma": 0.6}, {"gamma": 0.2})
+
+
+def test_probes_recover_what_a_code_keeps_and_nothing_else():
+    method = trained("smadqn", distractors=4, **SMALL)
+    kept = probes.probe(method)  # SMADQN's z is its whole behaviour observation
+    assert min(kept["cue_r2"], kept["noise_r2"]) > 0.95
+    method.encode = lambda _, behaviour: behaviour * np.float32([1, 1, 1, 1, 1, 1, 0, 0])
+    dropped = probes.probe(method)
+    assert dropped["cue_r2"] > 0.95 and dropped["noise_r2"] < 0.05
