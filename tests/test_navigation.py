@@ -112,7 +112,7 @@ def test_an_observation_by_hand():
     task = placed([[0, 0], [6, 0]], [[0, 9], [6, 9]])
     task.step(np.array([[0, 1]]))
     own, behaviour = task.observe()
-    np.testing.assert_allclose(own[0, 0], [0, 8 / 15, 6 / 15, 8 / 15, 6 / 15, 0, 1, 0])
+    np.testing.assert_allclose(own[0, 0], [0, 8 / 15, 6 / 15, 8 / 15, 6 / 15, 0, 0.2, 0])
     np.testing.assert_allclose(behaviour[0, 0, 0] * 15, [0, 8, 6, 8, 6, 0, 6, -1], atol=1e-5)
 
 

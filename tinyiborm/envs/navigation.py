@@ -11,6 +11,7 @@ ROUNDING = 1e-9  # exact distances are common, and must not hang on the last bit
 ARRIVAL_RADIUS, COLLISION_RADIUS = 2 - ROUNDING, 1 - ROUNDING
 STEP_COST, CONFLICT_COST, CRASH_COST, HARMONY_BONUS = 1 / 15, 2.0, 3.0, 0.8 / 15
 SCALE = 15.0  # observations are in units of the paper's arena
+LAST_PICK = 0.2  # the height of its one-hot: at 1 it would drown out the positions
 
 
 def pick_rewards(picks: Array) -> Array:
@@ -70,9 +71,7 @@ class Navigation:
         )
 
     def teammates(self, positions: Array) -> Array:
-        """(E or 1, N, N - 1): whom each agent sees in each slot of its observation."""
-        if not self.authors_view:
-            return self.others[None]
+        """(E, N, N - 1): each agent's teammates by x, the order in which it observes them."""
         by_x = positions[:, self.others, 0].argsort(-1, kind="stable")
         return by_x + (by_x >= np.arange(self.agents)[:, None])  # numbers skip the agent itself
 
@@ -80,14 +79,16 @@ class Navigation:
         count, n = self.picks.shape
         episode, me = np.arange(count)[:, None, None], self.positions[:, :, None]
         targets = (self.targets[:, None] - me).reshape(count, n, -1) / SCALE
-        now = (self.positions[episode, self.teammates(self.positions)] - me) / SCALE
-        before = self.before[episode, self.teammates(self.before)]
+        teammates = self.teammates(self.positions)
+        now = (self.positions[episode, teammates] - me) / SCALE
         own = [targets, now.reshape(count, n, -1)]
         if self.authors_view:
-            behaviour = [(before - self.before[:, :, None]) / SCALE, now]
+            then = self.before[episode, self.teammates(self.before)] - self.before[:, :, None]
+            behaviour = [then / SCALE, now]
         else:
-            own.append(self.picks[..., None] == np.arange(n))
-            behaviour = [targets[:, :, None].repeat(n - 1, 2), now, (before - me) / SCALE]
+            own.append(LAST_PICK * (self.picks[..., None] == np.arange(n)))
+            before = (self.before[episode, teammates] - me) / SCALE
+            behaviour = [targets[:, :, None].repeat(n - 1, 2), now, before]
         return Observation(*(np.concatenate(p, -1, dtype=np.float32) for p in (own, behaviour)))
 
     def observe_pairs(self) -> Array:

@@ -26,8 +26,7 @@ MEASURES = {
 }
 CONDITIONS: dict[str, dict[str, Any]] = {
     "strangers": {"strangers": True},
-    "distractors": {"distractors": DISTRACTORS},
-    "both": {"strangers": True, "distractors": DISTRACTORS},
+    "distractors": {"strangers": True, "distractors": DISTRACTORS},
 }
 
 

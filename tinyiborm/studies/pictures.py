@@ -25,7 +25,8 @@ def belief(method: Any, task: Navigation) -> Array:
     if isinstance(method, IbormSet):
         behaviour = task.observe_pairs()[0, task.others[task.learners[0, 0]]] / UNITS
     else:
-        behaviour = task.observe().behaviour[0, 0]
+        by_number = task.of_learners(task.teammates(task.positions))[0, 0].argsort()
+        behaviour = task.observe().behaviour[0, 0, by_number]
     z = method.bottleneck.encode(method.params, behaviour)
     return softmax(method.bottleneck.classify(method.params, z))
 

@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tinyiborm.experiments.evaluation import evaluate
 from tinyiborm.experiments.grid import Job
+from tinyiborm.experiments.runs import Run
 from tinyiborm.experiments.summaries import by_seed, cell, paired, shown, table
 from tinyiborm.experiments.sweeps import Result, train_and_score
 from tinyiborm.studies.study import METHODS, Results, Study, runs
@@ -17,6 +20,11 @@ PRINTED = {  # Jin, Wei, Yuan and Zhang (2021), Table 1
 SEARCH = {"learning_rate": [0.002, 0.005], "gamma": [0.2, 0.6]}  # holds the shared settings
 SEARCH_SEED = 100  # trains a trial and draws its test tasks; no reported run uses it
 AUTHORS = {"preset": "paper", "optimizer": "rmsprop", "init": "authors"}
+# The worst-off agent's return in the authors' released SMADQN curves, by tenth of the run.
+THEIR_RETURNS = {
+    2: {3: -1.42, 4: -2.92, 5: -6.46, 6: -12.67},
+    10: {3: -0.71, 4: -1.44, 5: -1.97, 6: -3.48},
+}
 
 
 def team_sizes(quick: bool) -> list[int]:
@@ -66,6 +74,21 @@ def work(job: Job, folder: Path) -> Result:
                 f"{name}@{agents}": scores[name] for name in ("success_rate", "steps_over_optimal")
             }
     return result
+
+
+def beside_the_authors(results: list[Result], folder: Path) -> str:
+    for result in results:
+        if result["status"] == "ok":
+            tenths = np.array_split(Run.open(folder / result["run"]).metrics()["worst_return"], 10)
+            result |= {f"worst_return@{k}": float(tenths[k - 1].mean()) for k in THEIR_RETURNS}
+    rows: list[list[Any]] = []
+    for tenth, theirs in THEIR_RETURNS.items():
+        ours = (cell(results, f"worst_return@{tenth}", agents=n) for n in theirs)
+        rows += [
+            [f"tenth {tenth}: ours", *ours],
+            [f"tenth {tenth}: the authors'", *theirs.values()],
+        ]
+    return table(["SMADQN's worst return in training", *(f"N={n}" for n in theirs)], rows)
 
 
 def report(results: Results, out: Path) -> str:
@@ -123,6 +146,7 @@ def report(results: Results, out: Path) -> str:
             table(["steps over optimal", *columns], ours("steps_over_optimal")),
             table(["paired difference in success, points", *columns], leads),
             table(["search at N=6", "best of 4 trials", "with those", "with the shared"], searched),
+            beside_the_authors(results["authors"], out / "authors"),
         ]
     )
 
