@@ -45,7 +45,7 @@ class AlphaGoConfig(GameConfig):
 
     def defaults(self) -> dict[str, Any]:
         on_go = {"expert_games": 60, "train_simulations": 64, "simulations": 32, "hidden1": 256}
-        return on_go if self.env == "go5" else {}
+        return on_go if self.env == "go5" else {"simulations": 400}
 
 
 class AlphaGo(GameMethod):

@@ -21,7 +21,7 @@ COLUMNS = ("own", "action", "reward", "discount", "next_own")
 @dataclass
 class DdpgConfig(Config):
     env: str = setting("Pendulum-v1", "The task: navigation, a Gymnasium name, tictactoe or go5.")
-    steps: int = setting(16_000, "Steps of a Gymnasium task to train for.", 1, 100_000_000)
+    steps: int = setting(12_000, "Steps of a Gymnasium task to train for.", 1, 100_000_000)
     learning_rate: float = setting(0.002, "The optimiser's step size.", 0, 10)
     anneal: float = setting(
         0.5, "Last share of the run, over which the step size falls to 0.", 0, 1

@@ -13,7 +13,7 @@ from tinyiborm.experiments.summaries import by_seed, cell, groups, paired, shown
 from tinyiborm.experiments.sweeps import Result, train_and_score
 from tinyiborm.studies.study import METHODS, Results, Study, runs
 
-TASK: dict[str, Any] = {"agents": 4, "episodes": 6000}
+TASK: dict[str, Any] = {"agents": 4, "episodes": 5000}
 DISTRACTORS, STRONG_LAMBDA2 = 8, 1.0
 PLANE, PLANE_AT = "plane.csv", (0.03, 0.1, 0.3)  # shares of the run, besides its start and end
 AXES = ("observation_information", "action_information")
