@@ -3,8 +3,6 @@
 Run it on an idle machine: python benchmarks/actor_critics.py. It needs the `bench` extra.
 """
 
-import tinyiborm  # noqa: F401  isort: skip  (first, so that BLAS runs on one thread)
-
 import time
 from statistics import median
 from typing import Any

@@ -3,8 +3,6 @@
 Run it on an idle machine: python benchmarks/speed.py. It needs the `bench` extra.
 """
 
-import tinyiborm  # isort: skip  (first, so that BLAS runs on one thread)
-
 import sys
 import tempfile
 import time
@@ -17,6 +15,7 @@ import click
 import numpy as np
 import torch
 
+import tinyiborm
 from tinyiborm.envs.navigation import Navigation
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.experiments.summaries import table

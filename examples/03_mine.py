@@ -13,7 +13,7 @@ import numpy as np
 import tinyiborm
 
 rng = np.random.default_rng(0)
-truths = [1] if os.getenv("QUICK") else [0, 1, 2, 4, 8, 12, 16]
+truths = [1] if os.getenv("QUICK") else [0, 2, 4, 8, 12]
 
 
 def gaussians(nats: float, samples: int, dimensions: int = 5) -> tuple[np.ndarray, np.ndarray]:

@@ -26,11 +26,13 @@ config = SmadqnConfig(agents=4, episodes=EPISODES)
 histories = {"independent (dqn)": list(Dqn(config).train()), "smadqn": list(Smadqn(config).train())}
 
 # %% [markdown]
-# Look at the TD loss as well as at success. How much of its reward can each learner explain?
+# Look at the length of episodes as well as at success. The independent learner does learn to dodge
+# its teammates, but it never settles on a target. With hindsight, "keep the target that nobody else
+# is heading for" is easy to learn.
 
 # %%
 figure, axes = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
-for axis, column in zip(axes, ("success", "td_loss"), strict=True):
+for axis, column in zip(axes, ("success", "mean_steps"), strict=True):
     for name, rows in histories.items():
         episodes = config.side_by_side * np.arange(1, len(rows) + 1)
         axis.plot(*binned(episodes, np.array([row[column] for row in rows]), 30), label=name)

@@ -32,7 +32,7 @@ for name, (algo, settings) in variants.items():
 # Don't ask the critic what z keeps: the encoder was trained to fool it. Train a fresh probe.
 #
 # Half of the extra features give the action away in training, but not in the test episodes that
-# are drawn here. A code that leaned on them has tidy clusters of the wrong colours.
+# are drawn here. A code that leaned on them has clusters in which the colours are mixed.
 
 # %%
 figure, axes = plt.subplots(1, 3, figsize=(11, 4), layout="constrained")

@@ -3,14 +3,13 @@
 Needs the `pettingzoo` extra. It trains three seeds, and prints each beside random play.
 """
 
-import tinyiborm  # isort: skip  (first, so that BLAS runs on one thread)
-
 import os
 import tempfile
 
 import numpy as np
 from mpe2.simple_spread import simple_spread  # simple_spread_v3; mpe2 1.2 calls it v4
 
+import tinyiborm
 from tinyiborm import Observation, Step
 from tinyiborm.envs.protocol import Rollout
 

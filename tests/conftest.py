@@ -1,5 +1,3 @@
-import tinyiborm  # isort: skip  (first, so that BLAS runs on one thread)
-
 import subprocess
 import sys
 import time
@@ -9,6 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import tinyiborm
 from tinyiborm.commands.main import main
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import METHODS, make_config

@@ -1,3 +1,8 @@
+import ast
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -107,3 +112,14 @@ def test_a_density_integrates_to_one_and_has_the_stated_mean(rng, head):
     density = head.density(outputs, at)
     assert np.trapezoid(density, at) == pytest.approx(1, abs=1e-3)
     assert np.trapezoid(density * at, at) == pytest.approx(head.mean(outputs), abs=1e-3)
+
+
+@pytest.mark.parametrize("first", ["numpy", "tinyiborm"])
+def test_blas_runs_on_one_thread_whichever_is_imported_first(first):
+    pytest.importorskip("threadpoolctl")
+    code = f"import {first}, tinyiborm, threadpoolctl as t; print(t.threadpool_info())"
+    env = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}
+    pools = ast.literal_eval(
+        subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
+    )
+    assert {pool["num_threads"] for pool in pools} <= {1}

@@ -1,13 +1,10 @@
 """A small NumPy engine for IBORM and its baselines. Each command is one function here."""
 
 import importlib
-import os
 
-# Our matrices are too small to gain from BLAS threads, and two threaded runs slow each other
-# badly. BLAS reads these when NumPy loads, so they come first.
-for _variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-    os.environ.setdefault(_variable, "1")
+from tinyiborm.engine import threads  # noqa: F401  (first: it acts before NumPy loads)
 
+# isort: split
 from tinyiborm.common import UserError
 from tinyiborm.engine.mine import estimate_mi
 from tinyiborm.envs.protocol import Observation, Step, Task
