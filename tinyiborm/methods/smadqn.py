@@ -4,7 +4,7 @@ IBORM keeps this loop and this TD loss, and changes what `encode` does.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
@@ -14,7 +14,7 @@ from tinyiborm.engine.optim import Adam, RMSProp, annealed, soft_update
 from tinyiborm.engine.replay import Replay
 from tinyiborm.envs.protocol import Observation, Rollout, Task, peek
 from tinyiborm.envs.twists import navigation
-from tinyiborm.methods.base import Method, NavigationConfig, Rows, TaskMethod, setting
+from tinyiborm.methods.base import Config, Method, NavigationConfig, Rows, TaskMethod, setting
 
 PAPER = {
     "learning_rate": 0.01,
@@ -59,7 +59,7 @@ class SmadqnConfig(NavigationConfig):
 
 
 class Smadqn(TaskMethod):
-    config_type = SmadqnConfig
+    config_type: ClassVar[type[Config]] = SmadqnConfig
     config: SmadqnConfig
     saved = (*Method.saved, "target", "optimizer", "replay", "steps")
     losses: tuple[str, ...] = ("td_loss",)
