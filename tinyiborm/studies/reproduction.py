@@ -17,7 +17,7 @@ from tinyiborm.studies.table1 import TABLE1
 STUDIES = {"table1": TABLE1, "fig4": FIG4, "fig5": FIG5, "bottleneck": BOTTLENECK, "sets": SETS}
 
 # Seconds for 10,000 episodes on one core of the machine in docs/results.md.
-SECONDS = {"iborm": 60, "smadron": 42, "smadqn": 25, "dqn": 22, "a2c": 25, "iborm-set": 50}
+SECONDS = {"iborm": 70, "smadron": 35, "smadqn": 30, "dqn": 25, "a2c": 25, "iborm-set": 70}
 
 
 def _folder(out: str | Path, quick: bool) -> Path:
