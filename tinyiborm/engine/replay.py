@@ -49,8 +49,8 @@ class PrioritisedReplay(Replay):
     saved = (*Replay.saved, "priorities", "totals")
     block = 64
 
-    def __init__(self, capacity: int) -> None:
-        super().__init__(capacity)
+    def __init__(self, capacity: int, row_floats: int = 0) -> None:
+        super().__init__(capacity, row_floats)
         self.totals = np.zeros(-(-capacity // self.block))
         self.priorities = np.zeros((len(self.totals), self.block))
 

@@ -55,12 +55,12 @@ class D4pg(Ddpg):
     config_type = D4pgConfig
     config: D4pgConfig
     saved = (*Ddpg.saved, "reward_range")
+    replay_type = PrioritisedReplay
     replay: PrioritisedReplay
 
     def __init__(self, config: D4pgConfig, task: Task | None = None) -> None:
         sizes = {"categorical": config.atoms, "mixture": 3 * config.components, "scalar": 1}
         super().__init__(config, task, sizes[config.critic])
-        self.replay = PrioritisedReplay(config.replay_size)
         self.reward_range = np.array([-1e-6, 1e-6])  # of the rewards seen so far
 
     def return_range(self) -> tuple[float, float]:

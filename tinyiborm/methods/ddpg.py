@@ -43,6 +43,7 @@ class DdpgConfig(Config):
 class Ddpg(TaskMethod):
     config_type = DdpgConfig
     config: DdpgConfig
+    replay_type = Replay
     saved = (*Method.saved, "target", "optimizers", "replay")
     unit, losses = "steps", ("critic_loss", "actor_loss")
 
@@ -58,7 +59,7 @@ class Ddpg(TaskMethod):
         }
         self.target = copy(self.params)
         self.optimizers = {name: Adam({name: value}) for name, value in self.params.items()}
-        self.replay = Replay(config.replay_size, 2 * features)
+        self.replay = self.replay_type(config.replay_size, 2 * features)
 
     def pi(self, params: Arrays, own: Array) -> Array:
         return tanh(self.actor(params["actor"], own))
