@@ -70,7 +70,8 @@ class Port:
         if "encoder" not in self.nets:
             return behaviour
         h = self.nets["encoder"](behaviour)
-        return h.tanh() if self.setting["code_activation"] == "tanh" else h.relu()
+        z = h.tanh() if self.setting["code_activation"] == "tanh" else h.relu()
+        return self.setting["code_scale"] * z
 
     def g_values(self, network: str, own: Tensor, z: Tensor) -> Tensor:
         return self.nets[network](torch.cat([own, z.flatten(-2)], -1))

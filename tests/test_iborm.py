@@ -11,7 +11,7 @@ from tinyiborm.experiments.episodes import make_trial
 
 @pytest.fixture
 def method():
-    return trained("iborm", lambda1=2.0, lambda2=0.3, lambda3=0.7, **SMALL)
+    return trained("iborm", lambda1=2.0, lambda2=0.3, lambda3=0.7, code_scale=0.8, **SMALL)
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def dense(network, params, x):
 def test_the_loss_is_equation_8_written_out(method, batch):
     parts, params, rows = method.bottleneck, method.params, np.arange(200)
     seen, labels = batch["next_behaviour"], np.eye(3)[batch["teammate_actions"]]
-    z = np.tanh(dense(parts.encoder, params["encoder"], seen))
+    z = 0.8 * np.tanh(dense(parts.encoder, params["encoder"], seen))
 
     def g(weights, own):
         return dense(method.decision, weights["decision"], np.hstack([own, z.reshape(200, -1)]))

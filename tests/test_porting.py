@@ -20,10 +20,11 @@ def verdict(run, tmp_path, answer):
 
 
 @pytest.mark.parametrize(
-    "algo, preset", [("iborm", "paper"), ("smadron", "stable"), ("smadqn", "stable")]
+    "algo, settings",
+    [("iborm", {"preset": "paper"}), ("smadron", {"code_scale": 0.5}), ("smadqn", {})],
 )
-def test_the_pytorch_port_agrees(port, algo, preset, tmp_path):
-    run = tinyiborm.train(algo, tmp_path / "run", preset=preset, agents=4, **SMALL)
+def test_the_pytorch_port_agrees(port, algo, settings, tmp_path):
+    run = tinyiborm.train(algo, tmp_path / "run", agents=4, **settings, **SMALL)
     assert verdict(run, tmp_path, lambda given: port.answer(port.Port(given), given))[0] == 0
 
 

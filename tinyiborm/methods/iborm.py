@@ -22,6 +22,7 @@ class BottleneckConfig(Config):
     lambda3: float = setting(0.1, "Weight of I(z; action), pushed up.", 0, 10_000)
     code_size: int = setting(16, "Size of the behaviour code z.", 1, 256)
     code_activation: str = setting("tanh", "The encoder's last activation.", "tanh", "relu")
+    code_scale: float = setting(1.0, "A factor on z, after that activation.", 0, 1000)
     mine_learning_rate: float = setting(0.001, "Adam's step size for the MINE critics.", 0, 10)
 
 
@@ -45,7 +46,8 @@ class Bottleneck:
 
     def encode(self, params: Arrays, behaviour: Array) -> Array:
         h = self.encoder(params["encoder"], behaviour)
-        return tanh(h) if self.config.code_activation == "tanh" else h * (h > 0)
+        z = tanh(h) if self.config.code_activation == "tanh" else h * (h > 0)
+        return self.config.code_scale * z
 
     def classify(self, params: Arrays, z: Array) -> Array:
         """Logits of the action that each teammate took."""
