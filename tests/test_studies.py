@@ -67,3 +67,13 @@ def test_probes_recover_what_a_code_keeps_and_nothing_else():
     method.encode = lambda _, behaviour: behaviour * np.float32([1, 1, 1, 1, 1, 1, 0, 0])
     dropped = probes.probe(method)
     assert dropped["cue_r2"] > 0.95 and dropped["noise_r2"] < 0.05
+
+
+def test_probes_magnify_a_faint_code_and_report_its_true_size(monkeypatch):
+    monkeypatch.setattr(probes, "STEPS", 100)
+    method = trained("smadqn", distractors=4, **SMALL)
+    method.act = lambda seen: np.zeros(seen.own.shape[:2], int) + np.arange(3)  # whatever z is
+    loud = probes.probe(method)
+    method.encode = lambda _, behaviour: behaviour / 100
+    expected = loud | {"code_deviation": loud["code_deviation"] / 100}
+    assert probes.probe(method) == pytest.approx(expected, rel=0.05)

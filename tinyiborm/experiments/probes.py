@@ -15,7 +15,7 @@ from tinyiborm.methods.base import EVALUATION
 from tinyiborm.methods.smadqn import Smadqn
 
 EPISODES, SAMPLES, HELD_OUT, STEPS = 600, 6000, 1500, 800
-INFORMATION_NOISE = 0.5  # of each unit's own deviation
+INFORMATION_NOISE = 1.0  # of each unit's own deviation; with less, the estimate nears its cap
 
 
 def behaviour_samples(method: Smadqn, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -61,11 +61,13 @@ def probe(method: Smadqn, seed: int = 0) -> dict[str, float]:
     rng, config = np.random.default_rng([seed, EVALUATION]), method.config
     behaviour, actions = behaviour_samples(method, rng)
     z = method.encode(method.params, behaviour)
-    z = (z - z.mean(0)) / (z.std(0) + 1e-6)
+    deviations = z.std(0)
+    z = (z - z.mean(0)) / (deviations + 1e-6)  # so the probes also read a code too faint for G
     labels, truth = one_hot(actions, config.agents), actions[:HELD_OUT]
     logits = _held_out_outputs(z, labels, cross_entropy, rng)
     prior = np.log(labels.mean(0)[truth])
     found = {
+        "code_deviation": float(deviations.mean()),
         "action_accuracy": float((logits.argmax(1) == truth).mean()),
         "action_information": float((pick(log_softmax(logits), truth) - prior).mean()),
         "observation_information": noisy_information(z[::3], rng),

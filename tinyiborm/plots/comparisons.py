@@ -67,5 +67,12 @@ def plot_information_plane(paths: Mapping[str, Mapping[str, Array]], out: Path) 
             axis.plot(*mean[0], "o", color=colour, markerfacecolor="white", markersize=8)
             axis.plot(*mean[-1], "*", color=colour, markersize=14)
         axis.set(title=title, xlabel="I(observation; z + noise), nats", ylabel="I(z; action), nats")
-    axes[0].legend(fontsize=8, title="○ untrained, ★ trained", title_fontsize=8)
+    figure.legend(
+        *axes[0].get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=4,
+        fontsize=8,
+        title="○ untrained, ★ trained",
+        title_fontsize=8,
+    )
     save(figure, out)

@@ -14,12 +14,13 @@ from tinyiborm.experiments.sweeps import Result, train_and_score
 from tinyiborm.studies.study import METHODS, Results, Study, runs
 
 TASK: dict[str, Any] = {"agents": 4, "episodes": 5000}
-DISTRACTORS, STRONG_LAMBDA2 = 8, 1.0
+DISTRACTORS, STRONG_LAMBDA2 = 8, [1.0, 100.0]
 PLANE, PLANE_AT = "plane.csv", (0.03, 0.1, 0.3)  # shares of the run, besides its start and end
 AXES = ("observation_information", "action_information")
 MEASURES = {
     "success_rate": "success, %",
     "steps_over_optimal": "steps over optimal",
+    "code_deviation": "z's deviation",
     "action_accuracy": "probe: action, %",
     "cue_r2": "probe: cues, R²",
     "noise_r2": "probe: noise, R²",
@@ -73,7 +74,7 @@ def report(results: Results, out: Path) -> str:
     tables = []
     paths: dict[str, dict[str, Any]] = {}
     for condition, everything in results.items():
-        for result in everything:  # so that the label sets the stronger bottleneck apart
+        for result in everything:  # so that the label sets the stronger bottlenecks apart
             if result["algo"] == "iborm":
                 result.setdefault("lambda2", 0.001)
         by_label = groups(everything)
