@@ -19,6 +19,8 @@ PRINTED = {  # Jin, Wei, Yuan and Zhang (2021), Table 1
 }
 SEARCH = {"learning_rate": [0.002, 0.005], "gamma": [0.2, 0.6]}  # holds the shared settings
 SEARCH_SEED = 100  # trains a trial and draws its test tasks; no reported run uses it
+# The best filling of the paper's gaps that we found. It changes nothing that the paper prints.
+REFILLED = {"preset": "paper", "init": "authors", "code_activation": "tanh", "code_scale": 0.1}
 AUTHORS = {"preset": "paper", "optimizer": "rmsprop", "init": "authors"}
 # The worst-off agent's return in the authors' released SMADQN curves, by tenth of the run.
 THEIR_RETURNS = {
@@ -40,10 +42,11 @@ def sweeps(quick: bool, done: Results) -> dict[str, list[Job]]:
     plan = {
         "stable": stable_runs(quick),
         "paper": runs(quick, 3, algo=METHODS, agents=sizes, preset="paper"),
+        "refilled": runs(quick, 3, algo=METHODS, agents=sizes, **REFILLED),
         "authors": [
             job
-            for n in sizes[:4]  # they released N = 3 to 6, and divide the squared error by N
-            for job in runs(quick, 2, algo="smadqn", agents=n, lambda1=round(1 / n, 4), **AUTHORS)
+            for n in sizes  # they divide the squared error by N
+            for job in runs(quick, 3, algo="smadqn", agents=n, lambda1=round(1 / n, 4), **AUTHORS)
         ],
         "independent": runs(quick, 3, algo="a2c", agents=sizes),
         "set": runs(quick, 3, algo="iborm-set"),
@@ -123,12 +126,13 @@ def report(results: Results, out: Path) -> str:
     success: list[list[Any]] = [
         *ours("success_rate"),
         *rows("paper", "success_rate", ", paper preset"),
+        *rows("refilled", "success_rate", ", paper refilled"),
         *rows("authors", "success_rate", ", authors' settings"),
         *([f"{algo}, as printed", *(PRINTED[algo][n] for n in sizes)] for algo in METHODS),
     ]
     leads = [
         [f"iborm − {rival}, {sweep}", *(lead(sweep, rival, n) for n in sizes)]
-        for sweep in ("stable", "paper")
+        for sweep in ("stable", "paper", "refilled")
         for rival in METHODS[:2]
     ]
     searched = [
