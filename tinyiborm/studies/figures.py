@@ -13,7 +13,11 @@ from tinyiborm.studies.study import METHODS, Results, Study, runs
 from tinyiborm.studies.table1 import stable_runs
 
 PAPER_LAMBDAS = {"lambda1": 10.0, "lambda2": 0.001, "lambda3": 0.1}
-OTHER_LAMBDAS = {"lambda1": [1.0, 100.0], "lambda2": [0.0, 1.0], "lambda3": [0.0, 10.0]}
+OTHER_LAMBDAS = {
+    "lambda1": [1.0, 100.0],
+    "lambda2": [0.0, 1.0, 100.0],
+    "lambda3": [0.0, 10.0, 1000.0],
+}
 WINDOW = 200  # episodes
 
 

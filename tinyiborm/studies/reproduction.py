@@ -28,8 +28,8 @@ def expected_seconds(study: str, out: str | Path, quick: bool = False) -> float:
     """On one core, for the runs that are still to do."""
 
     def seconds(job: Job) -> float:
-        one_at_a_time = 1.4 if job.settings.get("preset") == "paper" else 1
-        return 2 + SECONDS[job.algo] * one_at_a_time * vars(job.config)["episodes"] / 10_000
+        one_at_a_time = 25 * (job.settings.get("preset") == "paper")  # acting costs that much more
+        return 2 + (SECONDS[job.algo] + one_at_a_time) * vars(job.config)["episodes"] / 10_000
 
     plan, folder = STUDIES[study].sweeps(quick, {}), _folder(out, quick)
     finished = {name: len(list((folder / name).glob(f"*/{RESULT}"))) for name in plan}
