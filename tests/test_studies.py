@@ -18,7 +18,7 @@ from tinyiborm.studies.table1 import winner
     [
         ("table1", "iborm, as printed | 99.3 | 98.1", None),
         ("fig4", "(2 never)", "fig4.png"),
-        ("fig5", "λ3 = 0 |", "fig5.png"),
+        ("fig5", "λ3 = 1000 |", "fig5.png"),
         ("bottleneck", "iborm lambda2=1.0", "information-plane.png"),
         ("sets", "no behaviour code", None),
     ],
@@ -34,7 +34,8 @@ def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
     with ThreadPoolExecutor(1) as here:  # where the patches hold
         results, report = tinyiborm.reproduce(name, tmp_path, quick=True, executor=here)
     assert {result["status"] for result in results} == {"ok"}
-    assert words in report.read_text("utf-8")
+    text = report.read_text("utf-8")
+    assert text.startswith("The quick form") and words in text
     assert len(list(csv.DictReader(report.with_suffix(".csv").read_text().splitlines()))) == len(
         results
     )

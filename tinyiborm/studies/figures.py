@@ -65,8 +65,9 @@ def fig4_report(results: Results, out: Path) -> str:
 
 
 def fig5_sweeps(quick: bool, _: Results) -> dict[str, list[Job]]:
-    varied = (runs(quick, 3, agents=6, **{name: values}) for name, values in OTHER_LAMBDAS.items())
-    return {"lambdas": runs(quick, 3, agents=6) + [job for jobs in varied for job in jobs]}
+    agents = 3 if quick else 6  # six learn nothing in a quick run
+    changes = ({}, *({name: values} for name, values in OTHER_LAMBDAS.items()))
+    return {"lambdas": [job for c in changes for job in runs(quick, 3, agents=agents, **c)]}
 
 
 def fig5_report(results: Results, out: Path) -> str:
@@ -97,7 +98,7 @@ def fig5_report(results: Results, out: Path) -> str:
                     speed,
                 ]
             )
-        curves[f"N=6: success in training, by {symbol}"] = {
+        curves[f"N={base[0]['agents']}: success in training, by {symbol}"] = {
             label: seed_curves(folder, chosen, "success") for label, chosen in lines.items()
         }
     plot_bands(curves, out / "fig5.png", 3)

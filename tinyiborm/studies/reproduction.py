@@ -15,6 +15,7 @@ from tinyiborm.studies.study import Results
 from tinyiborm.studies.table1 import TABLE1
 
 STUDIES = {"table1": TABLE1, "fig4": FIG4, "fig5": FIG5, "bottleneck": BOTTLENECK, "sets": SETS}
+QUICK_NOTE = "The quick form: these runs are too few and too short to judge a method by.\n\n"
 
 # Seconds for 10,000 episodes on one core of the machine in docs/results.md.
 SECONDS = {"iborm": 70, "smadron": 35, "smadqn": 30, "dqn": 25, "a2c": 25, "iborm-set": 70}
@@ -56,7 +57,7 @@ def reproduce(
         jobs = chosen.sweeps(quick, results)[name]  # a sweep may depend on those before it
         results[name] = run_jobs(jobs, folder / name, work=chosen.work, watch=overall, **running)
     report = folder / f"{study}.md"
-    write_text(report, chosen.report(results, folder))
+    write_text(report, QUICK_NOTE * quick + chosen.report(results, folder))
     rows = [{"sweep": name} | result for name in results for result in results[name]]
     write_csv(folder / f"{study}.csv", rows)
     return rows, report
