@@ -18,7 +18,7 @@ from tinyiborm.studies.table1 import winner
     [
         ("table1", "iborm, as printed | 99.3 | 98.1", None),
         ("fig4", "(2 never)", "fig4.png"),
-        ("fig5", "λ3 = 1000 |", "fig5.png"),
+        ("fig5", "λ3 = 0 |", "fig5.png"),
         ("bottleneck", "iborm lambda2=1.0", "information-plane.png"),
         ("sets", "no behaviour code", None),
     ],
