@@ -1,0 +1,157 @@
+"""Our foraging, beside the lbforaging package."""
+
+import numpy as np
+import pytest
+
+from tinyiborm.common import UserError
+from tinyiborm.envs.foraging.rules import LOAD, MOVES, Rules, distances
+from tinyiborm.envs.foraging.task import Foraging
+from tinyiborm.envs.foraging.views import VIEWS, relative
+from tinyiborm.envs.protocol import Rollout
+
+
+def package(name):
+    gymnasium = pytest.importorskip("gymnasium")
+    pytest.importorskip("lbforaging")
+    return gymnasium.make(f"Foraging-{name}-v3", disable_env_checker=True).unwrapped
+
+
+def ours(name, view="relative"):
+    return Foraging(Rules.named(f"foraging-{name}"), view)
+
+
+def pieces(observations):
+    return np.array(observations, int).reshape(len(observations), -1, 3)
+
+
+def board(observations):
+    """The foods and the players, in order, which is how the first player sees them."""
+    return np.split(pieces(observations)[0], [-len(observations)])
+
+
+def eager(task, rng):
+    """Mostly make for the first food and load it, so that meals and collisions are common."""
+    wanted = task.players[0, :, None, :2] + MOVES[:LOAD]
+    toward = distances(wanted, task.foods[0, :1])[..., 0].argmin(1)
+    actions = np.where((distances(task.players, task.foods)[0] == 1).any(1), LOAD, toward)
+    return np.where(rng.random(len(actions)) < 0.4, rng.integers(6, size=len(actions)), actions)
+
+
+@pytest.mark.parametrize(
+    "name", ["8x8-2p-3f", "8x8-2p-2f-coop", "10x10-3p-3f", "5x5-6p-4f", "6x6-4p-2f-coop"]
+)
+def test_every_step_is_the_packages(name):
+    env, task, rng, endings = package(name), ours(name), np.random.default_rng(0), set()
+    for seed in range(40):
+        foods, players = board(env.reset(seed=seed)[0])
+        task.begin(foods[None], players[None])
+        over = False
+        while not over:
+            actions = eager(task, rng) if seed else rng.integers(LOAD, size=len(players))
+            observations, rewards, over, _, _ = env.step(actions)
+            step = task.step(actions[None])
+            assert (task.sightings()[0] == pieces(observations)).all()
+            assert step.rewards[0].tolist() == pytest.approx(rewards)
+            assert step.terminated[0] == (not env.field.any())
+            assert step.truncated[0] == (over and env.field.any())
+        endings.add(bool(step.truncated[0]))
+    assert endings == {True, False}
+
+
+def measures(foods, players):
+    return {
+        "foods": (foods[..., 2] > 0).sum(1),
+        "first food's cell": foods[:, 0, 0] * 100 + foods[:, 0, 1],
+        "last food's cell": foods[:, -1, 0] * 100 + foods[:, -1, 1],
+        "food's level, given the team's": foods[:, 0, 2] * 100 + players[..., 2].sum(1),
+        "gap between foods": distances(foods, foods)[:, 0, 1],
+        "last player's cell": players[:, -1, 0] * 100 + players[:, -1, 1],
+        "gap between players": distances(players, players)[:, 0, 1],
+        "gap from a player to a food": distances(players, foods)[:, 0, 0],
+    }
+
+
+@pytest.mark.parametrize("name", ["8x8-2p-3f", "6x6-4p-2f-coop", "5x5-3p-2f"])
+def test_starts_are_distributed_as_the_packages(name):
+    env, count, starts = package(name), 1500, []
+    for seed in range(count):
+        for player in env.players:
+            player.position = None  # or it would avoid where the last episode's players stood
+        starts.append(board(env.reset(seed=seed)[0]))
+    theirs = measures(*map(np.array, zip(*starts, strict=True)))
+    mine = measures(*ours(name).rules.start(np.random.default_rng(0), count))
+    for measure in theirs:
+        values = np.union1d(theirs[measure], mine[measure])
+        a, b = ((sample[measure][:, None] == values).sum(0) for sample in (theirs, mine))
+        chi_square, freedom = ((a - b) ** 2 / (a + b)).sum(), len(values) - 1
+        assert chi_square <= freedom + 4 * np.sqrt(2 * freedom), measure
+
+
+def test_episodes_side_by_side_play_as_they_do_alone():
+    together, alone, rng = ours("5x5-3p-2f"), ours("5x5-3p-2f"), np.random.default_rng(0)
+    foods, players = together.rules.start(rng, 12)
+    plans = rng.choice(6, (12, 50, 3), p=[0.1] * 5 + [0.5])
+    together.begin(foods, players)
+    rollout = Rollout(together, 12)
+    rollout.finish(lambda task: plans[rollout.live, task.time])
+    assert len(set(rollout.steps)) > 3
+    for episode, plan in enumerate(plans):
+        alone.begin(foods[[episode]], players[[episode]])
+        single = Rollout(alone, 1).finish(lambda task, plan=plan: plan[[task.time]])
+        assert single.steps[0] == rollout.steps[episode]
+        assert (single.returns[0] == rollout.returns[episode]).all()
+
+
+def test_the_relative_view_of_a_known_board():
+    far, near, gone, me, mate = (1, 1, 1), (6, 5, 2), (-1, -1, 0), (6, 4, 1), (0, 7, 2)
+    now = np.array([[[far, near, gone, me, mate], [far, near, gone, mate, me]]])
+    before = now.copy()
+    before[0, 0, 4, 1] -= 1  # the teammate has just moved east
+    own, behaviour = relative(now, before)
+    to_foods = [0, 1, 0, 0.25, 1, 0] + [-1, -1, -1, -0.75, 0, 1] + [0] * 6
+    to_mate = [-1, 1, -1, 0.75, 1]
+    assert own[0, 0].tolist() == [*to_foods, 0.5, 0.25, 0, 0, *to_mate, 0, 0, 0, 1, 0]
+    mate_to_foods = [1, -1, 1, -0.5, 0, 1] + [1, -1, 0.25, -1, 0, 1] + [0] * 6
+    assert behaviour[0, 0, 0].tolist() == [0, 1, *to_mate, *mate_to_foods]
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_view_depends_on_the_players_own_observations_alone(view):
+    task = ours("8x8-3p-3f")
+    task.reset(np.random.default_rng(0), 4)
+    now, before = task.now[:2], task.now[2:]
+    seen = VIEWS[view](now, before)
+    for observations in (now, before):
+        observations[:, [0, 2]] = 3
+    for part, again in zip(seen, VIEWS[view](now, before), strict=True):
+        assert (part[:, 1] == again[:, 1]).all() and (part[:, 0] != again[:, 0]).any()
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("name", ["4x4-1p-1f", "4x4-3p-20f", "5x12-2p-6f-coop", "64x64-20p-20f"])
+def test_unusual_boards_play(name, view):
+    task, rng = ours(name, view), np.random.default_rng(0)
+    task.reset(rng, 3)
+    rollout, players = Rollout(task, 3), task.rules.players
+    for batch in rollout.transitions(lambda seen: rng.integers(6, size=seen.own.shape[:2])):
+        assert np.isfinite(batch["next_own"]).all()
+        assert batch["next_behaviour"].shape[-2] == players - 1
+        assert (task.players[..., :2] < (task.rules.rows, task.rules.columns)).all()
+    assert (np.isclose(rollout.returns.sum(1), 1) == rollout.success).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("8x8", "as in foraging-8x8-2p-3f"),
+        ("8x8-2p-3f-v3", "as in foraging-8x8-2p-3f"),
+        ("3x8-2p-3f", "each side"),
+        ("8x800-2p-3f", "each side"),
+        ("8x8-0p-3f", "from 1 to 20"),
+        ("8x8-2p-21f", "from 1 to 20"),
+        ("4x4-4p-1f", "at most 3 fit"),
+    ],
+)
+def test_a_board_that_cannot_be_is_refused(name, cause):
+    with pytest.raises(UserError, match=cause):
+        ours(name)

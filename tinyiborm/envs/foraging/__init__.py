@@ -1,0 +1,1 @@
+"""Level-Based Foraging: its rules, what an agent sees, and its picture."""

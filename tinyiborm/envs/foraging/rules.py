@@ -1,0 +1,101 @@
+"""The rules of lbforaging 2.0.0 (Christianos, Schäfer and Albrecht), for E episodes at once.
+
+A piece, whether one of the F foods or one of the P players, is (row, column, level).
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from tinyiborm.common import Array, UserError
+
+HORIZON = 50
+MOVES = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])  # wait, N, S, W, E, load
+LOAD = 5
+GONE = np.array([-1, -1, 0])  # a food that was collected, or for which there was no room
+MAX_SIDE, MAX_PIECES = 64, 20
+
+
+class Rules(NamedTuple):
+    rows: int
+    columns: int
+    players: int
+    foods: int
+    coop: bool  # every food has the highest level that a food can have
+
+    @classmethod
+    def named(cls, name: str) -> "Rules":
+        found = re.fullmatch(r"foraging-(\d{1,9})x(\d{1,9})-(\d{1,9})p-(\d{1,9})f(-coop)?", name)
+        if not found:
+            raise UserError(
+                f"{name!r} is no foraging task: give its size, players and foods, "
+                "as in foraging-8x8-2p-3f or foraging-8x8-2p-2f-coop"
+            )
+        rows, columns, players, foods = map(int, found.groups()[:4])
+        if not (4 <= rows <= MAX_SIDE and 4 <= columns <= MAX_SIDE):
+            raise UserError(f"{name}: each side must be from 4 to {MAX_SIDE}")
+        if not (1 <= players <= MAX_PIECES and 1 <= foods <= MAX_PIECES):
+            raise UserError(f"{name}: players and foods must each number from 1 to {MAX_PIECES}")
+        if players > (room := (rows - 2) * (columns - 2) - 1):
+            raise UserError(
+                f"{name}: {players} players could leave no cell for food; at most {room} fit"
+            )
+        return cls(rows, columns, players, foods, bool(found[5]))
+
+    def start(self, rng: np.random.Generator, episodes: int) -> tuple[Array, Array]:
+        """New (E, F, 3) foods and (E, P, 3) players."""
+        cells = np.indices((self.rows, self.columns)).reshape(2, -1).T
+        taken = rng.random((episodes, len(cells))).argsort(1)[:, : self.players]
+        levels = rng.integers(1, 3, taken.shape)
+        players = np.dstack([cells[taken], levels])
+
+        highest = np.sort(levels)[:, :3].sum(1)  # so that three players can always lift a food
+        inside = ((cells > 0) & (cells < cells[-1])).all(1)
+        free = np.tile(inside, (episodes, 1))
+        np.put_along_axis(free, taken, False, 1)
+        foods = np.empty((episodes, self.foods, 3), int)
+        for food in range(self.foods):
+            place = cells[(rng.random(free.shape) + free).argmax(1)]
+            level = highest if self.coop else rng.integers(1, highest + 1)
+            foods[:, food] = np.where(free.any(1, keepdims=True), np.c_[place, level], GONE)
+            free &= distances(place, cells) > 2  # so that no cell is next to two foods
+        return in_reading_order(foods), players
+
+    def move(self, foods: Array, players: Array, actions: Array) -> Array:
+        """The players after their moves. Edges and foods block, and rivals for a cell all fail."""
+        wanted = players.copy()
+        wanted[..., :2] = (players[..., :2] + MOVES[actions]).clip(
+            0, (self.rows - 1, self.columns - 1)
+        )
+        blocked = (distances(wanted, foods) == 0).any(2)
+        wanted[blocked] = players[blocked]
+        contested = (distances(wanted, wanted) == 0).sum(2) > 1
+        wanted[contested] = players[contested]
+        return wanted
+
+
+def load(foods: Array, players: Array, actions: Array) -> tuple[Array, Array]:
+    """The foods that are left, and each player's share of the levels that were collected.
+
+    A food goes when the levels of the neighbours who load it add up to its own.
+    """
+    lifting = (actions == LOAD) * players[..., 2]
+    efforts = (distances(players, foods) == 1) * lifting[..., None]  # (E, P, F)
+    total = efforts.sum(1)
+    collected = total >= foods[..., 2]
+    shares = efforts * (collected * foods[..., 2] / total.clip(1))[:, None]
+    return in_reading_order(np.where(collected[..., None], GONE, foods)), shares.sum(2)
+
+
+def distances(these: Array, those: Array) -> Array:
+    """Steps between each of (..., A) pieces and each of (..., B), as (..., A, B)."""
+    down = these[..., :, None, 0] - those[..., None, :, 0]
+    across = these[..., :, None, 1] - those[..., None, :, 1]
+    return abs(down) + abs(across)
+
+
+def in_reading_order(foods: Array) -> Array:
+    """Row by row, with the missing ones last."""
+    order = np.lexsort((foods[..., 1], foods[..., 0], foods[..., 2] == 0))
+    return foods[np.arange(len(foods))[:, None], order]

@@ -1,0 +1,52 @@
+"""Foraging as a `Task`."""
+
+import numpy as np
+
+from tinyiborm.common import Array
+from tinyiborm.envs.foraging.rules import HORIZON, Rules, load
+from tinyiborm.envs.foraging.views import VIEWS
+from tinyiborm.envs.protocol import Observation, Step
+
+
+class Foraging:
+    actions = 6
+
+    def __init__(self, rules: Rules, view: str = "relative") -> None:
+        self.rules, self.view = rules, VIEWS[view]
+        numbers = range(rules.players)
+        self.me_first = np.array([sorted(numbers, key=lambda n: n != me) for me in numbers])
+
+    def reset(self, rng: np.random.Generator, episodes: int) -> None:
+        self.begin(*self.rules.start(rng, episodes))
+
+    def begin(self, foods: Array, players: Array) -> None:
+        self.foods, self.players, self.time = foods, players, 0
+        self.harvest = foods[..., 2].sum(1)  # rewards are shares of it, so a cleared board gives 1
+        self.now = self.before = self.sightings()
+
+    def sightings(self) -> Array:
+        """lbforaging's observations, as (E, P, F + P, 3)."""
+        foods = self.foods[:, None].repeat(self.rules.players, 1)
+        return np.concatenate([foods, self.players[:, self.me_first]], 2)
+
+    def observe(self) -> Observation:
+        return self.view(self.now, self.before)
+
+    def step(self, actions: Array) -> Step:
+        self.players = self.rules.move(self.foods, self.players, actions)
+        self.foods, shares = load(self.foods, self.players, actions)
+        self.now, self.before = self.sightings(), self.now
+        self.time += 1
+        cleared = self.foods[:, 0, 2] == 0
+        return Step(
+            rewards=shares / self.harvest[:, None],
+            teammate_actions=actions[:, self.me_first[:, 1:]],
+            terminated=cleared,
+            truncated=~cleared & (self.time >= HORIZON),
+            success=cleared,
+        )
+
+    def keep(self, running: Array) -> None:
+        self.foods, self.players = self.foods[running], self.players[running]
+        self.now, self.before = self.now[running], self.before[running]
+        self.harvest = self.harvest[running]

@@ -1,0 +1,66 @@
+"""What a learner sees: a function of its own last two lbforaging observations, and its number.
+
+Those observations come as (E, P, F + P, 3) pieces: the foods, then me, then my teammates.
+"""
+
+import numpy as np
+
+from tinyiborm.common import Array
+from tinyiborm.envs.foraging.rules import distances
+from tinyiborm.envs.protocol import Observation
+
+REACH = 4  # offsets are exact up to this many cells; beyond it, only the direction matters
+
+
+def raw(now: Array, before: Array) -> Observation:
+    """The observation as it is. A teammate's behaviour is its entry, now and a step ago."""
+    players = now.shape[1]
+    foods = now.shape[2] - players
+    behaviour = np.concatenate([now, before], -1, dtype=np.float32)[:, :, foods + 1 :]
+    return Observation(_numbered(now), behaviour)
+
+
+def relative(now: Array, before: Array) -> Observation:
+    """Everything as an offset, with the foods that are nearest to the whole team first."""
+    now, players = now.astype(np.float32), now.shape[1]
+    foods, team = now[:, :, :-players], now[:, :, -players:]
+    remoteness = np.where(foods[..., 2] > 0, distances(team, foods).sum(2), np.inf)
+    foods = np.take_along_axis(foods, remoteness.argsort(kind="stable")[..., None], 2)
+
+    # How each player stands to each food: (E, P, P, F, ...), and zeros for a missing food.
+    present = foods[:, :, None, :, 2:] > 0
+    to_food = (foods[:, :, None, :, :2] - team[..., None, :2]) * present
+    beside = (distances(team, foods) == 1)[..., None]
+    lifts_alone = (team[..., None, 2:] >= foods[:, :, None, :, 2:]) & present
+    prospects = _join(_offset(to_food), beside, lifts_alone).reshape(*team.shape[:3], -1)
+
+    teammates = team[:, :, 1:]
+    whereabouts = _join(_offset(teammates[..., :2] - team[:, :, :1, :2]), teammates[..., 2:] - 1)
+    last_moves = teammates[..., :2] - before[:, :, -players:][:, :, 1:, :2]
+    own = _numbered(
+        prospects[:, :, 0],
+        foods[..., 2] / 4,
+        team[:, :, 0, 2] - 1,
+        whereabouts,
+        beside[:, :, 1:],
+    )
+    return Observation(own, _join(last_moves, whereabouts, prospects[:, :, 1:]))
+
+
+def _offset(cells: Array) -> Array:
+    """The direction is given apart, since one cell's difference decides the move."""
+    return _join(np.sign(cells), (cells / REACH).clip(-1, 1))
+
+
+def _numbered(*parts: Array) -> Array:
+    """One vector for each player. Its one-hot number lets equals give way to one another."""
+    episodes, players = parts[0].shape[:2]
+    numbers = np.broadcast_to(np.eye(players), (episodes, players, players))
+    return _join(*(part.reshape(episodes, players, -1) for part in parts), numbers)
+
+
+def _join(*parts: Array) -> Array:
+    return np.concatenate(parts, -1, dtype=np.float32)
+
+
+VIEWS = {"relative": relative, "raw": raw}
