@@ -63,12 +63,13 @@ class Navigation:
     def step(self, picks: Array) -> Array:
         goals = self.targets[picks]
         distance = np.linalg.norm(goals - self.positions, axis=1, keepdims=True)
-        arrived = distance < 2  # the last stretch is one jump
+        arrived = distance.round(9) < 2  # the last stretch is one jump
         walked = self.positions + (goals - self.positions) / np.maximum(distance, 1)
         self.before, self.positions = self.positions, np.where(arrived, goals, walked)
         self.picks, self.time = picks, self.time + 1
         rivals = [(i, j) for i in range(N) for j in range(i) if picks[i] == picks[j]]
-        if any(np.linalg.norm(self.positions[i] - self.positions[j]) < 1 for i, j in rivals):
+        gaps = [np.linalg.norm(self.positions[i] - self.positions[j]) for i, j in rivals]
+        if any(gap.round(9) < 1 for gap in gaps):  # rounded, as exact distances are common
             self.outcome = "collision"
         elif arrived.all():
             self.outcome = "success"
