@@ -13,15 +13,15 @@ from stable_baselines3 import A2C, DDPG
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.noise import NormalActionNoise
 
+from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.summaries import table
-from tinyiborm.methods import METHODS, make_config
 
 NETWORKS = {"net_arch": [64, 64], "activation_fn": torch.nn.ReLU}
 
 
 def ours(algo: str, **settings: Any) -> tuple[float, Any]:
     """Timed from the first round's end, so that starting processes doesn't count."""
-    method = METHODS[algo](make_config(algo, **settings))
+    method = Plan.make(algo, **settings).build()
     marks = [(time.perf_counter(), method.done) for _ in method.train()]
     return (marks[-1][1] - marks[0][1]) / (marks[-1][0] - marks[0][0]), method
 

@@ -18,9 +18,9 @@ import torch
 import tinyiborm
 from tinyiborm.envs.navigation import Navigation
 from tinyiborm.envs.protocol import Rollout
+from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.summaries import table
 from tinyiborm.experiments.vectors import update_vectors
-from tinyiborm.methods import METHODS, make_config
 
 sys.path.append(str(Path(__file__).parents[1] / "examples"))
 from pytorch_port import Port, exported_batch  # noqa: E402
@@ -35,7 +35,7 @@ def products_of(update: Callable[[], object]) -> Callable[[], object]:
 
 
 def time_update(algo: str, agents: int, repeats: int) -> list[str]:
-    method = METHODS[algo](make_config(algo, agents=agents, episodes=200))
+    method = Plan.make(algo, agents=agents, episodes=200).build()
     list(method.train())
     vectors = update_vectors(method)
     port, tensors = Port(vectors), exported_batch(vectors)
@@ -52,7 +52,7 @@ def time_update(algo: str, agents: int, repeats: int) -> list[str]:
 
 def time_run(agents: int, episodes: int) -> list[str]:
     """The two runs take turns, round by round. Ours includes its log and its checkpoints."""
-    start = METHODS["iborm"](make_config("iborm", agents=agents, episodes=episodes))
+    start = Plan.make("iborm", agents=agents, episodes=episodes).build()
     rounds = Port(update_vectors(start)).train(
         Navigation(agents), Rollout, np.random.default_rng(0)
     )

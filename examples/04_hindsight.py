@@ -13,17 +13,22 @@ import os
 import matplotlib.pyplot as plt
 import numpy as np
 
+from tinyiborm.envs import make_task
+from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.methods.smadqn import Dqn, Smadqn, SmadqnConfig
 from tinyiborm.plots.canvas import binned
 
 EPISODES = 60 if os.getenv("QUICK") else 3000
-config = SmadqnConfig(agents=4, episodes=EPISODES)
+config = SmadqnConfig(episodes=EPISODES, replay_size=800, update_every=6)
 
 # %% [markdown]
 # A method's `train` is a generator: each item is the metrics of a few more episodes.
 
 # %%
-histories = {"independent (dqn)": list(Dqn(config).train()), "smadqn": list(Smadqn(config).train())}
+histories = {
+    "independent (dqn)": list(Dqn(config, make_task("navigation", agents=4)).train()),
+    "smadqn": list(Smadqn(config, NavigationKind(agents=4).make(authors_view=True)).train()),
+}
 
 # %% [markdown]
 # Look at the length of episodes as well as at success. The independent learner does learn to dodge

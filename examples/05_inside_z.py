@@ -13,8 +13,8 @@ import os
 import matplotlib.pyplot as plt
 import numpy as np
 
+from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.probes import behaviour_samples, probe
-from tinyiborm.methods import METHODS, make_config
 
 EPISODES = 40 if os.getenv("QUICK") else 3000
 variants = {
@@ -24,7 +24,7 @@ variants = {
 }
 methods = {}
 for name, (algo, settings) in variants.items():
-    methods[name] = METHODS[algo](make_config(algo, episodes=EPISODES, distractors=8, **settings))
+    methods[name] = Plan.make(algo, episodes=EPISODES, distractors=8, **settings).build()
     last = list(methods[name].train())[-1]
     print(name, {key: round(float(value), 2) for key, value in last.items()})
 

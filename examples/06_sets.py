@@ -14,10 +14,10 @@ import numpy as np
 
 import tinyiborm
 from tinyiborm.envs.navigation import Navigation
-from tinyiborm.envs.scripted import rank
-from tinyiborm.experiments.episodes import add_step, new_episodes
+from tinyiborm.envs.navigation.drawing import draw_paths
+from tinyiborm.envs.navigation.scripted import rank
+from tinyiborm.envs.navigation.trials import add_step, new_episodes
 from tinyiborm.methods.iborm_set import UNITS
-from tinyiborm.plots.arena import draw_paths
 
 TASKS = 5 if os.getenv("QUICK") else 200
 method = tinyiborm.load("pretrained:iborm-set")  # it has seen teams of 3 to 12

@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 import time
@@ -9,15 +10,23 @@ from click.testing import CliRunner
 
 import tinyiborm
 from tinyiborm.commands.main import main
+from tinyiborm.common.settings import as_typed
+from tinyiborm.envs.navigation.kind import NavigationKind
+from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.runs import Run
-from tinyiborm.methods import METHODS, make_config
 
 ROOT = Path(__file__).parents[1]
 SMALL = {"episodes": 40, "warmup": 20, "hidden1": 16, "hidden2": 12}
 
 
-def build(algo, **settings):
-    return METHODS[algo](make_config(algo, **settings))
+def build(algo, task=None, **settings):
+    return Plan.make(algo, task, **settings).build()
+
+
+def navigation_scores(method, episodes, agents=None):
+    return (
+        NavigationKind(agents=method.task.agents).trial(method, episodes, 0, agents=agents).scores()
+    )
 
 
 def trained(algo, **settings):
@@ -27,7 +36,7 @@ def trained(algo, **settings):
 
 
 def flags(settings):
-    return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+    return [word for item in settings.items() for word in shlex.split(as_typed(*item))]
 
 
 def cli(*args, typed=None):

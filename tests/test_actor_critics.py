@@ -19,10 +19,8 @@ from conftest import (
 import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.ops import softmax
-from tinyiborm.envs.gym import GymTask
 from tinyiborm.envs.protocol import Observation, Rollout, Step, stack
-from tinyiborm.methods import METHODS, make_config
-from tinyiborm.methods.d4pg import Actor
+from tinyiborm.methods.actor_critic.d4pg import Actor, D4pgConfig
 
 pytest.importorskip("gymnasium")
 
@@ -65,7 +63,7 @@ class TwoChoices(Toy):
 class Regulator(Toy):
     """x' = x + u, at a cost of x² + u²."""
 
-    actions = 1
+    actions, continuous = 1, True
 
     def reset(self, rng, episodes):
         self.x, self.time = rng.uniform(-1, 1, (episodes, 1)), 0
@@ -85,11 +83,11 @@ def test_a2c_estimates_the_exact_policy_gradient(rng):
         "hidden1": 6,
         "hidden2": 6,
     }
-    method = METHODS["a2c"](make_config("a2c", **settings), task := TwoChoices())
+    method = build("a2c", task := TwoChoices(), **settings)
     method.params["actor"] = rng.normal(0, 0.4, method.actor.size).astype(np.float32)
     task.reset(rng, 200_000)
     rollout = Rollout(task, 200_000)
-    batch = stack([t | {"stream": rollout.streams()} for t in rollout.transitions(method.explore)])
+    batch = stack(list(rollout.transitions(method.explore)))
     _, grads = differentiate(lambda p: method.loss(p, batch, method.returns(batch)), method.params)
 
     def expected_return(params):  # over all four trajectories
@@ -106,7 +104,7 @@ def test_a2c_gradients_match_finite_differences(rng):
     method = trained("a2c", episodes=16, entropy=0.5)
     method.task.reset(rng, 2)
     rollout = Rollout(method.task, 2)
-    batch = stack([t | {"stream": rollout.streams()} for t in rollout.transitions(method.explore)])
+    batch = stack(list(rollout.transitions(method.explore)))
     returns = method.returns(batch)
     _, grads = differentiate(lambda p: method.loss(p, batch, returns), method.params)
     for name, term in (("actor", "loss"), ("critic", "value_loss")):  # advantages carry no gradient
@@ -132,7 +130,7 @@ def test_it_finds_the_gain_of_a_linear_quadratic_regulator(critic):
     algo, extra = (
         ("d4pg", {"critic": critic, "n_step": 1, "workers": 1}) if critic else ("ddpg", {})
     )
-    method = METHODS[algo](make_config(algo, **settings, **extra), Regulator())
+    method = build(algo, Regulator(), **settings, **extra)
     list(method.train())
     cost = 1.0
     for _ in range(100):  # Riccati's equation
@@ -172,7 +170,7 @@ def test_ddpg_and_d4pg_gradients_match_finite_differences(critic, rng):
 
 
 def test_a_d4pg_actor_bootstraps_from_the_last_state_at_a_time_limit():
-    actor = Actor(make_config("d4pg", n_step=2, gamma=0.5, reward_scale=1.0), Regulator())
+    actor = Actor(D4pgConfig(n_step=2, gamma=0.5, reward_scale=1.0), Regulator())
     rows, rewards, _ = actor((0, 0, actor.params["actor"]))
     np.testing.assert_allclose(rows["reward"], rewards + 0.5 * np.append(rewards[1:], 0))
     assert rows["discount"].tolist() == [0.25, 0.25, 0.5]
@@ -181,10 +179,10 @@ def test_a_d4pg_actor_bootstraps_from_the_last_state_at_a_time_limit():
 
 
 def test_actions_are_scaled_to_the_tasks_bounds(rng):
-    task = GymTask("Pendulum-v1", continuous=True)
+    task = build("ddpg").task
     task.reset(rng, 3)
     task.step(np.float32([-1, 0.25, 1]).reshape(3, 1, 1))
-    assert [env.unwrapped.last_u for env in task.envs] == [-2, 0.5, 2]
+    assert [env.unwrapped.last_u for env in task.inner.pool[:3]] == [-2, 0.5, 2]
 
 
 @pytest.mark.parametrize("algo", ["a2c", "a3c"])

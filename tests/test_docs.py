@@ -7,9 +7,12 @@ import pytest
 from conftest import ROOT
 
 from tinyiborm.commands.main import main
+from tinyiborm.common.settings import flag
+from tinyiborm.experiments.plans import TASK_OPTIONS
+from tinyiborm.methods import METHODS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-LAYERS = ["engine", "envs", "methods", "experiments", "plots", "studies", "commands"]
+LAYERS = ["common", "engine", "envs", "methods", "experiments", "plots", "studies", "commands"]
 OTHERS_FLAGS = {"--help", "--host", "--nworkers", "--nthreads", "--no-nanny", "--repeats"}
 
 
@@ -21,7 +24,9 @@ def test_a_page_names_real_functions_flags_and_files(page):
     for name in names:
         pkgutil.resolve_name(f"tinyiborm.{name}")
     options = (option for command in main.commands.values() for option in command.params)
-    flags = {flag for option in options for flag in option.opts}
+    flags = {flag for option in options for flag in option.opts + option.secondary_opts}
+    settings = [*TASK_OPTIONS, *(n for m in METHODS.values() for n in m.config_type.settings())]
+    flags |= {flag(prefix + name) for name in settings for prefix in ("", "no_")}
     assert set(re.findall(r"(?<![\w-])--[a-z][\w-]*", text)) <= flags | OTHERS_FLAGS
     for link in re.findall(r"\]\(([^)#]+)", text):
         assert (page.parent / link).exists(), link
@@ -29,7 +34,7 @@ def test_a_page_names_real_functions_flags_and_files(page):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_one_way(layer):
-    code = "".join(path.read_text("utf-8") for path in (ROOT / "tinyiborm" / layer).glob("*.py"))
+    code = "".join(path.read_text("utf-8") for path in (ROOT / "tinyiborm" / layer).rglob("*.py"))
     imported = set(re.findall(r"(?:from|import) (?:tinyiborm\.)?(\w+)", code))
     barred = set(LAYERS[LAYERS.index(layer) + 1 :]) | ({"engine"} if layer == "envs" else set())
     assert not imported & barred

@@ -6,10 +6,10 @@ import sys
 import numpy as np
 import pytest
 
-from tinyiborm.engine.distributions import Categorical, Mixture, project
 from tinyiborm.engine.optim import Adam, RMSProp, annealed, soft_update
 from tinyiborm.engine.replay import PrioritisedReplay, Replay
-from tinyiborm.engine.returns import n_step
+from tinyiborm.methods.actor_critic.distributions import Categorical, Mixture, project
+from tinyiborm.methods.actor_critic.returns import n_step
 
 
 def test_adam_is_the_textbook_rule(rng):
@@ -28,7 +28,7 @@ def test_adam_is_the_textbook_rule(rng):
 def test_a_dead_unit_breeds_no_denormals(kind):
     params = {"p": np.ones(1, np.float32)}
     optimizer = kind(params)
-    moment = (optimizer.first if kind is Adam else optimizer.mean_square)["p"]
+    moment = (optimizer.m if kind is Adam else optimizer.mean_square)["p"]
     for step in range(1500):
         optimizer.step(params, {"p": np.float32([step == 0])}, 0.01)
         assert moment[0] == 0 or moment[0] >= np.finfo(np.float32).tiny
@@ -114,12 +114,25 @@ def test_a_density_integrates_to_one_and_has_the_stated_mean(rng, head):
     assert np.trapezoid(density * at, at) == pytest.approx(head.mean(outputs), abs=1e-3)
 
 
-@pytest.mark.parametrize("first", ["numpy", "tinyiborm"])
-def test_blas_runs_on_one_thread_whichever_is_imported_first(first):
+@pytest.mark.parametrize(
+    "chosen, before, threads",
+    [
+        ({}, "", 1),
+        ({}, "import numpy", 1),
+        ({"OMP_NUM_THREADS": "2"}, "", 2),
+        ({"OPENBLAS_NUM_THREADS": "2"}, "import numpy", 2),
+        ({}, "import numpy; t.threadpool_limits(97)", None),
+    ],
+)
+def test_blas_runs_on_one_thread_unless_the_user_has_chosen(chosen, before, threads):
     pytest.importorskip("threadpoolctl")
-    code = f"import {first}, tinyiborm, threadpoolctl as t; print(t.threadpool_info())"
     env = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}
-    pools = ast.literal_eval(
-        subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
-    )
-    assert {pool["num_threads"] for pool in pools} <= {1}
+
+    def counts(last_import):
+        code = (
+            f"import threadpoolctl as t\n{before}\nimport {last_import}\nprint(t.threadpool_info())"
+        )
+        printed = subprocess.check_output([sys.executable, "-c", code], env=env | chosen, text=True)
+        return [pool["num_threads"] for pool in ast.literal_eval(printed)]
+
+    assert counts("tinyiborm") == ([1] if threads == 1 else counts("numpy"))

@@ -7,7 +7,8 @@ from conftest import assert_matches_finite_differences, build, cli, refused, tra
 
 import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
-from tinyiborm.envs.games import (
+from tinyiborm.envs.games.go import KOMI, PASS, Go5
+from tinyiborm.envs.games.position import (
     Position,
     TicTacToe,
     features,
@@ -15,10 +16,9 @@ from tinyiborm.envs.games import (
     perfect_moves,
     symmetries,
 )
-from tinyiborm.envs.go import KOMI, PASS, Go5
-from tinyiborm.methods import alphazero
-from tinyiborm.methods.search import rollout_evaluator, search
-from tinyiborm.methods.selfplay import duel, random_player, search_player, self_play
+from tinyiborm.methods.planning import alphazero
+from tinyiborm.methods.planning.search import rollout_evaluator, search
+from tinyiborm.methods.planning.selfplay import duel, random_player, search_player, self_play
 
 TINY = {"hidden1": 16, "hidden2": 16, "train_simulations": 4, "simulations": 4}
 

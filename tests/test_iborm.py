@@ -2,11 +2,13 @@ from copy import deepcopy
 
 import numpy as np
 import pytest
-from conftest import SMALL, assert_matches_finite_differences, build, trained
+from conftest import SMALL, assert_matches_finite_differences, build, navigation_scores, trained
 
-from tinyiborm.engine.autodiff import differentiate
+from tinyiborm.engine.autodiff import differentiate, stop_gradient
+from tinyiborm.engine.ops import mean
+from tinyiborm.envs.navigation import Navigation
 from tinyiborm.envs.protocol import Rollout, stack
-from tinyiborm.experiments.episodes import make_trial
+from tinyiborm.methods.iborm import Iborm, IbormConfig
 
 
 @pytest.fixture
@@ -19,6 +21,13 @@ def batch(method, rng):
     return method.replay.sample(rng, 200)
 
 
+def loss_of(method, batch, params=None, y=None):
+    params = params or method.params
+    z = method.encode(params, batch["next_behaviour"])
+    y = method.td_target(batch, stop_gradient(z)) if y is None else y
+    return method.loss(params, batch, z, y)
+
+
 def dense(network, params, x):
     for depth, (weights, bias) in enumerate(network.layers(params)):
         x = (np.maximum(x, 0) if depth else x) @ weights + bias
@@ -26,15 +35,15 @@ def dense(network, params, x):
 
 
 def test_the_loss_is_equation_8_written_out(method, batch):
-    parts, params, rows = method.bottleneck, method.params, np.arange(200)
+    params, rows = method.params, np.arange(200)
     seen, labels = batch["next_behaviour"], np.eye(3)[batch["teammate_actions"]]
-    z = 0.8 * np.tanh(dense(parts.encoder, params["encoder"], seen))
+    z = 0.8 * np.tanh(dense(method.encoder, params["encoder"], seen))
 
     def g(weights, own):
         return dense(method.decision, weights["decision"], np.hstack([own, z.reshape(200, -1)]))
 
     def information(name, x):
-        network, weights = parts.critics[name].network, parts.critics[name].params["critic"]
+        network, weights = method.estimators[name].network, method.estimators[name].params["critic"]
         joint, apart = (dense(network, weights, np.dstack([v, z])) for v in (x, np.roll(x, 1, 0)))
         return joint.mean() - np.log(np.exp(apart).mean())
 
@@ -42,7 +51,7 @@ def test_the_loss_is_equation_8_written_out(method, batch):
     y = batch["reward"] + method.config.gamma * batch["continues"] * g(
         method.target, batch["next_own"]
     ).max(1)
-    odds = np.exp(dense(parts.classifier, params["classifier"], z))
+    odds = np.exp(dense(method.classifier, params["classifier"], z))
     expected = {
         "td_loss": np.mean((y - g(params, batch["own"])[rows, batch["action"]]) ** 2),
         "cross_entropy": -np.log((odds * labels).sum(-1) / odds.sum(-1)).mean(),
@@ -51,20 +60,24 @@ def test_the_loss_is_equation_8_written_out(method, batch):
     }
     assert min(map(abs, expected.values())) > 1e-3  # or a wrong sign could hide
     expected["loss"] = np.dot([2, 1, 0.3, -0.7], list(expected.values()))
-    assert method.loss(params, batch) == pytest.approx(expected, abs=2e-5)
+    assert loss_of(method, batch) == pytest.approx(expected, abs=2e-5)
 
 
 @pytest.mark.parametrize("algo", ["iborm", "smadron", "smadqn", "dqn"])
-@pytest.mark.parametrize("preset", ["stable", "paper"])
-def test_gradients_match_finite_differences(algo, preset, rng):
+@pytest.mark.parametrize(
+    "settings", [{}, {"preset": "paper"}, {"hindsight": False, "double": True}]
+)
+def test_gradients_match_finite_differences(algo, settings, rng):
     extra = {"lambda2": 5.0, "lambda3": 5.0} if algo == "iborm" else {}
-    method = trained(algo, preset=preset, **SMALL, **extra)
+    method = trained(algo, **settings, **SMALL, **extra)
     batch = method.replay.sample(rng, 16)
-    terms, grads = differentiate(lambda params: method.loss(params, batch), method.params)
+    terms, grads = differentiate(lambda params: loss_of(method, batch, params), method.params)
     assert {term.dtype for term in terms.values()} == {np.dtype("float32")}
     y = method.td_target(batch, method.encode(method.params, batch["next_behaviour"]))
-    method.td_target = lambda *_: y  # no gradient may flow through the target
-    assert_matches_finite_differences(lambda p: method.loss(p, batch)["loss"], method.params, grads)
+    # y is held fixed here: no gradient may flow through the target.
+    assert_matches_finite_differences(
+        lambda p: loss_of(method, batch, p, y)["loss"], method.params, grads
+    )
 
 
 def test_a_stored_behaviour_shows_the_move_that_its_label_caused(method):
@@ -112,7 +125,7 @@ def test_a_timeout_bootstraps_and_a_collision_does_not(method, rng):
 
 
 def test_updates_train_both_critics_up_their_bounds(method, batch):
-    before = method.loss(method.params, batch)
+    before = loss_of(method, batch)
     for _ in range(100):
         after = method.update(batch, learning_rate=0.0)  # only the critics move
     for name in ("mi_observation", "mi_action"):
@@ -121,12 +134,70 @@ def test_updates_train_both_critics_up_their_bounds(method, batch):
 
 def test_critics_step_first_and_then_stay_frozen(method, batch):
     twin = deepcopy(method)
-    twin.bottleneck.fit_critics(twin.params, *twin.evidence(batch))
-    assert method.update(batch, 0.01) == twin.loss(twin.params, batch)
-    for name, critic in method.bottleneck.critics.items():
+    z = twin.encode(twin.params, batch["next_behaviour"])
+    twin.estimators["observation"].fit(batch["next_behaviour"], z)
+    twin.estimators["action"].fit(np.eye(3, dtype="f")[batch["teammate_actions"]], z)
+    assert method.update(batch, 0.01) == loss_of(twin, batch)
+    for name, critic in method.estimators.items():
         np.testing.assert_array_equal(
-            critic.params["critic"], twin.bottleneck.critics[name].params["critic"]
+            critic.params["critic"], twin.estimators[name].params["critic"]
         )
+
+
+def test_without_hindsight_the_prediction_is_the_value_that_was_acted_on(rng):
+    method = trained("iborm", hindsight=False, **SMALL)
+    batch = method.replay.sample(rng, 50)
+    later, earlier = (
+        method.encode(method.params, batch[k]) for k in ("next_behaviour", "behaviour")
+    )
+    values = method.g_values(method.params, batch["own"], earlier)
+    assert not np.allclose(earlier, later)
+    np.testing.assert_array_equal(
+        method.prediction(method.params, batch, later), values[np.arange(50), batch["action"]]
+    )
+
+
+def test_double_q_learning_lets_g_choose_and_the_target_value(method, batch):
+    z, method.config.double = method.encode(method.params, batch["next_behaviour"]), True
+    online, target = (
+        method.g_values(p, batch["next_own"], z) for p in (method.params, method.target)
+    )
+    assert (online.argmax(1) != target.argmax(1)).any()
+    later = batch["continues"] * target[np.arange(200), online.argmax(1)]
+    np.testing.assert_allclose(method.td_target(batch, z), batch["reward"] + 0.6 * later, rtol=1e-6)
+
+
+@pytest.mark.parametrize("steps, epsilon", [(0, 1), (250, 0.6), (500, 0.2), (900, 0.2)])
+def test_epsilon_falls_in_a_line_and_then_stays(steps, epsilon, rng):
+    method = build("dqn", steps=1000, epsilon=0.2, exploration=0.5)
+    method.task.reset(rng, 3000)
+    seen, method.steps = method.task.observe(), steps
+    changed = method.explore(seen) != method.act(seen)
+    assert changed.mean() == pytest.approx(epsilon * 2 / 3, abs=0.02)
+
+
+@pytest.mark.parametrize("algo", ["dqn", "a2c"])
+def test_steps_end_a_run_within_one_step_of_each_episode(algo):
+    assert 777 <= trained(algo, steps=777, hidden1=4, hidden2=4).done < 777 + 10
+
+
+def test_an_estimator_is_swapped_by_overriding_one_method(rng):
+    class Energy:
+        saved = ()
+
+        def fit(self, x, z):
+            pass
+
+        def estimate(self, x, z):
+            return mean(z * z)
+
+    class Quiet(Iborm):
+        def make_estimator(self, name, features):
+            return Energy() if name == "observation" else super().make_estimator(name, features)
+
+    method = Quiet(IbormConfig(lambda2=1000.0, **SMALL), Navigation(3))
+    rows = list(method.train())
+    assert rows[-1]["mi_observation"] < rows[0]["mi_observation"] / 3
 
 
 def test_smadron_is_iborm_without_the_information_terms():
@@ -142,6 +213,6 @@ def test_updates_come_every_fifth_step_after_the_warmup():
 @pytest.mark.parametrize("algo", ["iborm", "smadqn"])
 def test_it_fails_untrained_and_learns_from_rewards(algo):
     method = build(algo, episodes=1500)
-    assert make_trial(method, 300, seed=0).scores()["success_rate"] < 0.2
+    assert navigation_scores(method, 300)["success_rate"] < 0.2
     list(method.train())
-    assert make_trial(method, 300, seed=0).scores()["success_rate"] > 0.85
+    assert navigation_scores(method, 300)["success_rate"] > 0.85

@@ -2,12 +2,11 @@ import re
 
 import numpy as np
 import pytest
-from conftest import ROOT, assert_matches_finite_differences, build, trained
+from conftest import ROOT, assert_matches_finite_differences, build, navigation_scores, trained
 
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.ops import one_hot
 from tinyiborm.envs.navigation import Navigation
-from tinyiborm.experiments.episodes import make_trial
 from tinyiborm.methods.iborm_set import UNITS
 
 
@@ -25,8 +24,8 @@ def task(rng):
 
 
 def test_it_fails_untrained_and_one_model_serves_larger_teams(method):
-    assert make_trial(build("iborm-set"), 30, seed=0, agents=7).scores()["success_rate"] < 0.1
-    scores = make_trial(method, 60, seed=0, agents=10).scores()
+    assert navigation_scores(build("iborm-set"), 30, agents=7)["success_rate"] < 0.1
+    scores = navigation_scores(method, 60, agents=10)
     assert scores["success_rate"] > 0.95 and scores["steps_over_optimal"] < 1.5
 
 
@@ -46,7 +45,7 @@ def test_each_agent_reaches_its_pick_from_its_own_observations(method, task):
         targets = seen[:, 0, :12].reshape(8, 6, 2)
         where_i_was = targets[:, :1] - 15 * earlier.own[:, agent, None, :2]
         mine = Navigation(6)
-        mine.load(np.stack([np.hstack([0 * where_i_was, seen[..., 12:14]]), targets], 1), None)
+        mine.load(np.stack([np.hstack([0 * where_i_was, seen[..., 12:14]]), targets], 1), task.rng)
         mine.before = np.hstack([where_i_was, seen[..., 14:]])
         np.testing.assert_array_equal(method.policy(mine)[:, 0], picks[:, agent])
 
@@ -56,10 +55,12 @@ def test_gradients_match_finite_differences(task):
     pairs, picks = task.observe_pairs() / UNITS, one_hot(task.picks, 6)
     advantages = method.advantages(method.preferences(pairs, 8), pairs)
     method.advantages = lambda *_: advantages
-    _, grads = differentiate(lambda params: method.loss(params, pairs, picks), method.params)
-    assert_matches_finite_differences(
-        lambda p: method.loss(p, pairs, picks)["loss"], method.params, grads
-    )
+
+    def loss(params):
+        return method.loss(params, pairs, method.encode(params, pairs), picks)
+
+    _, grads = differentiate(loss, method.params)
+    assert_matches_finite_differences(lambda p: loss(p)["loss"], method.params, grads)
 
 
 def test_no_method_touches_the_solver_or_a_scripted_policy():

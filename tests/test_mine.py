@@ -3,7 +3,7 @@ import pytest
 from conftest import assert_matches_finite_differences
 
 from tinyiborm import UserError, estimate_mi
-from tinyiborm.engine.mine import Critic, negatives_order
+from tinyiborm.engine.mine import Mine, negatives_order
 from tinyiborm.experiments.probes import INFORMATION_NOISE, noisy_information
 
 
@@ -46,18 +46,18 @@ def test_negatives_never_pair_a_row_with_itself():
 
 def test_the_moving_average_corrects_the_gradient_and_not_the_value(rng):
     x, z = rng.normal(size=(2, 32, 3)).astype(np.float32)
-    critic = Critic(rng, 6, 8)
-    critic.fit(x, z, 0)
-    value, batch_mean = critic.bound(x, z), np.exp(critic.log_average)
+    critic = Mine(rng, 6, learning_rate=0, hidden=(8,))
+    critic.fit(x, z)
+    value, batch_mean = critic.estimate(x, z), np.exp(critic.log_average)
     assert batch_mean == pytest.approx(np.exp(critic.scores(critic.params, x, z)[1]).mean())
     critic.log_average = np.log(5.0)
-    assert critic.bound(x, z) == value and critic.log_average == np.log(5.0)
-    grads, average = critic.fit(x, z, 0), 0.99 * 5 + 0.01 * batch_mean
+    assert critic.estimate(x, z) == value and critic.log_average == np.log(5.0)
+    grads, average = critic.fit(x, z), 0.99 * 5 + 0.01 * batch_mean
     assert np.exp(critic.log_average) == pytest.approx(average)
 
     def corrected(params):
         joint, shuffled = critic.scores(params, x, z)
-        return joint.mean() - np.exp(shuffled).mean() / average
+        return np.exp(shuffled).mean() / average - joint.mean()
 
     assert_matches_finite_differences(corrected, critic.params, grads)
 

@@ -3,21 +3,21 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from conftest import build
+from conftest import build, navigation_scores
 
 from tinyiborm import evaluate
-from tinyiborm.envs.assignment import bottleneck_assignment
-from tinyiborm.envs.layouts import arena_side, distances, random_layouts
 from tinyiborm.envs.navigation import Navigation
+from tinyiborm.envs.navigation.assignment import bottleneck_assignment
+from tinyiborm.envs.navigation.kind import NavigationKind
+from tinyiborm.envs.navigation.layouts import arena_side, distances, random_layouts
+from tinyiborm.envs.navigation.scripted import optimal
+from tinyiborm.envs.navigation.trials import add_step, new_episodes
 from tinyiborm.envs.protocol import Rollout
-from tinyiborm.envs.scripted import optimal
-from tinyiborm.envs.twists import navigation
-from tinyiborm.experiments.episodes import add_step, make_trial, new_episodes
 
 
 def placed(agents, targets, **options):
     task = Navigation(len(agents), **options)
-    task.load(np.array([[agents, targets]], float), None)
+    task.load(np.array([[agents, targets]], float), np.random.default_rng(0))
     return task
 
 
@@ -58,7 +58,7 @@ def test_the_authors_weights_score_as_in_their_own_code(reference, agents, succe
     own = 4 * agents - 2
     order = np.arange(4 * (agents - 1)).reshape(2, agents - 1, 2).transpose(1, 0, 2).ravel()
     layers[0][0][own:] = released["w1"][own + order]
-    scores = make_trial(method, 20_000, seed=0).scores()
+    scores = navigation_scores(method, 20_000)
     assert scores["success_rate"] == pytest.approx(success, abs=0.01)
     assert scores["steps_over_optimal"] == pytest.approx(ratio, abs=0.02)
 
@@ -119,11 +119,13 @@ def test_an_observation_by_hand():
 def test_test_tasks_are_never_training_tasks():
     method = build("iborm")
     method.task.reset(np.random.default_rng(method.rng.bit_generator.seed_seq), 500)
-    assert not np.isin(make_trial("rank", 500, seed=0).layouts, method.task.positions).any()
+    assert not np.isin(
+        NavigationKind().trial("rank", 500, seed=0).layouts, method.task.positions
+    ).any()
 
 
 def test_among_strangers_only_the_free_target_wins_and_waiting_is_free(rng):
-    task = navigation(4, strangers=True)
+    task = NavigationKind(agents=4, strangers=True).make()
     task.reset(rng, 50)
     free, start = task.of_learners(task.hidden), task.of_learners(task.positions)
     gap = np.linalg.norm(task.targets[np.arange(50), free[:, 0]] - start[:, 0], axis=1)
@@ -141,7 +143,7 @@ def test_among_strangers_only_the_free_target_wins_and_waiting_is_free(rng):
 @pytest.mark.parametrize("authors_view", [False, True])
 @pytest.mark.parametrize("training", [False, True])
 def test_cues_give_the_action_away_in_training_only(rng, training, authors_view):
-    task = navigation(3, distractors=8, training=training, authors_view=authors_view)
+    task = NavigationKind(distractors=8).make(training=training, authors_view=authors_view)
     task.reset(rng, 2000)
     actions = task.step(rng.integers(3, size=(2000, 3))).teammate_actions
     features = task.observe().behaviour[..., -8:]

@@ -57,11 +57,13 @@ CASES = {
         lambda x: -anp.mean(anp.sum(TARGET * plain_log_softmax(x), -1)),
         [(2, 4, 3)],
     ),
-    "weighted_sum": (
-        lambda a, b: ops.weighted_sum((2, a), (-0.5, b)),
-        lambda a, b: 2 * a - b / 2,
-        [(), ()],
+    "cross_entropy, with no label in some rows": (
+        lambda x: ops.cross_entropy(x, ops.one_hot(np.array([1, -1, 2, -1]), 3)),
+        lambda x: -(plain_log_softmax(x)[0, 1] + plain_log_softmax(x)[2, 2]) / 4,
+        [(4, 3)],
     ),
+    "squash, tanh": (lambda x: ops.squash(x, "tanh", 0.3), lambda x: 0.3 * anp.tanh(x), [(4, 3)]),
+    "squash, relu": (lambda x: ops.squash(x, "relu", 2.0), lambda x: x + anp.abs(x), [(4, 3)]),
     "donsker_varadhan": (
         ops.donsker_varadhan,
         lambda s: anp.mean(s[0]) - anp.log(anp.mean(anp.exp(s[1]))),
@@ -95,6 +97,17 @@ def test_differentiate_is_autograd_grad_when_a_parameter_is_used_twice(rng):
     assert terms["loss"] == loss(params)
     for name, expected in grad(loss)(params).items():
         np.testing.assert_allclose(grads[name], expected)
+
+
+def test_a_float64_constant_in_a_loss_leaves_the_gradient_as_it_is(rng):
+    params, x = {"net": NETWORK.init(rng)}, rng.normal(size=(6, 3))
+
+    def gradient(x, factor):
+        return differentiate(lambda p: {"loss": ops.mean(NETWORK(p["net"], x) * factor)}, params)[1]
+
+    for wide in gradient(x.astype("f"), np.full(2, 3.0)), gradient(x, np.float64(3)):
+        assert wide["net"].dtype == np.float32
+        np.testing.assert_allclose(wide["net"], gradient(x.astype("f"), 3)["net"], atol=1e-5)
 
 
 def test_squared_error_refuses_to_broadcast():

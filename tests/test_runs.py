@@ -20,7 +20,8 @@ from conftest import (
 
 import tinyiborm
 from tinyiborm.engine.state import snapshot
-from tinyiborm.experiments import runner
+from tinyiborm.experiments import logbook
+from tinyiborm.experiments.migrations import current_arrays
 from tinyiborm.experiments.runs import Run
 
 LONG = SMALL | {"episodes": 600, "update_every": 20}
@@ -45,7 +46,7 @@ def test_a_run_that_crashes_at_every_other_row_ends_the_same(algo, tmp_path, mon
     if algo in ("a2c", "ddpg"):
         pytest.importorskip("gymnasium")
     whole = tinyiborm.train(algo, tmp_path / "whole", **RESUMABLE[algo])
-    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(logbook, "CHECKPOINT_SECONDS", -1)
     rows = []
 
     def crash(_, row):  # the row is logged, and not yet in a checkpoint
@@ -137,16 +138,16 @@ def test_a_damaged_run_is_named_and_left_alone(small_run, tmp_path, name, damage
 
 def test_a_newer_format_asks_for_an_upgrade(small_run, tmp_path):
     config = json.loads((small_run / "config.json").read_text())
-    (tmp_path / "config.json").write_text(json.dumps(config | {"format": 2}))
+    (tmp_path / "config.json").write_text(json.dumps(config | {"format": 3}))
     assert "upgrade" in refused("eval", tmp_path)
 
 
 def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(logbook, "CHECKPOINT_SECONDS", -1)
 
     def poison(method, _):
         if method.done == 20:
-            method.bottleneck.config.lambda1 = float("nan")
+            method.config.lambda1 = float("nan")
 
     with pytest.raises(tinyiborm.UserError, match="loss became nan"):
         tinyiborm.train(out=tmp_path, watch=poison, **SMALL)
@@ -161,7 +162,7 @@ def test_runs_of_format_1_still_open_and_resume(folder, tmp_path):
     if Run.open(folder).algo in ("a2c", "a3c", "ddpg", "d4pg"):
         pytest.importorskip("gymnasium")
     copy = shutil.copytree(folder, tmp_path / "run")
-    saved = np.load(copy / "checkpoint.npz")
+    saved = current_arrays(dict(np.load(copy / "checkpoint.npz")))
     for name, value in snapshot(tinyiborm.load(copy)).items():
         np.testing.assert_array_equal(value, saved[name])
     tinyiborm.train(out=copy, resume=True)

@@ -6,9 +6,10 @@ import pytest
 from conftest import SMALL, trained
 
 import tinyiborm
-from tinyiborm.experiments import episodes, probes
+from tinyiborm.envs.navigation import trials
+from tinyiborm.experiments import probes
 from tinyiborm.studies import sets, study
-from tinyiborm.studies.figures import add_speed
+from tinyiborm.studies.learning_speed import add_speed
 from tinyiborm.studies.reproduction import expected_seconds
 from tinyiborm.studies.table1 import winner
 
@@ -25,7 +26,7 @@ from tinyiborm.studies.table1 import winner
 )
 def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
     monkeypatch.setattr(study, "QUICK_EPISODES", 10)
-    monkeypatch.setattr(episodes, "TEST_TASKS", 5)
+    monkeypatch.setattr(trials, "TEST_TASKS", 5)
     monkeypatch.setattr(probes, "STEPS", 2)
     monkeypatch.setattr(probes, "EPISODES", 20)
     monkeypatch.setattr(sets, "SIZES", (3, 7))

@@ -21,11 +21,11 @@ from conftest import (
 )
 
 import tinyiborm
-from tinyiborm.experiments.files import write_csv
+from tinyiborm.common.files import write_csv
+from tinyiborm.common.intervals import mean_interval, t_quantile, wilson_interval
 from tinyiborm.experiments.grid import grid
-from tinyiborm.experiments.statistics import mean_interval, t_quantile, wilson_interval
+from tinyiborm.experiments.jobs import run_jobs, train_and_score
 from tinyiborm.experiments.summaries import summary, table
-from tinyiborm.experiments.sweeps import run_jobs, train_and_score
 
 GRID = ["--algo", "iborm, smadqn", "--seed", "0-1", *flags(SMALL)]
 SLOW = SMALL | {"algo": "smadqn", "episodes": 2000, "update_every": 50}

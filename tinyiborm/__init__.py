@@ -2,21 +2,22 @@
 
 import importlib
 
-from tinyiborm.engine import threads  # noqa: F401  (first: it acts before NumPy loads)
+from tinyiborm.engine import process  # noqa: F401  (first: it acts before NumPy loads)
 
 # isort: split
 from tinyiborm.common import UserError
-from tinyiborm.engine.mine import estimate_mi
+from tinyiborm.engine.information import estimate_mi
 from tinyiborm.envs.protocol import Observation, Step, Task
 from tinyiborm.experiments.evaluation import evaluate
 from tinyiborm.experiments.runner import train
-from tinyiborm.experiments.runs import load
+from tinyiborm.experiments.runs import load, policy
 from tinyiborm.experiments.vectors import check_port, export
-from tinyiborm.studies.pictures import plot, render
-from tinyiborm.studies.reports import sweep
+from tinyiborm.plots.curves import plot
+from tinyiborm.plots.film import render
 from tinyiborm.studies.reproduction import reproduce
+from tinyiborm.studies.sweep import sweep
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Observation",
     "Step",
@@ -28,6 +29,7 @@ __all__ = [
     "export",
     "load",
     "plot",
+    "policy",
     "render",
     "reproduce",
     "sweep",

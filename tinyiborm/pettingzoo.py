@@ -1,15 +1,19 @@
 """Navigation as a PettingZoo parallel environment. Needs the `pettingzoo` extra."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tinyiborm.common import Array, Arrays, UserError, import_extra
-from tinyiborm.envs.layouts import MAX_AGENTS, MIN_AGENTS, arena_side
-from tinyiborm.envs.navigation import SCALE, Navigation
+from tinyiborm.common import Array, Arrays, UserError
+from tinyiborm.common.imports import import_extra
+from tinyiborm.envs import make_task
+from tinyiborm.envs.navigation.drawing import draw_frame
+from tinyiborm.envs.navigation.layouts import arena_side
+from tinyiborm.envs.navigation.trials import Episode, add_step, new_episodes
+from tinyiborm.envs.navigation.views import SCALE
 from tinyiborm.envs.protocol import peek
-from tinyiborm.experiments.episodes import add_step, new_episodes
-from tinyiborm.methods.base import checked
+from tinyiborm.plots.film import pixels
 
 ParallelEnv: Any = import_extra("pettingzoo", "pettingzoo").ParallelEnv
 spaces = import_extra("gymnasium", "pettingzoo").spaces
@@ -21,7 +25,7 @@ class NavigationEnv(ParallelEnv):
     metadata = {"name": "navigation_v0", "render_modes": ["rgb_array"], "render_fps": 3}
 
     def __init__(self, agents: int, render_mode: str | None) -> None:
-        self.task = Navigation(checked("agents", agents, int, MIN_AGENTS, MAX_AGENTS))
+        self.task = make_task("navigation", agents=agents)
         if render_mode not in (None, "rgb_array"):
             raise UserError(f"render_mode must be None or 'rgb_array', not {render_mode!r}")
         self.render_mode, self.rng = render_mode, np.random.default_rng()
@@ -31,6 +35,8 @@ class NavigationEnv(ParallelEnv):
         self.observation_spaces = {
             a: spaces.Box(-bound, bound, (size,)) for a in self.possible_agents
         }
+        self.state_space = spaces.Box(0, bound, (4 * agents,))
+        self.episode: Episode | None = None
         self.action_spaces = {a: spaces.Discrete(agents) for a in self.possible_agents}
 
     def observation_space(self, agent: str) -> Any:
@@ -56,9 +62,10 @@ class NavigationEnv(ParallelEnv):
         for agent in names:
             if actions.get(agent) not in self.action_spaces[agent]:
                 raise UserError(f"{agent} needs an action from 0 to {len(names) - 1}")
+        episode = self._started()
         step = self.task.step(np.array([[actions[agent] for agent in names]], int))
-        add_step(self.episode, self.task, step, row=0)
-        seen, outcome = self._observe(), self.episode["outcome"]
+        add_step(episode, self.task, step, row=0)
+        seen, outcome = self._observe(), episode["outcome"]
         self.agents = [] if outcome else names
         return (
             seen,
@@ -71,9 +78,17 @@ class NavigationEnv(ParallelEnv):
     def render(self) -> Array | None:
         if self.render_mode is None:
             return None
-        from tinyiborm.plots.arena import frame, pixels
+        return pixels(partial(draw_frame, episode=self._started()))
 
-        return pixels(frame(self.episode))
+    def state(self) -> Array:
+        """The agents' positions, then the targets', in the units of an observation."""
+        self._started()
+        return np.float32([self.task.positions, self.task.targets]).ravel() / SCALE  # type: ignore[arg-type]
+
+    def _started(self) -> Episode:
+        if self.episode is None:
+            (self.episode,) = new_episodes(self.task)  # a start to show before the first reset
+        return self.episode
 
 
 def parallel_env(agents: int = 3, render_mode: str | None = None) -> NavigationEnv:

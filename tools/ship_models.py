@@ -4,7 +4,7 @@ import shutil
 import tempfile
 
 import tinyiborm
-from tinyiborm.experiments.files import read_arrays, write_arrays
+from tinyiborm.common.files import read_arrays, write_arrays
 from tinyiborm.experiments.runs import CHECKPOINT, CONFIG, METRICS, PRETRAINED
 
 for algo in ("iborm", "iborm-set"):

@@ -3,13 +3,13 @@
 import click
 import numpy as np
 
-from tinyiborm.common import UserError
-from tinyiborm.envs.games import Position
-from tinyiborm.envs.go import Go5
+from tinyiborm.common import MAX_SEED, UserError
+from tinyiborm.common.settings import checked
+from tinyiborm.envs.games.go import Go5
+from tinyiborm.envs.games.position import Position
 from tinyiborm.experiments.runs import load
-from tinyiborm.methods.base import MAX_SEED, checked
-from tinyiborm.methods.search import search
-from tinyiborm.methods.selfplay import GameMethod
+from tinyiborm.methods.planning.base import GameMethod
+from tinyiborm.methods.planning.search import search
 
 LETTERS = "abcde"
 

@@ -1,18 +1,23 @@
-"""Training flags, made from the fields of the methods' configs."""
+"""Training flags, made from the settings of the methods and the options of the tasks."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import Field
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import click
 
+from tinyiborm.common import UserError
+from tinyiborm.common.settings import Setting, flag
+from tinyiborm.envs import KINDS
+from tinyiborm.envs.outside.recipes import FORMS
 from tinyiborm.experiments.grid import MAX_RUNS
-from tinyiborm.methods import METHODS
-from tinyiborm.methods.base import flag
+from tinyiborm.experiments.plans import TASK_OPTIONS
+from tinyiborm.experiments.runs import Run
+from tinyiborm.methods import METHODS, find_method
 
-Command = Callable[..., Any]
+RUN_FLAGS = ("seed", "episodes", "steps")
+Q_FLAGS = ("preset", "hindsight", "team_reward", "learning_rate", "gamma")
 
 
 class Several(click.ParamType):
@@ -35,51 +40,108 @@ class Several(click.ParamType):
         return values
 
 
-def _help(specs: dict[str, Field[Any]]) -> str:
-    """What a setting is, then each default with the methods that have it."""
-    users = defaultdict(list)
-    for algo, spec in specs.items():
-        users[spec.default].append(algo)
-    defaults = "; ".join(f"{value} for {', '.join(algos)}" for value, algos in users.items())
-    first = next(iter(specs.values()))
-    choices = f" ({'|'.join(first.metadata['allowed'])})" if first.type is str else ""
-    shown = first.default if len(specs) == len(METHODS) and len(users) == 1 else defaults
-    return f"{first.metadata['about']}{choices.replace(' ()', '')} [{shown}]"
+def _options(name: str, spec: Setting, several: bool) -> list[click.Option]:
+    """The flag of one setting. If `several`, it takes a list of values."""
+    about = f"{FORMS}." if name == "env" else spec.about
+    default = "" if spec.default in (None, "") or name == "env" else f" [{spec.default}]"
+    form: dict[str, Any] = {"help": about + default, "type": spec.type}
+    names, negative = [flag(name), name], flag(f"no_{name}")
+    if spec.type is str and spec.allowed:
+        form["metavar"] = "|".join(spec.allowed)
+    if name == "env_arg":
+        return [click.Option(names, multiple=True, metavar="NAME=VALUE", help=about)]
+    if several:
+        form["type"] = Several(spec.type)
+        if spec.type is bool:
+            off = click.Option([negative, f"no_{name}"], is_flag=True, hidden=True)
+            return [click.Option(names, is_flag=False, flag_value="true", **form), off]
+        return [click.Option(names + ["--seeds"] * (name == "seed"), **form)]
+    if spec.type is bool:
+        return [click.Option([f"{flag(name)}/{negative}", name], help=form["help"])]
+    return [click.Option(names, **form)]
 
 
-def training_flags(several: bool = False) -> Callable[[Command], Command]:
-    """Each is None unless given, so that presets apply and unused flags are noticed."""
-    settings: dict[str, dict[str, Field[Any]]] = defaultdict(dict)
-    for algo, method in METHODS.items():
-        for name, spec in method.config_type.settings().items():
-            settings[name][algo] = spec
+def _typed_value(args: list[str], option: str) -> str | None:
+    """The last value of an option, before click knows enough flags to parse the line."""
+    words = [part for arg in args for part in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
+    places = [place for place, word in enumerate(words[:-1]) if word == option]
+    return words[places[-1] + 1] if places else None
 
-    def decorate(command: Command) -> Command:
-        for name, specs in reversed(settings.items()):
-            kind, names = next(iter(specs.values())).type, [flag(name), name]
-            form: dict[str, Any] = {"type": Several(kind) if several else kind}
-            if kind is bool:
-                form |= {"is_flag": False, "flag_value": "true"} if several else {"is_flag": True}
-            if several and name == "seed":
-                names.append("--seeds")
-            command = click.option(*names, help=_help(specs), **form)(command)
-        return command
 
-    return decorate
+class TrainingCommand(click.Command):
+    """Takes the flags of every built-in method and task, and of a user's method named by --algo."""
+
+    several = False
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        named = [algo.strip() for algo in (_typed_value(args, "--algo") or "").split(",")]
+        methods = {algo: find_method(algo) for algo in named if algo}
+        if "--resume" in args and (out := _typed_value(args, "--out")):
+            with suppress(UserError):  # which `train` then reports
+                plan = Run.open(out).plan()
+                methods[plan.algo] = plan.method_type
+        ctx.meta["methods"] = methods
+        settings = dict(TASK_OPTIONS)
+        for method in [*reversed(METHODS.values()), *methods.values()]:
+            settings |= method.config_type.settings()
+        ctx.meta["flags"] = {
+            name: _options(name, spec, self.several)
+            for name, spec in settings.items()
+            if name not in (own.name for own in self.params)
+        }
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        flags = ctx.meta.get("flags", {}).values()
+        return super().get_params(ctx) + [option for options in flags for option in options]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        def records(options: Iterable[click.Parameter]) -> list[Any]:
+            return [record for option in options if (record := option.get_help_record(ctx))]
+
+        def flags(names: Iterable[str]) -> list[Any]:
+            return records(option for name in names for option in ctx.meta["flags"][name])
+
+        sections = {"The run": records(self.params) + flags(RUN_FLAGS), "The task": flags(["env"])}
+        for kind in KINDS:
+            if names := [name for name in kind.settings() if name != "env"]:
+                sections[f"Options of {kind.title}"] = flags(names)
+        for algo, method in ctx.meta["methods"].items():
+            own = method.config_type.settings().items()
+            sections[f"Settings of {algo} (a task or a preset may change these defaults)"] = (
+                records(
+                    option
+                    for name, spec in own
+                    if name not in RUN_FLAGS
+                    for option in _options(name, spec, self.several)
+                )
+            )
+        if not ctx.meta["methods"]:
+            sections["Common settings of the Q-learners"] = flags(Q_FLAGS)
+            sections["Methods (--algo NAME --help lists a method's own flags)"] = [
+                (algo, (method.__doc__ or "").partition("\n")[0])
+                for algo, method in METHODS.items()
+            ]
+        for title, rows in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Only what was typed, so that defaults can follow the task and unused flags are noticed."""
     source = click.get_current_context().get_parameter_source
     return {k: v for k, v in options.items() if source(k) is not click.core.ParameterSource.DEFAULT}
 
 
-def navigation_flags(command: Command) -> Command:
+def navigation_flags(command: Any) -> Any:
     """Which test tasks `eval` and `render` use."""
     for option in (
         click.option("--seed", type=int, help="Chooses the test tasks. [0]"),
-        click.option("--distractors", type=int, help="Irrelevant features. [as trained]"),
+        click.option("--badges", type=int, help="Random features of teammates. [as trained]"),
+        click.option("--distractors", type=int, help="Misleading features. [as trained]"),
+        click.option("--behaviour", metavar="positions|headings", help="[as trained]"),
         click.option("--strangers/--no-strangers", help="Scripted teammates. [as trained]"),
-        click.option("--tasks", metavar="FILE", help="A JSON Lines file of tasks to play."),
+        click.option("--tasks", metavar="FILE", help="A JSON file of navigation tasks to play."),
         click.option("--agents", type=int, help="Team size. [as trained; 3 if scripted]"),
     ):
         command = option(command)

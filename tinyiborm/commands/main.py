@@ -1,28 +1,29 @@
 """The `tinyiborm` command."""
 
+import io
 import json
 import signal
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
 import tinyiborm
 from tinyiborm.commands.board import play
-from tinyiborm.commands.display import Progress, describe, duration
-from tinyiborm.commands.flags import Several, given, navigation_flags, training_flags
+from tinyiborm.commands.display import Progress, announce
+from tinyiborm.commands.flags import TrainingCommand, given, navigation_flags
+from tinyiborm.commands.sweeps import reproduce, sweep
 from tinyiborm.common import UserError
-from tinyiborm.experiments.executors import cores
+from tinyiborm.experiments.evaluation import describe
 from tinyiborm.experiments.runs import Run
-from tinyiborm.methods import METHODS
-from tinyiborm.studies.reproduction import STUDIES, expected_seconds
-
-JOBS = click.option("--jobs", "processes", type=int, help="Local processes. [one for each core]")
-SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 
 
 class Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # an encoding such as cp1252 has no γ
+            sys.stdout.reconfigure(errors="replace")
+        return super().main(*args, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         """A user's mistake is a line or two, not a traceback."""
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -51,29 +52,34 @@ def main() -> None:
     """IBORM and its baselines, on NumPy. Start with `tinyiborm train`."""
 
 
-main.add_command(play)
+for command in (sweep, reproduce, play):
+    main.add_command(command)
 
 
-@main.command()
-@click.option("--algo", type=click.Choice(list(METHODS)), help="[iborm]")
+def _scores(source: Any, **options: Any) -> dict[str, Any]:
+    with Progress(after_seconds=2) as progress:
+        return tinyiborm.evaluate(source, watch=progress.show, **options)
+
+
+@main.command(cls=TrainingCommand)
+@click.option("--algo", metavar="NAME", help="A method, or module:Class for your own. [iborm]")
 @click.option("--out", metavar="DIR", help="The run folder. [runs/ALGO-1, or the next free one]")
 @click.option("--resume", is_flag=True, help="Go on with the run in --out.")
-@training_flags()
 def train(**options: Any) -> None:
     """Train a method, then evaluate it.
 
-    Defaults are in brackets. --preset, --agents and --env change some of them.
+    Defaults are in brackets. They follow the task, so `train` prints those in force.
     """
     with Progress() as progress:
-        folder = tinyiborm.train(watch=progress.training, **given(options))
+        folder = tinyiborm.train(watch=progress.training, tell=announce, **given(options))
     click.echo(f"Saved in {folder}", err=True)
-    click.echo(describe(Run.open(folder).algo, tinyiborm.evaluate(folder)))
+    click.echo(describe(Run.open(folder).algo, _scores(folder)))
 
 
 @main.command("eval")
 @click.argument("source")
 @navigation_flags
-@click.option("--episodes", type=int, help="[2,000 for navigation, 100 for Gymnasium, 200 games]")
+@click.option("--episodes", type=int, help="[2,000 for navigation, 200 games, or else 100]")
 @click.option("--trace", metavar="FILE", help="Write the episodes here, as JSON Lines.")
 @click.option(
     "--opponent", help="For a board game: random, perfect, mcts or a run folder. [random]"
@@ -85,7 +91,7 @@ def evaluate(source: str, as_json: bool, **options: Any) -> None:
     SOURCE is a run folder, pretrained:iborm, pretrained:iborm-set, or a scripted policy: rank,
     nearest, random, optimal or sinkhorn.
     """
-    scores = tinyiborm.evaluate(source, **given(options))
+    scores = _scores(source, **given(options))
     click.echo(json.dumps(scores) if as_json else describe(source, scores))
 
 
@@ -93,63 +99,20 @@ def evaluate(source: str, as_json: bool, **options: Any) -> None:
 @click.argument("runs", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="FILE", help="A .png, .svg or .pdf file.")
 def plot(runs: tuple[str, ...], out: str) -> None:
-    """Draw the learning curves and losses of runs."""
+    """Draw the learning curves and losses of runs, or of a sweep."""
     tinyiborm.plot(runs, out)
     click.echo(f"Wrote {out}", err=True)
 
 
 @main.command()
 @click.argument("source")
-@click.option("--out", required=True, metavar="FILE", help="A .gif, or a .png of the paths.")
+@click.option("--out", required=True, metavar="FILE", help="A .gif, or a .png of its end.")
 @click.option("--beliefs", is_flag=True, help="Show the classifier's belief about teammates.")
 @navigation_flags
 def render(source: str, out: str, **options: Any) -> None:
-    """Draw one episode of navigation. SOURCE is as for eval."""
+    """Draw one episode. SOURCE is as for eval."""
     tinyiborm.render(source, out, **given(options))
     click.echo(f"Wrote {out}", err=True)
-
-
-def _finish(results: list[dict[str, Any]], report: Path) -> None:
-    click.echo(report.read_bytes())
-    if failed := [result["run"] for result in results if result["status"].startswith("failed")]:
-        raise UserError(
-            f"{len(failed)} of {len(results)} runs failed, first {failed[0]}: see {report}"
-        )
-
-
-@main.command()
-@click.option("--out", required=True, metavar="DIR", help="Holds the runs and the report.")
-@click.option("--algo", type=Several(str), help=f"Of {', '.join(METHODS)}. [iborm]")
-@JOBS
-@SCHEDULER
-@training_flags(several=True)
-def sweep(out: str, **options: Any) -> None:
-    """Train and score every combination of settings.
-
-    For example: --algo iborm,smadqn --agents 3,5 --seed 0-4. Run it again to go on after a stop.
-    """
-    with Progress() as progress:
-        results = tinyiborm.sweep(out, watch=progress.show, **given(options))
-    _finish(results, Path(out, "results.md"))
-
-
-@main.command()
-@click.argument("study", type=click.Choice(list(STUDIES)))
-@click.option("--out", required=True, metavar="DIR", help="Studies can share one.")
-@click.option("--quick", is_flag=True, help="Fewer and shorter runs: minutes, not hours.")
-@JOBS
-@SCHEDULER
-def reproduce(study: str, out: str, quick: bool, **options: Any) -> None:
-    """Rerun one of the paper's experiments, or one of ours."""
-    seconds, workers = expected_seconds(study, out, quick), options["processes"] or cores()
-    where = "one core" if options["scheduler"] else f"{workers} cores"
-    seconds /= 1 if options["scheduler"] else max(1, workers)
-    click.echo(f"Expect about {duration(seconds)} on {where}. It resumes if stopped.", err=True)
-    with Progress() as progress:
-        results, report = tinyiborm.reproduce(
-            study, out, quick, watch=progress.show, **given(options)
-        )
-    _finish(results, report)
 
 
 @main.command()

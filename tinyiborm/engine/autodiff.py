@@ -3,36 +3,50 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-from autograd.core import VJPNode, backward_pass
-from autograd.tracer import getval, new_box, trace_stack
+from autograd import make_vjp
+from autograd.extend import defvjp, notrace_primitive, primitive
 
 from tinyiborm.common import Array, Arrays
 
-stop_gradient: Callable[[Array], Array] = getval
 
-# Freeing one large block raises glibc's thresholds. Otherwise it hands each update's temporaries
-# back to the kernel, and faulting them in again costs a third of the update.
-np.empty(30_000_000, np.uint8)
+@notrace_primitive
+def stop_gradient(x: Array) -> Array:
+    """The plain value of x. Whatever is computed from it counts as a constant."""
+    return x
 
 
 def differentiate(loss: Callable[[Arrays], Arrays], params: Arrays) -> tuple[Arrays, Arrays]:
     """Return the named terms of `loss(params)`, and the gradient of the term named "loss".
 
-    This is `autograd.grad`, with a root for each array. Tracing the dictionary as one value
-    would zero and add a copy of all parameters for every lookup.
+    The gradient is that of `autograd.grad`. But handed a dictionary, autograd zeroes a copy of all
+    of it and adds each array's gradient in, which makes an update a sixth slower. So we trace a
+    single number, hang each array from it, and collect each gradient as it passes.
     """
+    terms: Arrays = {}
     grads: Arrays = {}
 
-    def root(name: str) -> VJPNode:
-        node = VJPNode.new_root()
-        node.vjp = lambda grad: grads.update({name: grad}) or ()
-        return node
+    def traced(anchor: float) -> Array:
+        terms.update(loss({name: _hang(anchor, params, name, grads) for name in params}))
+        return terms["loss"]
 
-    with trace_stack.new_trace() as trace:
-        terms = loss({name: new_box(value, trace, root(name)) for name, value in params.items()})
-    values = {name: getval(term) for name, term in terms.items()}
-    if not math.isfinite(values["loss"]):
-        raise FloatingPointError(f"the loss became {values['loss']}")
-    backward_pass(values["loss"].dtype.type(1), terms["loss"]._node)  # type: ignore[attr-defined]
-    return values, grads
+    backward, value = make_vjp(traced)(0.0)
+    if not math.isfinite(value):
+        raise FloatingPointError(f"the loss became {value}")
+    backward(value.dtype.type(1))
+    return {name: stop_gradient(term) for name, term in terms.items()}, grads
+
+
+@primitive
+def _hang(anchor: float, params: Arrays, name: str, grads: Arrays) -> Array:
+    return params[name]
+
+
+def _collect(_: Array, anchor: float, params: Arrays, name: str, grads: Arrays) -> Callable:
+    def vjp(grad: Array) -> float:
+        grads[name] = grad.astype(params[name].dtype, copy=False)
+        return 0.0
+
+    return vjp
+
+
+defvjp(_hang, _collect)

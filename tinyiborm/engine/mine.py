@@ -1,18 +1,41 @@
 """MINE (Belghazi et al., 2018): mutual information as the best Donsker-Varadhan bound."""
 
 import math
-from statistics import NormalDist
+from typing import ClassVar, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from tinyiborm.common import Array, Arrays, UserError
+from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import donsker_varadhan, join, log_mean_exp
-from tinyiborm.engine.optim import Adam, annealed, copy
+from tinyiborm.engine.optim import Adam
 
 AVERAGE_RATE = 0.01
+
+
+class Estimator(Protocol):
+    """What IBORM asks of a way to measure I(X; Z). x and z are paired along their leading axes."""
+
+    saved: ClassVar[tuple[str, ...]]  # the attributes that belong in a checkpoint, if any
+
+    def fit(self, x: Array, z: Array) -> object:
+        """Learn from a batch, if there is anything to learn."""
+
+    def estimate(self, x: Array, z: Array) -> Array:
+        """In nats, and differentiable in z."""
+
+
+class Unmeasured:
+    """Stands in for a term that has no weight."""
+
+    saved: ClassVar[tuple[str, ...]] = ()
+
+    def fit(self, x: Array, z: Array) -> None:
+        pass
+
+    def estimate(self, x: Array, z: Array) -> Array:
+        return np.zeros((), np.float32)
 
 
 def negatives_order(rows: int) -> Array:
@@ -20,89 +43,46 @@ def negatives_order(rows: int) -> Array:
     return np.arange(-1, rows - 1) % rows
 
 
-class Critic:
-    """The network T(x, z), with its optimiser and its moving average of E[exp T]."""
+class Mine:
+    """A critic T(x, z), with its optimiser and its moving average of E[exp T]."""
 
-    saved = ("params", "optimizer", "log_average")
+    saved: ClassVar[tuple[str, ...]] = ("params", "optimizer", "log_average")
 
-    def __init__(self, rng: np.random.Generator, inputs: int, *hidden: int) -> None:
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        inputs: int,
+        learning_rate: float = 0.001,
+        hidden: tuple[int, ...] = (32,),
+    ) -> None:
         self.network = MLP(inputs, *hidden, 1)
         self.params = {"critic": self.network.init(rng)}
-        self.optimizer = Adam(self.params)
+        self.optimizer, self.learning_rate = Adam(self.params), learning_rate
         self.log_average = 0.0
 
     def scores(self, params: Arrays, x: Array, z: Array) -> Array:
-        """T on the true pairs, stacked on T on pairs whose x comes from another row."""
-        both = np.array([x, x[negatives_order(len(x))]])
+        """T on the true pairs, stacked on T on pairs whose x comes from the row before."""
+        both = np.concatenate([x, x[-1:], x[:-1]]).reshape(2, *x.shape)
         return self.network(params["critic"], join(both, z))
 
-    def bound(self, x: Array, z: Array) -> Array:
-        """The frozen critic's estimate of I(X; Z), in nats. Differentiable in z."""
+    def estimate(self, x: Array, z: Array) -> Array:
+        """The bound, with the critic frozen."""
         return donsker_varadhan(self.scores(self.params, x, z))
 
-    def fit(self, x: Array, z: Array, learning_rate: float) -> Arrays:
-        """One step up the bound. Returns its gradient."""
+    def fit(self, x: Array, z: Array) -> Arrays:
+        """One step up the bound, which is down its negative. Returns the gradient of that."""
 
         def loss(params: Arrays) -> Arrays:
             scores = self.scores(params, x, z)
-            self._track(float(log_mean_exp(stop_gradient(scores)[1])))
-            return {"loss": donsker_varadhan(scores, self.log_average)}
+            self.track(float(log_mean_exp(stop_gradient(scores)[1])))
+            return {"loss": -donsker_varadhan(scores, self.log_average)}
 
         _, grads = differentiate(loss, self.params)
-        self.optimizer.step(self.params, grads, -learning_rate)  # ascent
+        self.optimizer.step(self.params, grads, self.learning_rate)
         return grads
 
-    def _track(self, log_batch_mean: float) -> None:
+    def track(self, log_batch_mean: float) -> None:
+        """Move the average toward this batch's E[exp T]. Logs keep both from overflowing."""
         old = self.log_average if self.optimizer.steps else log_batch_mean
         kept, added = old + math.log1p(-AVERAGE_RATE), log_batch_mean + math.log(AVERAGE_RATE)
         self.log_average = float(np.logaddexp(kept, added))
-
-
-def _normal_scores(name: str, samples: ArrayLike) -> Array:
-    """Each column's ranks as Gaussian quantiles: the same information, without scale or tails."""
-    try:
-        values = np.asarray(samples, np.float64)
-    except (TypeError, ValueError) as error:
-        raise UserError(f"{name} must be an array of numbers") from error
-    if values.ndim not in (1, 2) or len(values) < 100 or not values.size:
-        raise UserError(f"{name} must be (samples,) or (samples, dimensions), with 100+ samples")
-    if not np.isfinite(values).all():
-        raise UserError(f"{name} holds NaN or infinity")
-    columns = []
-    for column in values.reshape(len(values), -1).T:
-        _, rank, ties = np.unique(column, return_inverse=True, return_counts=True)
-        quantiles = (ties.cumsum() - ties / 2) / len(column)
-        columns.append(np.array([NormalDist().inv_cdf(q) for q in quantiles], np.float32)[rank])
-    return np.stack(columns, axis=1)
-
-
-def _held_out_bound(critic: Critic, x: Array, y: Array, shifts: int) -> float:
-    """The bound with several negatives for each sample, which steadies E[exp T]."""
-    joint, *shuffled = (
-        critic.network(critic.params["critic"], join(np.roll(x, shift, axis=0), y))
-        for shift in range(min(shifts + 1, len(x)))
-    )
-    return float(joint.mean() - log_mean_exp(np.array(shuffled)))
-
-
-def estimate_mi(x: ArrayLike, y: ArrayLike, seed: int = 0) -> float:
-    """I(X; Y) in nats, from paired samples in rows.
-
-    A fresh critic trains on 55% of them, 10% pick its best moment, and the rest give the estimate.
-    """
-    xs, ys = _normal_scores("x", x), _normal_scores("y", y)
-    if len(xs) != len(ys):
-        raise UserError(f"x has {len(xs)} samples and y has {len(ys)}: they must be paired")
-    rng, steps = np.random.default_rng(seed), 3000
-    train, check, test = np.split(rng.permutation(len(xs)), [len(xs) * p // 100 for p in (55, 65)])
-    critic = Critic(rng, xs.shape[1] + ys.shape[1], 64, 64)
-    best_bound, best_params = -math.inf, critic.params
-    for step in range(1, steps + 1):
-        rows = rng.choice(train, min(256, len(train)), replace=False)
-        critic.fit(xs[rows], ys[rows], annealed(0.003, step / steps, 1.0))
-        if step % 50 == 0:
-            bound = _held_out_bound(critic, xs[check], ys[check], shifts=16)
-            if bound > best_bound:
-                best_bound, best_params = bound, copy(critic.params)
-    critic.params = best_params
-    return max(0.0, _held_out_bound(critic, xs[test], ys[test], shifts=128))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from autograd.extend import defvjp, defvjp_argnum, primitive
+from autograd.extend import defvjp, primitive
 
 from tinyiborm.common import Array
 from tinyiborm.engine.autodiff import stop_gradient
@@ -60,6 +60,20 @@ defvjp(tanh, lambda out, _: lambda g: g * (1 - out * out))
 
 
 @primitive
+def squash(x: Array, activation: str, scale: float) -> Array:
+    """scale · tanh(x), or scale · relu(x)."""
+    return scale * (np.tanh(x) if activation == "tanh" else np.maximum(x, 0))
+
+
+def _squash_vjp(_: Array, x: Array, activation: str, scale: float) -> Vjp:
+    slope = 1 - np.tanh(x) ** 2 if activation == "tanh" else x > 0
+    return lambda g: scale * g * slope
+
+
+defvjp(squash, _squash_vjp)
+
+
+@primitive
 def mean(x: Array) -> Array:
     return x.sum() / x.size
 
@@ -110,33 +124,21 @@ def sample(logits: Array, rng: np.random.Generator) -> Array:
 
 
 def cross_entropy(logits: Array, target: Array) -> Array:
-    """The mean over rows of -targetᵀ log softmax(logits). Each row of `target` sums to 1."""
+    """The mean over rows of -targetᵀ log softmax(logits). A row of zeros costs nothing."""
     return _cross_entropy(logits, log_softmax(stop_gradient(logits)), target)
 
 
 @primitive
 def _cross_entropy(logits: Array, log_p: Array, target: Array) -> Any:
-    return np.vdot(log_p, target) * -log_p.shape[-1] / log_p.size
+    return np.vdot(log_p, target) * -log_p.shape[-1] / max(1, log_p.size)  # there may be no rows
 
 
 def _cross_entropy_vjp(_: Array, logits: Array, log_p: Array, target: Array) -> Vjp:
-    return lambda g: (_exp(log_p) - target) * (g * log_p.shape[-1] / log_p.size)
+    slope = _exp(log_p) * target.sum(-1, keepdims=True) - target
+    return lambda g: slope * (g * log_p.shape[-1] / max(1, log_p.size))
 
 
 defvjp(_cross_entropy, _cross_entropy_vjp)
-
-
-def weighted_sum(*terms: tuple[float, Array]) -> Array:
-    """Σ weight · term over scalar losses, as one node of the graph."""
-    return _weighted_sum(*(term for _, term in terms), weights=[weight for weight, _ in terms])
-
-
-@primitive
-def _weighted_sum(*terms: Array, weights: list[float]) -> Any:
-    return sum(weight * term for weight, term in zip(weights, terms, strict=True))
-
-
-defvjp_argnum(_weighted_sum, lambda index, _, terms, given: lambda g: g * given["weights"][index])
 
 
 def log_mean_exp(x: Array) -> Array:

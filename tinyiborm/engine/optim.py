@@ -15,32 +15,29 @@ def _flush_tiny(steps: int, *moments: Array) -> None:
 
 
 class Adam:
-    """Kingma and Ba (2015). It keeps m / (1 - β1) and v / (1 - β2), which saves two passes."""
+    """Kingma and Ba (2015), with the bias corrections in the step size, as in their §2."""
 
-    saved = ("first", "second", "steps")
+    saved = ("m", "v", "steps")
     beta1, beta2, epsilon = 0.9, 0.999, 1e-8
 
     def __init__(self, params: Arrays) -> None:
-        self.first = {name: np.zeros_like(value) for name, value in params.items()}
-        self.second = {name: np.zeros_like(value) for name, value in params.items()}
+        self.m = {name: np.zeros_like(value) for name, value in params.items()}
+        self.v = {name: np.zeros_like(value) for name, value in params.items()}
         self.steps = 0
 
     def step(self, params: Arrays, grads: Arrays, learning_rate: float) -> None:
         self.steps += 1
-        first_scale = (1 - self.beta1) / (1 - self.beta1**self.steps)
-        root_scale = math.sqrt((1 - self.beta2) / (1 - self.beta2**self.steps))
+        m_correction = 1 - self.beta1**self.steps
+        v_correction = math.sqrt(1 - self.beta2**self.steps)
+        step_size = learning_rate * v_correction / m_correction
         for name, grad in grads.items():
-            first, second, work = self.first[name], self.second[name], np.square(grad)
-            first *= self.beta1
-            first += grad
-            second *= self.beta2
-            second += work
-            np.sqrt(second, out=work)
-            work += self.epsilon / root_scale
-            np.divide(first, work, out=work)
-            work *= learning_rate * first_scale / root_scale
-            params[name] -= work
-            _flush_tiny(self.steps, first, second)
+            m, v = self.m[name], self.v[name]
+            m *= self.beta1
+            m += (1 - self.beta1) * grad
+            v *= self.beta2
+            v += grad**2 * (1 - self.beta2)
+            params[name] -= m / (np.sqrt(v) + self.epsilon * v_correction) * step_size
+            _flush_tiny(self.steps, m, v)
 
 
 class RMSProp:

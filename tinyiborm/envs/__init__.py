@@ -1,1 +1,19 @@
-"""Tasks and games. Knows no learning."""
+"""Tasks and games, by name. Knows no learning."""
+
+from typing import Any
+
+from tinyiborm.envs.games.kind import GameKind
+from tinyiborm.envs.kind import Kind
+from tinyiborm.envs.navigation.kind import NavigationKind
+from tinyiborm.envs.outside.kind import OutsideKind
+
+KINDS: tuple[type[Kind], ...] = (NavigationKind, GameKind, OutsideKind)  # the last takes any name
+
+
+def find_kind(name: str) -> type[Kind]:
+    return next(kind for kind in KINDS if kind.is_called(name))
+
+
+def make_task(name: str, **options: Any) -> Any:
+    """The task that `--env name` trains on, with the options of its kind."""
+    return find_kind(name)(name, **options).make()

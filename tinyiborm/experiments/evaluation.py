@@ -1,58 +1,43 @@
-"""Scores a run or a scripted policy, in the way that fits its task."""
+"""Scores a run or a scripted policy. How is up to its kind of task."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from tinyiborm.common import MAX_SEED, UserError
+from tinyiborm.common.settings import checked
+from tinyiborm.envs import find_kind
+from tinyiborm.envs.kind import Kind, Watch
+from tinyiborm.envs.navigation.kind import NavigationKind
+from tinyiborm.envs.navigation.scripted import SCRIPTED
+from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.runs import Trained, load, refuse_run_file
 
-from tinyiborm.common import UserError
-from tinyiborm.envs.layouts import MAX_TASKS
-from tinyiborm.envs.navigation import Navigation
-from tinyiborm.envs.protocol import Rollout, Task
-from tinyiborm.envs.scripted import SCRIPTED
-from tinyiborm.experiments.episodes import make_trial
-from tinyiborm.experiments.files import replacing
-from tinyiborm.experiments.matches import match
-from tinyiborm.experiments.runs import load, refuse_run_file
-from tinyiborm.experiments.statistics import mean_interval
-from tinyiborm.methods.base import EVALUATION, MAX_SEED, TaskMethod, checked, flag
+MAX_EPISODES = 100_000
 
 
-def load_player(source: str | Path, task: Task | None = None) -> Any:
-    """A scripted policy's name stays a name. Anything else is loaded as a run."""
+@contextmanager
+def open_player(
+    source: str | Path, task: Any = None, plan: Plan | None = None
+) -> Iterator[tuple[Kind, Any, dict[str, Any]]]:
+    """The kind of task, who plays it, and how far that one's training got."""
     if source in SCRIPTED:
-        return source
+        if task is not None:
+            raise UserError(f"the scripted policy {source} plays navigation only")
+        yield NavigationKind(), source, {}
+        return
     if ":" not in str(source) and not Path(source).exists():
         raise UserError(f"no run at {source}, nor is it one of {', '.join(SCRIPTED)}")
-    return load(source, task)
-
-
-def navigates(player: Any) -> bool:
-    return isinstance(player, str) or isinstance(getattr(player, "task", None), Navigation)
-
-
-def _returns(method: TaskMethod, episodes: int, seed: int) -> dict[str, Any]:
-    rng, returns, steps = np.random.default_rng([seed, EVALUATION]), [], []
-    for start in range(0, episodes, 50):
-        count = min(50, episodes - start)
-        method.task.reset(rng, count)
-        rollout = Rollout(method.task, count).finish(method.policy)
-        returns += rollout.returns.mean(1).tolist()
-        steps += rollout.steps.tolist()
-    mean, half = mean_interval(returns)
-    return {
-        "episodes": episodes,
-        "mean_return": mean,
-        "return_interval": [mean - half, mean + half] if episodes > 1 else None,
-        "mean_steps": float(np.mean(steps)),
-    }
-
-
-def refuse_options(reason: str, **options: Any) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise UserError(f"{flag(name)} {reason}")
+    with Trained.open(source, task, plan) as trained:
+        method, settings = trained.method, trained.plan.settings
+        about = {
+            "finished": method.done >= method.total and not trained.diverged,
+            "diverged": trained.diverged,
+            "trained": {"done": int(method.done), "total": method.total, "unit": method.unit},
+        }
+        hindsight = {"hindsight": settings["hindsight"]} if "hindsight" in settings else {}
+        yield trained.plan.kind, method, about | hindsight
 
 
 def evaluate(
@@ -61,29 +46,36 @@ def evaluate(
     seed: int = 0,
     trace: str | Path | None = None,
     opponent: str | None = None,
-    task: Task | None = None,
+    task: Any = None,
+    watch: Watch = lambda done, total, unit: None,
+    plan: Plan | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Act greedily on tasks that training never draws, and return what `eval --json` prints.
 
-    `source` is a run folder, pretrained:NAME or a scripted policy's name. Navigation's `options`
-    are agents, tasks, strangers and distractors. `task` is for a run on a task of your own.
+    `source` is a run folder, pretrained:NAME or a scripted policy's name. `options` are those of
+    navigation, and `tasks`. `task` is for a run on a task object of your own. A caller that holds
+    the run's `plan` may pass it, so that nothing is looked up by name.
     """
     checked("seed", seed, int, 0, MAX_SEED)
     if episodes is not None:
-        checked("episodes", episodes, int, 1, MAX_TASKS)
-    player = load_player(source, task)
-    if not isinstance(player, str | TaskMethod):
-        refuse_options("is for navigation only", trace=trace, **options)
-        return match(player, opponent or "random", episodes or 200, seed)
-    refuse_options("is for board games only", opponent=opponent)
-    if task or not navigates(player):
-        refuse_options("is for navigation only", trace=trace, **options)
-        return _returns(player, episodes or 100, seed)  # type: ignore[arg-type]
-    trial = make_trial(player, episodes, seed, **options)
+        checked("episodes", episodes, int, 1, MAX_EPISODES)
     if trace:
         refuse_run_file(Path(trace))
-        if options.get("tasks") and Path(trace).resolve() == Path(options["tasks"]).resolve():
-            raise UserError("--trace would overwrite the task file: choose another name")
-    with replacing(Path(trace)) if trace else nullcontext() as file:
-        return trial.scores(file)
+    rival = load(opponent) if opponent and Path(opponent, "config.json").exists() else opponent
+    with open_player(source, task, plan) as (kind, player, about):
+        scores = kind.score(player, episodes, seed, watch, trace=trace, opponent=rival, **options)
+    return {"env": kind.env} | scores | about | ({"opponent": str(opponent)} if opponent else {})
+
+
+def describe(name: str, scores: dict[str, Any]) -> str:
+    """What `eval` prints."""
+    text = find_kind(scores["env"]).describe(name, scores)
+    if "hindsight" in scores:
+        title, _, table = text.partition("\n")
+        text = f"{title}; trained with{'' if scores['hindsight'] else 'out'} hindsight\n{table}"
+    if not scores.get("finished", True):
+        how = "diverged" if scores["diverged"] else "is unfinished: it was stopped"
+        so_far = "{done:,} of {total:,} {unit}".format(**scores["trained"])
+        text += f"\nThis run {how} after {so_far}. These are the scores of its last checkpoint."
+    return text

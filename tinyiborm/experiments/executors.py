@@ -1,17 +1,13 @@
 """Where a sweep's runs go: local processes or a Dask cluster, each as an `Executor`."""
 
 import multiprocessing
-import os
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 
-from tinyiborm.common import UserError, import_extra
-from tinyiborm.engine.workers import SPAWN, end_with_parent
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from tinyiborm.common import UserError
+from tinyiborm.common.imports import import_extra
+from tinyiborm.engine.children import SPAWN, end_with_parent
 
 
 @contextmanager

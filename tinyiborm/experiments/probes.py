@@ -1,17 +1,17 @@
 """What a behaviour code keeps, as measured by networks that were never trained against it."""
 
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
-from tinyiborm.common import Array
+from tinyiborm.common import EVALUATION, Array
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import cross_entropy, log_softmax, one_hot, pick, squared_error
 from tinyiborm.engine.optim import Adam, annealed
 from tinyiborm.envs.protocol import Rollout, stack
-from tinyiborm.envs.twists import navigation
-from tinyiborm.methods.base import EVALUATION
 from tinyiborm.methods.smadqn import Smadqn
 
 EPISODES, SAMPLES, HELD_OUT, STEPS = 600, 6000, 1500, 800
@@ -20,11 +20,11 @@ INFORMATION_NOISE = 1.0  # of each unit's own deviation; with less, the estimate
 
 def behaviour_samples(method: Smadqn, rng: np.random.Generator) -> tuple[Array, Array]:
     """Behaviour observations from test episodes, in episode order, and the actions they show."""
-    config = method.config
-    task = navigation(config.agents, config.strangers, config.distractors, method.authors_view)
+    task = copy(method.task)
+    task.view = replace(task.view, training=False)
     task.reset(rng, EPISODES)
     rollout = Rollout(task, EPISODES)
-    rows = stack([t | {"stream": rollout.streams()} for t in rollout.transitions(method.act)])
+    rows = stack(list(rollout.transitions(method.act)))
     behaviour, actions = rows["next_behaviour"], rows["teammate_actions"]
     chosen = rng.integers(actions.size, size=SAMPLES)
     chosen = chosen[rows["stream"][chosen // actions.shape[1]].argsort()]  # hold out whole episodes
@@ -58,12 +58,12 @@ def noisy_information(z: Array, rng: np.random.Generator) -> float:
 
 def probe(method: Smadqn, seed: int = 0) -> dict[str, float]:
     """Train fresh probes on z from test episodes, where the distractors say nothing."""
-    rng, config = np.random.default_rng([seed, EVALUATION]), method.config
+    rng, view = np.random.default_rng([seed, EVALUATION]), method.task.view
     behaviour, actions = behaviour_samples(method, rng)
     z = method.encode(method.params, behaviour)
     deviations = z.std(0)
     z = (z - z.mean(0)) / (deviations + 1e-6)  # so the probes also read a code too faint for G
-    labels, truth = one_hot(actions, config.agents), actions[:HELD_OUT]
+    labels, truth = one_hot(actions, method.task.actions), actions[:HELD_OUT]
     logits = _held_out_outputs(z, labels, cross_entropy, rng)
     prior = np.log(labels.mean(0)[truth])
     found = {
@@ -72,8 +72,8 @@ def probe(method: Smadqn, seed: int = 0) -> dict[str, float]:
         "action_information": float((pick(log_softmax(logits), truth) - prior).mean()),
         "observation_information": noisy_information(z[::3], rng),
     }
-    if config.distractors:
-        extra = behaviour[:, -config.distractors :]
+    if view.distractors:
+        extra = behaviour[:, -view.distractors :]
         errors = _held_out_outputs(z, extra, squared_error, rng) - extra[:HELD_OUT]
         explained = 1 - np.square(errors).mean(0) / extra[:HELD_OUT].var(0)
         cues, noise = np.array_split(explained, 2)

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any
 
-from tinyiborm.experiments.statistics import mean_interval
-from tinyiborm.experiments.sweeps import Result
+from tinyiborm.common.intervals import mean_interval
+from tinyiborm.experiments.jobs import Result
+from tinyiborm.experiments.plans import TASK_OPTIONS
 from tinyiborm.methods import METHODS
 
 SETTINGS = {name for method in METHODS.values() for name in method.config_type.settings()}
+SETTINGS |= TASK_OPTIONS.keys()
 SCORES = ("success_rate", "win_rate", "mean_return")  # the first that a result has is its score
 
 

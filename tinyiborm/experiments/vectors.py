@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
+from tinyiborm.common.files import read_arrays, write_arrays
+from tinyiborm.common.settings import checked
 from tinyiborm.engine.autodiff import differentiate
-from tinyiborm.engine.mine import negatives_order
+from tinyiborm.engine.mine import Mine, negatives_order
 from tinyiborm.engine.mlp import MLP
+from tinyiborm.engine.ops import one_hot
 from tinyiborm.engine.optim import Adam
 from tinyiborm.envs.protocol import Rollout, stack
-from tinyiborm.experiments.files import read_arrays, write_arrays
-from tinyiborm.experiments.runs import load, refuse_run_file
-from tinyiborm.methods.base import Method, checked
+from tinyiborm.experiments.runs import Trained, refuse_run_file
+from tinyiborm.methods.base import Method
 from tinyiborm.methods.iborm import Iborm
 from tinyiborm.methods.smadqn import Smadqn
 
@@ -30,12 +32,12 @@ def _layers(prefix: str, network: MLP, params: Array) -> Arrays:
     }
 
 
-def _state(name: str, network: MLP, params: Arrays, adam: Adam, key: str, sign: int = 1) -> Arrays:
-    """A network's weights, and Adam's moments in their textbook form."""
+def _state(name: str, network: MLP, params: Arrays, adam: Adam, key: str) -> Arrays:
+    """A network's weights, and Adam's state."""
     return (
         _layers(f"before/{name}", network, params[key])
-        | _layers(f"adam_m/{name}", network, sign * (1 - adam.beta1) * adam.first[key])
-        | _layers(f"adam_v/{name}", network, (1 - adam.beta2) * adam.second[key])
+        | _layers(f"adam_m/{name}", network, adam.m[key])
+        | _layers(f"adam_v/{name}", network, adam.v[key])
         | {f"adam_steps/{name}": np.array(adam.steps)}
     )
 
@@ -44,7 +46,10 @@ def _fresh_batch(method: Smadqn, rng: np.random.Generator) -> Arrays:
     """From new episodes, with a terminal transition in it so that a missing mask shows."""
     size = method.config.batch_size
     method.task.reset(rng, size)
-    rows = stack(list(Rollout(method.task, size).transitions(method.act)))
+    steps = Rollout(method.task, size, budget=200 * size).joint_transitions(
+        method.act, method.config.team_reward
+    )
+    rows = stack(list(map(method.experience, steps)))
     chosen = rng.choice(len(rows["action"]), size, replace=False)
     chosen[0] = rows["continues"].argmin()
     return {name: column[chosen] for name, column in rows.items()}
@@ -54,40 +59,44 @@ def update_vectors(method: Method) -> Arrays:
     """Everything that goes into an update, then all that comes of it, in the order computed."""
     if not isinstance(method, Smadqn) or not isinstance(method.optimizer, Adam):
         raise UserError("export takes a run of iborm, smadron, smadqn or dqn, trained with Adam")
-    method, rng = deepcopy(method), np.random.default_rng(0)
+    rng, shared_task = np.random.default_rng(0), {id(method.task): method.task}
+    method = deepcopy(method, dict(shared_task))
     while method.optimizer.steps < 10:  # Adam's first steps turn on the sign of tiny gradients
         method.update(_fresh_batch(method, rng), learning_rate=0.0)
     adam: Any = method.optimizer
-    batch, updated = _fresh_batch(method, rng), deepcopy(method)
+    batch, updated = _fresh_batch(method, rng), deepcopy(method, shared_task)
     updated.update(batch, method.config.learning_rate)
     networks, critics = {"decision": method.decision}, {}
     if isinstance(method, Iborm):
-        bottleneck = method.bottleneck
-        networks |= {"encoder": bottleneck.encoder, "classifier": bottleneck.classifier}
-        if bottleneck.active:
-            pairs = zip(bottleneck.critics.items(), method.evidence(batch), strict=True)
-            critics = {f"critic_{name}": (critic, x) for (name, critic), x in pairs}
+        networks |= {"encoder": method.encoder, "classifier": method.classifier}
+        actions = one_hot(batch["teammate_actions"], method.task.actions)
+        for name, x in (("observation", batch["next_behaviour"]), ("action", actions)):
+            if isinstance(critic := method.estimators[name], Mine):
+                critics[f"critic_{name}"] = critic, x
 
-    settings = asdict(method.config) | {"actions": method.task.actions}
+    settings = {name: value for name, value in asdict(method.config).items() if value is not None}
+    settings |= {"actions": method.task.actions, "masked": getattr(method.task, "masked", False)}
     out = {f"setting/{name}": np.array(value) for name, value in settings.items()}
     out |= {f"batch/{name}": column for name, column in batch.items()}
     out["batch/negatives"] = negatives_order(len(batch["action"]))
     out |= _layers("before/target", method.decision, method.target["decision"])
     for name, network in networks.items():
         out |= _state(name, network, method.params, adam, name)
-    for name, (critic, _) in critics.items():  # ours climb the bound; a port descends its negative
-        out |= _state(name, critic.network, critic.params, critic.optimizer, "critic", sign=-1)
+    for name, (critic, _) in critics.items():
+        out |= _state(name, critic.network, critic.params, critic.optimizer, "critic")
         out[f"log_average/{name}"] = np.array(critic.log_average)
 
     z = out["value/z"] = method.encode(method.params, batch["next_behaviour"])
     for name, (critic, x) in critics.items():
-        ascent = critic.fit(x, z, settings["mine_learning_rate"])
+        descent = critic.fit(x, z)
         out[f"value/log_average/{name}"] = np.array(critic.log_average)
-        out |= _layers(f"grad/{name}", critic.network, -ascent["critic"])
+        out |= _layers(f"grad/{name}", critic.network, descent["critic"])
         out |= _layers(f"after/{name}", critic.network, critic.params["critic"])
-    out["value/td_target"] = method.td_target(batch, z)
+    y = out["value/td_target"] = method.td_target(batch, z)
     out["value/prediction"] = method.prediction(method.params, batch, z)
-    terms, grads = differentiate(lambda params: method.loss(params, batch), method.params)
+    terms, grads = differentiate(
+        lambda p: method.loss(p, batch, method.encode(p, batch["next_behaviour"]), y), method.params
+    )
     out |= {f"value/{name}": terms[name] for name in (*method.losses, "loss")}
     for stage, values in (("grad", grads), ("after", updated.params)):
         for name, network in networks.items():
@@ -95,10 +104,11 @@ def update_vectors(method: Method) -> Arrays:
     return out | _layers("after/target", method.decision, updated.target["decision"])
 
 
-def export(run: str | Path, out: str | Path) -> None:
+def export(run: str | Path, out: str | Path, task: Any = None) -> None:
     """Write the weights of a run, and one whole update from them, to an .npz file."""
     refuse_run_file(Path(out))
-    write_arrays(Path(out), update_vectors(load(run)))
+    with Trained.open(run, task) as trained:
+        write_arrays(Path(out), update_vectors(trained.method))
 
 
 def check_port(ours: str | Path, theirs: str | Path, tolerance: float = 1e-4) -> str | None:

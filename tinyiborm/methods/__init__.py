@@ -1,17 +1,16 @@
 """One file for each method, to be read top to bottom beside its paper."""
 
-from typing import Any
-
 from tinyiborm.common import UserError
-from tinyiborm.methods.a2c import A2c
-from tinyiborm.methods.a3c import A3c
-from tinyiborm.methods.alphago import AlphaGo
-from tinyiborm.methods.alphazero import AlphaZero
-from tinyiborm.methods.base import Config, Method, checked, flag
-from tinyiborm.methods.d4pg import D4pg
-from tinyiborm.methods.ddpg import Ddpg
+from tinyiborm.common.imports import import_named
+from tinyiborm.methods.actor_critic.a2c import A2c
+from tinyiborm.methods.actor_critic.a3c import A3c
+from tinyiborm.methods.actor_critic.d4pg import D4pg
+from tinyiborm.methods.actor_critic.ddpg import Ddpg
+from tinyiborm.methods.base import Method
 from tinyiborm.methods.iborm import Iborm, Smadron
 from tinyiborm.methods.iborm_set import IbormSet
+from tinyiborm.methods.planning.alphago import AlphaGo
+from tinyiborm.methods.planning.alphazero import AlphaZero
 from tinyiborm.methods.smadqn import Dqn, Smadqn
 
 METHODS: dict[str, type[Method]] = {
@@ -29,15 +28,16 @@ METHODS: dict[str, type[Method]] = {
 }
 
 
-def make_config(algo: str, **given: Any) -> Config:
-    """The method's defaults, then those of its preset or task, then what was given."""
-    config_type = METHODS[checked("algo", algo, str, *METHODS)].config_type
-    known = config_type.settings()
-    chosen = {name: given[name] for name in given if name in known}
-    defaults = {k: v for k, v in config_type(**chosen).defaults().items() if k in known}
-    config = config_type(**defaults | chosen)
-    for name in given:
-        if name not in known or name in config.unused():
-            where = " on this task" if name in known else ""
-            raise UserError(f"{algo} doesn't use {flag(name)}{where}")
-    return config
+def find_method(algo: str) -> type[Method]:
+    """By its name in `METHODS`, or as module:Class."""
+    if algo in METHODS:
+        return METHODS[algo]
+    module, colon, name = str(algo).partition(":")
+    if not colon:
+        raise UserError(f"unknown method {algo!r}: --algo is {', '.join(METHODS)} or module:Class")
+    found = getattr(import_named(module), name, None)
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise UserError(f"{module} has no class {name} that is a subclass of Method")
+    if found.__abstractmethods__:
+        raise UserError(f"{algo} lacks {' and '.join(sorted(found.__abstractmethods__))}()")
+    return found

@@ -1,63 +1,32 @@
-"""What the runner asks of a method: checked settings, state that can be saved, and a loop."""
+"""What the runner asks of a method: settings, state that can be saved, and a loop."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator
-from dataclasses import Field, dataclass, field, fields
-from numbers import Integral, Real
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from tinyiborm.common import Array, Arrays, UserError
-from tinyiborm.envs.layouts import MAX_AGENTS, MIN_AGENTS
-from tinyiborm.envs.protocol import Task
+from tinyiborm.common import MAX_SEED, TRAINING, Array, Arrays, UserError
+from tinyiborm.common.settings import Settings, setting
+from tinyiborm.envs.kind import DISCRETE, Kind
 
 Row = dict[str, float]  # one line of metrics.csv
 Rows = Generator[Row, None, None]
-MAX_SEED = 2**32 - 1
-TRAINING, EVALUATION = 0, 1  # random streams: whatever the seeds, the two never share a task
-
-
-def setting(default: Any, about: str, *allowed: Any) -> Any:
-    """A config field, and so a flag. `allowed` is a number's range, or a string's choices."""
-    return field(default=default, metadata={"about": about, "allowed": allowed})
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def checked(name: str, value: Any, kind: Any, *allowed: Any) -> Any:
-    if kind in (int, float):
-        number = isinstance(value, Integral if kind is int else Real) and type(value) is not bool
-        valid = number and allowed[0] <= value <= allowed[1]  # false for NaN
-        noun = "a whole number" if kind is int else "a number"
-        expected = f"{noun} from {allowed[0]:,} to {allowed[1]:,}"
-    else:
-        valid = isinstance(value, kind) and (not allowed or value in allowed)
-        expected = " or ".join(allowed) or ("true or false" if kind is bool else "text")
-    if not valid:
-        raise UserError(f"{flag(name)} must be {expected}, not {value!r}")
-    return kind(value)
 
 
 @dataclass
-class Config:
+class Config(Settings):
+    """A method's settings. A task's options are not among them."""
+
+    family: ClassVar[str] = ""  # under which name a kind of task lists its defaults for them
+
     seed: int = setting(0, "The same seed gives the same run.", 0, MAX_SEED)
 
-    def __post_init__(self) -> None:
-        for name, spec in self.settings().items():
-            value = checked(name, getattr(self, name), spec.type, *spec.metadata["allowed"])
-            setattr(self, name, value)
-
-    @classmethod
-    def settings(cls) -> dict[str, Field[Any]]:
-        return {spec.name: spec for spec in fields(cls) if spec.init}
-
-    def defaults(self) -> dict[str, Any]:
-        """Defaults that follow from other settings, such as a preset's or a task's."""
-        return {}
+    def defaults(self, kind: Kind) -> dict[str, Any]:
+        """Where this kind of task calls for other values than the fields' own."""
+        return kind.defaults(self.family)
 
     def unused(self) -> tuple[str, ...]:
         """Settings that have no effect, given the others."""
@@ -65,22 +34,37 @@ class Config:
 
 
 @dataclass
-class NavigationConfig(Config):
-    agents: int = setting(3, "Agents, and targets.", MIN_AGENTS, MAX_AGENTS)
-    strangers: bool = setting(False, "One agent learns; the rest walk to hidden targets.")
-    distractors: int = setting(0, "Irrelevant features in each behaviour observation.", 0, 64)
+class LearnerConfig(Config):
+    """For a method that learns on any task with discrete actions, alone or in a team."""
+
+    episodes: int | None = setting(None, "Episodes to train for.", 1, 10_000_000)
+    steps: int | None = setting(None, "Steps of the task to train for.", 1, 100_000_000)
+    team_reward: bool = setting(False, "Every agent learns from the team's summed reward.")
+
+    def defaults(self, kind: Kind) -> dict[str, Any]:
+        if self.episodes and self.steps:
+            raise UserError("a run's length is --episodes or --steps, not both")
+        length = {"episodes": None, "steps": None} if self.episodes or self.steps else {}
+        return super().defaults(kind) | length
+
+    def length(self) -> tuple[int, str]:
+        return (self.steps, "steps") if self.steps else (self.episodes or 0, "episodes")
 
 
 class Method(ABC):
-    config_type: ClassVar[type[Config]]
+    config_type: ClassVar[type[Config]] = Config
     saved: ClassVar[tuple[str, ...]] = ("rng", "done", "params")
+    default_task: ClassVar[dict[str, Any]] = {"env": "navigation"}
+    needs = DISCRETE  # of its task
+    authors_view = False  # whether it sees navigation as the authors' SMADQN code does
+    any_team = False  # whether one set of weights serves navigation teams of any size
     unit: str = "episodes"  # what `done` and `total` count
     losses: tuple[str, ...] = ()  # the terms that `train` reports
     total: int
     params: Arrays
 
-    def __init__(self, config: Any, task: Task | None = None) -> None:
-        self.config = config
+    def __init__(self, config: Any, task: Any) -> None:
+        self.config, self.task = config, task
         self.rng = np.random.default_rng([config.seed, TRAINING])
         self.done = 0
 
@@ -88,20 +72,18 @@ class Method(ABC):
     def train(self) -> Rows:
         """Yield metrics wherever `saved` holds all that is needed to go on from there."""
 
+    def policy(self, task: Any) -> Array:
+        """The greedy (E, L) actions in the task's present state."""
+        raise UserError(f"{type(self).__name__} has no policy(task), so it can't act")
+
+    def next_round(self, side_by_side: int) -> tuple[int, float]:
+        """How many episodes to start, and how many steps they may take in all."""
+        left = self.total - self.done
+        return min(side_by_side, left), left if self.unit == "steps" else math.inf
+
     def mean_losses(self, updates: list[Arrays]) -> Row:
         """NaN, an empty cell, where there was no update."""
         return {
             name: sum(float(u[name]) for u in updates) / len(updates) if updates else math.nan
             for name in self.losses
         }
-
-
-class TaskMethod(Method):
-    """A method that acts in a `Task`, rather than playing a board game."""
-
-    task: Any
-    authors_view = False  # which observation of navigation it takes
-
-    @abstractmethod
-    def policy(self, task: Any) -> Array:
-        """The greedy (E, L) actions in the task's present state."""

@@ -1,23 +1,24 @@
-"""IBORM (Jin, Wei, Yuan and Zhang, 2021): SMADQN, with teammates seen through a bottleneck."""
+"""IBORM (Jin, Wei, Yuan and Zhang, 2021): SMADQN, with teammates seen through a bottleneck.
+
+Start at `Iborm.update`. Acting, the TD target and the loop around them are in smadqn.py.
+"""
 
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-import numpy as np
-
 from tinyiborm.common import Array, Arrays
-from tinyiborm.engine.mine import Critic
+from tinyiborm.engine.autodiff import differentiate, stop_gradient
+from tinyiborm.engine.mine import Estimator, Mine, Unmeasured
 from tinyiborm.engine.mlp import MLP
-from tinyiborm.engine.ops import cross_entropy, one_hot, tanh, weighted_sum
+from tinyiborm.engine.ops import cross_entropy, one_hot, softmax, squared_error, squash
+from tinyiborm.engine.optim import soft_update
+from tinyiborm.envs.protocol import Task
 from tinyiborm.methods.base import Config, setting
 from tinyiborm.methods.smadqn import Smadqn, SmadqnConfig
 
-TERMS = ("cross_entropy", "mi_observation", "mi_action")
-
 
 @dataclass
-class BottleneckConfig(Config):
-    lambda1: float = setting(10.0, "Weight of the reinforcement learning term.", 0, 10_000)
+class IbormConfig(SmadqnConfig):
     lambda2: float = setting(0.001, "Weight of I(observation; z), pushed down.", 0, 10_000)
     lambda3: float = setting(0.1, "Weight of I(z; action), pushed up.", 0, 10_000)
     code_size: int = setting(16, "Size of the behaviour code z.", 1, 256)
@@ -26,114 +27,97 @@ class BottleneckConfig(Config):
     mine_learning_rate: float = setting(0.001, "Adam's step size for the MINE critics.", 0, 10)
 
 
-class Bottleneck:
-    """The encoder, the classifier and both MINE critics (the paper's figures 1 and 2)."""
+class Iborm(Smadqn):
+    """Q-learning that sees teammates through an information bottleneck."""
 
-    saved = ("critics",)
+    config_type: ClassVar[type[Config]] = IbormConfig
+    config: IbormConfig
+    saved = (*Smadqn.saved, "estimators")
+    authors_view = False
 
-    def __init__(
-        self, config: BottleneckConfig, rng: np.random.Generator, features: int, classes: int
-    ) -> None:
-        self.config, self.rng = config, rng
+    def build_encoder(self, teammates: int, features: int) -> Arrays:
+        """The networks of the paper's Figure 1, and an estimator for each information term."""
+        config, actions = self.config, self.task.actions
         self.encoder = MLP(features, 32, config.code_size)
-        self.classifier = MLP(config.code_size, 16, 32, classes)
-        sizes = {"observation": features, "action": classes}
-        self.critics = {name: Critic(rng, n + config.code_size, 32) for name, n in sizes.items()}
-        self.active = bool(config.lambda2 or config.lambda3)
+        self.classifier = MLP(config.code_size, 16, 32, actions)
+        self.losses = ("td_loss", "cross_entropy")
+        self.estimators: dict[str, Estimator] = {}
+        for name, size in (("observation", features), ("action", actions)):
+            self.estimators[name] = Unmeasured()
+            if teammates and (config.lambda2 or config.lambda3):
+                self.estimators[name] = self.make_estimator(name, size)
+                self.losses += (f"mi_{name}",)
+        return {
+            "encoder": self.encoder.init(self.rng),
+            "classifier": self.classifier.init(self.rng),
+        }
 
-    def init(self) -> Arrays:
-        return {name: getattr(self, name).init(self.rng) for name in ("encoder", "classifier")}
+    def make_estimator(self, name: str, features: int) -> Estimator:
+        """For the information between z and a teammate's "observation" or "action"."""
+        return Mine(self.rng, features + self.config.code_size, self.config.mine_learning_rate)
 
     def encode(self, params: Arrays, behaviour: Array) -> Array:
+        """z = ENC(φ), for each teammate alike."""
         h = self.encoder(params["encoder"], behaviour)
-        z = tanh(h) if self.config.code_activation == "tanh" else h * (h > 0)
-        return self.config.code_scale * z
+        return squash(h, self.config.code_activation, self.config.code_scale)
 
     def classify(self, params: Arrays, z: Array) -> Array:
         """Logits of the action that each teammate took."""
         return self.classifier(params["classifier"], z)
 
-    def fit_critics(self, params: Arrays, behaviour: Array, actions: Array) -> None:
-        """Lines 12 and 14. The critics then stay frozen while equation (8) is minimised."""
-        if self.active:
-            z = self.encode(params, behaviour)
-            self.critics["observation"].fit(behaviour, z, self.config.mine_learning_rate)
-            self.critics["action"].fit(
-                actions.reshape(*z.shape[:-1], -1), z, self.config.mine_learning_rate
-            )
+    def beliefs(self, task: Task) -> Array:
+        """(E, L, J, actions): what each learner makes of its teammates' last moves."""
+        return softmax(
+            self.classify(self.params, self.encode(self.params, task.observe().behaviour))
+        )
 
-    def loss(
-        self, params: Arrays, behaviour: Array, z: Array, actions: Array, rl_loss: Array
-    ) -> Arrays:
-        """Equation (8). `actions` are the one-hot actions that `behaviour` shows."""
-        config = self.config
-        classify = cross_entropy(self.classify(params, z), actions)
-        if not self.active:
-            loss = weighted_sum((1, classify), (config.lambda1, rl_loss))
-            return {"loss": loss, "cross_entropy": classify}
-        kept = self.critics["observation"].bound(behaviour, z)  # I(φ; z)
-        useful = self.critics["action"].bound(actions.reshape(*z.shape[:-1], -1), z)  # I(z; a)
-        loss = weighted_sum(
-            (1, classify),
-            (config.lambda1, rl_loss),
-            (config.lambda2, kept),
-            (-config.lambda3, useful),
+    def update(self, batch: Arrays, learning_rate: float) -> Arrays:
+        """Lines 12 to 16 of Algorithm 1. The behaviour seen at t + 1 shows the actions at t."""
+        behaviour = batch["next_behaviour"]
+        actions = one_hot(batch["teammate_actions"], self.task.actions)
+
+        def objective(params: Arrays) -> Arrays:
+            z = self.encode(params, behaviour)  # line 12
+            y = self.td_target(batch, stop_gradient(z))  # line 13
+            self.estimators["observation"].fit(behaviour, stop_gradient(z))  # line 14: ω1
+            self.estimators["action"].fit(actions, stop_gradient(z))  # line 14: ω2
+            return self.loss(params, batch, z, y)
+
+        terms, grads = differentiate(objective, self.params)
+        self.optimizer.step(self.params, grads, learning_rate)  # line 15
+        soft_update(self.target, self.params, self.config.target_rate)  # line 16
+        return terms
+
+    def loss(self, params: Arrays, batch: Arrays, z: Array, y: Array) -> Arrays:
+        """Equation (8), with the estimators frozen."""
+        config, actions = self.config, one_hot(batch["teammate_actions"], self.task.actions)
+        classification = cross_entropy(self.classify(params, z), actions)
+        td_loss = squared_error(self.prediction(params, batch, z), y)  # equation (7)
+        mi_observation = self.estimators["observation"].estimate(batch["next_behaviour"], z)
+        mi_action = self.estimators["action"].estimate(actions, z)
+        loss = (
+            classification
+            + config.lambda1 * td_loss
+            + config.lambda2 * mi_observation
+            - config.lambda3 * mi_action
         )
         return {
             "loss": loss,
-            "cross_entropy": classify,
-            "mi_observation": kept,
-            "mi_action": useful,
+            "td_loss": td_loss,
+            "cross_entropy": classification,
+            "mi_observation": mi_observation,
+            "mi_action": mi_action,
         }
-
-    @property
-    def terms(self) -> tuple[str, ...]:
-        return TERMS if self.active else TERMS[:1]
-
-
-@dataclass
-class IbormConfig(BottleneckConfig, SmadqnConfig):
-    pass
-
-
-class Iborm(Smadqn):
-    config_type: ClassVar[type[Config]] = IbormConfig
-    config: IbormConfig
-    saved = (*Smadqn.saved, "bottleneck")
-    authors_view = False
-
-    def build_encoder(self, features: int) -> Arrays:
-        self.bottleneck = Bottleneck(self.config, self.rng, features, self.task.actions)
-        self.losses = ("td_loss", *self.bottleneck.terms)
-        return self.bottleneck.init()
-
-    def encode(self, params: Arrays, behaviour: Array) -> Array:
-        return self.bottleneck.encode(params, behaviour)
-
-    def loss(self, params: Arrays, batch: Arrays) -> Arrays:
-        behaviour, actions = self.evidence(batch)
-        z = self.encode(params, behaviour)
-        td_loss = self.td_loss(params, batch, z)
-        return {"td_loss": td_loss} | self.bottleneck.loss(params, behaviour, z, actions, td_loss)
-
-    def update(self, batch: Arrays, learning_rate: float) -> Arrays:
-        """The interlaced update: first the critics, then everything else."""
-        self.bottleneck.fit_critics(self.params, *self.evidence(batch))
-        return super().update(batch, learning_rate)
-
-    def evidence(self, batch: Arrays) -> tuple[Array, Array]:
-        """The behaviour seen at t + 1, and its label: the teammates' actions at t."""
-        return batch["next_behaviour"], one_hot(batch["teammate_actions"], self.task.actions)
 
 
 @dataclass
 class SmadronConfig(IbormConfig):
-    """SMADRON is IBORM without the two information terms."""
-
     lambda2: float = field(default=0.0, init=False)
     lambda3: float = field(default=0.0, init=False)
     mine_learning_rate: float = field(default=0.0, init=False)
 
 
 class Smadron(Iborm):
+    """IBORM without the two information terms."""
+
     config_type = SmadronConfig

@@ -1,27 +1,39 @@
 """IBORM's bottleneck, feeding a policy that treats agents and targets as sets. Our extension."""
 
 from dataclasses import dataclass
+from operator import mul
 
 import autograd.numpy as anp
 import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
+from tinyiborm.common.settings import checked
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
+from tinyiborm.engine.mine import Estimator, Mine, Unmeasured
 from tinyiborm.engine.mlp import MLP
-from tinyiborm.engine.ops import flatten, join, log_softmax, mean, one_hot, sample
+from tinyiborm.engine.ops import (
+    cross_entropy,
+    flatten,
+    join,
+    log_softmax,
+    mean,
+    one_hot,
+    sample,
+    softmax,
+    squash,
+)
 from tinyiborm.engine.optim import Adam, annealed
 from tinyiborm.engine.sinkhorn import balance
-from tinyiborm.envs.navigation import Navigation, pick_rewards
-from tinyiborm.envs.protocol import Rollout, Task
-from tinyiborm.methods.base import Method, Rows, TaskMethod, setting
-from tinyiborm.methods.iborm import Bottleneck, BottleneckConfig
+from tinyiborm.envs.navigation.rules import Navigation, pick_rewards
+from tinyiborm.envs.navigation.views import View
+from tinyiborm.envs.protocol import Rollout
+from tinyiborm.methods.base import Config, Method, Rows, setting
 
 UNITS = np.array([5, 1, 1], np.float32)  # of a pair's distance, gain and stride, in metres
 
 
 @dataclass
-class IbormSetConfig(BottleneckConfig):
-    agents: int = setting(12, "Agents, and targets.", 3, 20)  # the most: teams are 3 to this many
+class IbormSetConfig(Config):
     episodes: int = setting(5000, "Episodes to train for.", 1, 10_000_000)
     side_by_side: int = setting(16, "Episodes played at once.", 1, 64)
     learning_rate: float = setting(0.003, "The optimiser's step size.", 0, 10)
@@ -37,30 +49,63 @@ class IbormSetConfig(BottleneckConfig):
     act_rounds: int = setting(60, "Sinkhorn rounds at each stage, when acting greedily.", 0, 1000)
     stages: int = setting(5, "Stages over which Sinkhorn's logits double to full size.", 1, 10)
     blind: bool = setting(False, "Keep the behaviour code from the policy.")
+    lambda1: float = setting(10.0, "Weight of the reinforcement learning term.", 0, 10_000)
+    lambda2: float = setting(0.001, "Weight of I(observation; z), pushed down.", 0, 10_000)
+    lambda3: float = setting(0.1, "Weight of I(z; action), pushed up.", 0, 10_000)
+    code_size: int = setting(16, "Size of the behaviour code z.", 1, 256)
+    code_activation: str = setting("tanh", "The encoder's last activation.", "tanh", "relu")
+    code_scale: float = setting(1.0, "A factor on z, after that activation.", 0, 1000)
+    mine_learning_rate: float = setting(0.001, "Adam's step size for the MINE critics.", 0, 10)
 
 
-class PairBottleneck(Bottleneck):
-    """A code for each agent-target pair. The classifier scores pairs, so it too serves any N."""
+class IbormSet(Method):
+    """Our extension for navigation: short routes, and one model for teams of any size."""
 
-    def classify(self, params: Arrays, z: Array) -> Array:
-        return flatten(super().classify(params, z))
-
-
-class IbormSet(TaskMethod):
     config_type = IbormSetConfig
     config: IbormSetConfig
-    saved = (*Method.saved, "optimizer", "bottleneck")
+    saved = (*Method.saved, "optimizer", "estimators")
+    default_task = {"env": "navigation", "agents": 12}  # it trains on teams of 3 to that many
+    any_team = True
 
-    def __init__(self, config: IbormSetConfig, task: Task | None = None) -> None:
-        super().__init__(config)
-        if task:
-            raise UserError("iborm-set trains on navigation only")
-        self.task = Navigation(config.agents)
-        self.bottleneck = PairBottleneck(config, self.rng, features=len(UNITS), classes=1)
+    def __init__(self, config: IbormSetConfig, task: Navigation) -> None:
+        super().__init__(config, task)
+        if type(task) is not Navigation or task.view != View(training=True):
+            raise UserError(
+                "iborm-set trains on plain navigation only, with no --env, --strangers, "
+                "--behaviour, --distractors or --badges"
+            )
+        checked("agents", task.agents, int, 3, 20)
+        self.encoder = MLP(len(UNITS), 32, config.code_size)
+        self.classifier = MLP(config.code_size, 16, 32, 1)  # scores a pair, so it serves any N
         self.decision = MLP(1 + config.code_size, config.width, config.width, 1)
-        self.params = self.bottleneck.init() | {"decision": self.decision.init(self.rng, 0.01)}
-        self.optimizer = Adam(self.params)
-        self.total, self.losses = config.episodes, ("policy_loss", *self.bottleneck.terms)
+        measured = bool(config.lambda2 or config.lambda3)
+        self.estimators: dict[str, Estimator] = {
+            name: Mine(self.rng, size + config.code_size, config.mine_learning_rate)
+            if measured
+            else Unmeasured()
+            for name, size in (("observation", len(UNITS)), ("action", 1))
+        }
+        self.params = {
+            "encoder": self.encoder.init(self.rng),
+            "classifier": self.classifier.init(self.rng),
+            "decision": self.decision.init(self.rng, 0.01),
+        }
+        self.optimizer, self.total = Adam(self.params), config.episodes
+        self.losses = ("policy_loss", "cross_entropy") + ("mi_observation", "mi_action") * measured
+
+    def encode(self, params: Arrays, pairs: Array) -> Array:
+        """A code for each agent-target pair."""
+        h = self.encoder(params["encoder"], pairs)
+        return squash(h, self.config.code_activation, self.config.code_scale)
+
+    def classify(self, params: Arrays, z: Array) -> Array:
+        return flatten(self.classifier(params["classifier"], z))
+
+    def beliefs(self, task: Navigation) -> Array:
+        """(E, L, J, targets): what each learner makes of its teammates' last moves."""
+        logits = self.classify(self.params, self.encode(self.params, task.observe_pairs() / UNITS))
+        teammates = task.of_learners(task.teammates(task.positions))
+        return softmax(logits)[np.arange(len(logits))[:, None, None], teammates]
 
     def logits(self, params: Arrays, pairs: Array, z: Array, rounds: int) -> Array:
         """(E, N, N, ·) -> (E, N, N). Row i is agent i's preference over the targets."""
@@ -69,7 +114,7 @@ class IbormSet(TaskMethod):
         return balance(scores, rounds, self.config.stages)
 
     def preferences(self, pairs: Array, rounds: int) -> Array:
-        return self.logits(self.params, pairs, self.bottleneck.encode(self.params, pairs), rounds)
+        return self.logits(self.params, pairs, self.encode(self.params, pairs), rounds)
 
     def policy(self, task: Navigation) -> Array:
         logits = self.preferences(task.observe_pairs() / UNITS, self.config.act_rounds)
@@ -83,18 +128,28 @@ class IbormSet(TaskMethod):
         rewards = pick_rewards(picks) - self.config.shaping * metres**2
         return (chosen * (rewards - rewards.mean(0))[..., None]).mean(0).astype(np.float32)
 
-    def loss(self, params: Arrays, pairs: Array, last_picks: Array) -> Arrays:
+    def loss(self, params: Arrays, pairs: Array, z: Array, last_picks: Array) -> Arrays:
         """Equation (8), with a one-step policy gradient in place of the TD loss."""
-        z = self.bottleneck.encode(params, pairs)
-        log_p = log_softmax(self.logits(params, pairs, z, self.config.train_rounds))
+        config = self.config
+        log_p = log_softmax(self.logits(params, pairs, z, config.train_rounds))
         weights = self.advantages(stop_gradient(log_p), pairs)
-        policy_loss = mean((self.config.entropy * anp.exp(log_p) - weights) * log_p) * z.shape[1]
-        terms = self.bottleneck.loss(params, pairs, z, last_picks, policy_loss)
-        return {"policy_loss": policy_loss} | terms
+        terms = {
+            "cross_entropy": cross_entropy(self.classify(params, z), last_picks),
+            "policy_loss": mean((config.entropy * anp.exp(log_p) - weights) * log_p) * z.shape[1],
+            "mi_observation": self.estimators["observation"].estimate(pairs, z),
+            "mi_action": self.estimators["action"].estimate(last_picks[..., None], z),
+        }
+        lambdas = 1, config.lambda1, config.lambda2, -config.lambda3
+        return terms | {"loss": sum(map(mul, lambdas, terms.values()))}
 
     def update(self, pairs: Array, last_picks: Array) -> Arrays:
-        self.bottleneck.fit_critics(self.params, pairs, last_picks)
-        terms, grads = differentiate(lambda p: self.loss(p, pairs, last_picks), self.params)
+        def objective(params: Arrays) -> Arrays:
+            z = self.encode(params, pairs)
+            self.estimators["observation"].fit(pairs, stop_gradient(z))
+            self.estimators["action"].fit(last_picks[..., None], stop_gradient(z))
+            return self.loss(params, pairs, z, last_picks)
+
+        terms, grads = differentiate(objective, self.params)
         rate = annealed(self.config.learning_rate, self.done / self.total, self.config.anneal)
         self.optimizer.step(self.params, grads, rate)
         return terms
@@ -116,7 +171,7 @@ class IbormSet(TaskMethod):
         config = self.config
         while self.done < self.total:
             episodes = min(config.side_by_side, self.total - self.done)
-            task = Navigation(int(self.rng.integers(3, config.agents + 1)))
+            task = self.task.resized(int(self.rng.integers(3, self.task.agents + 1)))
             task.reset(self.rng, episodes)
             rollout = Rollout(task, episodes)
             pairs, picks = self.explore(rollout)

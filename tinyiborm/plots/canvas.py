@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from tinyiborm.common import Array, UserError
-from tinyiborm.experiments.files import replacing
+from tinyiborm.common.files import replacing
 
 FORMATS = (".png", ".svg", ".pdf")
 
@@ -17,12 +16,18 @@ def check_suffix(out: str | Path, *suffixes: str) -> None:
         raise UserError(f"--out must end in {' or '.join(suffixes)}, not {out}")
 
 
+def new_figure(width: float = 4, height: float = 4) -> Any:
+    from matplotlib.figure import Figure  # here, since it takes longer to load than all the rest
+
+    return Figure((width, height), layout="constrained")
+
+
 def panels(
     count: int, columns: int = 3, size: tuple[float, float] = (4.2, 3.1)
-) -> tuple[Figure, list[Any]]:
+) -> tuple[Any, list[Any]]:
     columns = min(columns, count)
     rows = -(-count // columns)
-    figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
+    figure = new_figure(size[0] * columns, size[1] * rows)
     axes = [figure.add_subplot(rows, columns, 1 + index) for index in range(count)]
     for axis in axes:
         axis.spines[["top", "right"]].set_visible(False)
@@ -43,7 +48,7 @@ def binned(x: Array, y: Array, bins: int = 50) -> tuple[Array, Array]:
     return np.array([x for x, _ in points]), np.array([y for _, y in points])
 
 
-def save(figure: Figure, out: str | Path) -> None:
+def save(figure: Any, out: str | Path) -> None:
     check_suffix(out, *FORMATS)
     with replacing(Path(out)) as file:
         figure.savefig(file, format=Path(out).suffix[1:].lower(), dpi=100)

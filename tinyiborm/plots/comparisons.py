@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array
-from tinyiborm.experiments.statistics import mean_interval
+from tinyiborm.common.intervals import mean_interval
 from tinyiborm.plots.canvas import panels, plain, save
 
 Seeds = Mapping[str, Sequence[float]]  # a label -> each seed's value

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tinyiborm.engine.distributions import Scalar
 from tinyiborm.experiments.runs import Run, load
-from tinyiborm.methods.d4pg import D4pg
+from tinyiborm.methods.actor_critic.d4pg import D4pg
 from tinyiborm.plots.canvas import binned, panels, plain, save
 
 TITLES = {
@@ -28,34 +27,28 @@ TITLES = {
 
 def _return_distribution(axis: Any, method: D4pg) -> None:
     """Z(s, π(s)) along one episode, in the task's own units of reward."""
-    head, scale, task = method.head, method.config.reward_scale, method.task
-    assert not isinstance(head, Scalar)
-    task.reset(np.random.default_rng(1), 1)
-    outputs = {}
-    for step in range(31):
-        own, action = task.observe().own, method.policy(task)
-        if step % 10 == 0:
-            outputs[step] = method.q_outputs(method.params, own, action)[0, 0]
-        if any(task.step(action)[2:4]):
-            break
-    at = np.linspace(*method.return_range(), 4000)
-    densities = {step: head.density(row, at) * scale for step, row in outputs.items()}
+    at, densities = method.return_densities()
     visible = np.flatnonzero(np.any([d > d.max() / 200 for d in densities.values()], axis=0))
     for step, density in densities.items():
-        axis.plot(at / scale, density, label=f"step {step}")
-    axis.set_xlim(at[visible[0]] / scale, at[visible[-1]] / scale)
+        axis.plot(at, density, label=f"step {step}")
+    axis.set_xlim(at[visible[0]], at[visible[-1]])
     axis.set(title=f"Learned return density ({method.config.critic})", xlabel="discounted return")
     axis.legend(fontsize=8)
 
 
-def plot(sources: Sequence[str | Path], out: str | Path) -> None:
+def plot(runs: str | Path | Sequence[str | Path], out: str | Path) -> None:
+    """Draw the learning curves and every loss term of one run or several."""
+    _plot([runs] if isinstance(runs, str | Path) else runs, out)
+
+
+def _plot(sources: Sequence[str | Path], out: str | Path) -> None:
     runs = [Run.open(source) for source in sources]
     tables = [run.metrics() for run in runs]
     names = dict.fromkeys(name for table in tables for name in list(table)[1:-1])
     if all(np.array_equal(t.get("worst_return", 0), t.get("mean_return", 0)) for t in tables):
         names.pop("worst_return", None)  # one learner
     critics = [
-        r for r in runs if getattr(r.config, "critic", "scalar") != "scalar" and not r.own_task
+        r for r in runs if r.algo == "d4pg" and r.settings["critic"] != "scalar" and not r.own_task
     ]
     figure, axes = panels(len(names) + len(critics))
     lines = {}
@@ -69,7 +62,7 @@ def plot(sources: Sequence[str | Path], out: str | Path) -> None:
                 x, y = binned(next(iter(table.values())), table[name])
                 (lines[index],) = axis.plot(x, y, "." * (len(x) < 20) + "-", color=f"C{index}")
     for axis, run in zip(axes[len(names) :], critics, strict=True):
-        _return_distribution(axis, load(run.folder))  # type: ignore[arg-type]
+        _return_distribution(axis, load(run.folder))
     labels = [plain(f"{runs[index].folder.name} ({runs[index].algo})") for index in lines]
     figure.legend(lines.values(), labels, loc="outside upper center", ncols=3, frameon=False)
     save(figure, out)

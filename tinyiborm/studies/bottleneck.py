@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tinyiborm.experiments.files import write_csv
+from tinyiborm.common.files import write_csv
 from tinyiborm.experiments.grid import Job
+from tinyiborm.experiments.jobs import Result, train_and_score
 from tinyiborm.experiments.probes import probe
-from tinyiborm.experiments.runs import Run, load
+from tinyiborm.experiments.runs import load
 from tinyiborm.experiments.summaries import by_seed, cell, groups, paired, shown, table
-from tinyiborm.experiments.sweeps import Result, train_and_score
 from tinyiborm.studies.study import METHODS, Results, Study, runs
 
 TASK: dict[str, Any] = {"agents": 4, "episodes": 5000}
@@ -64,7 +64,7 @@ def work(job: Job, folder: Path) -> Result:
     encodes = job.algo in ("smadron", "iborm")
     result = train_and_score(job, folder, watch if encodes else None)
     if encodes:
-        measure(Run.open(folder).build())
+        measure(job.plan.build())
     return result | (measure(load(folder)) if job.algo != "dqn" else {})
 
 

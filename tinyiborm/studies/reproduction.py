@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tinyiborm.experiments.files import write_csv, write_text
+from tinyiborm.common.files import write_csv, write_text
+from tinyiborm.common.settings import checked
 from tinyiborm.experiments.grid import Job
-from tinyiborm.experiments.sweeps import RESULT, Result, run_jobs
-from tinyiborm.methods.base import checked
+from tinyiborm.experiments.jobs import RESULT, Result, run_jobs
 from tinyiborm.studies.bottleneck import BOTTLENECK
-from tinyiborm.studies.figures import FIG4, FIG5
+from tinyiborm.studies.learning_speed import FIG4, FIG5
 from tinyiborm.studies.sets import SETS
 from tinyiborm.studies.study import Results
 from tinyiborm.studies.table1 import TABLE1

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from tinyiborm.experiments.episodes import TEST_TASKS, make_trial
+from tinyiborm.envs.navigation.kind import NavigationKind
+from tinyiborm.envs.navigation.trials import TEST_TASKS
 from tinyiborm.experiments.grid import Job
-from tinyiborm.experiments.runs import Run, load
+from tinyiborm.experiments.jobs import Result, train_and_score
+from tinyiborm.experiments.runs import load
 from tinyiborm.experiments.summaries import cell, shown, table
-from tinyiborm.experiments.sweeps import Result, train_and_score
 from tinyiborm.studies.study import Results, Study, runs
 
 SIZES, ABLATION_SIZES = (3, 4, 5, 6, 7, 20, 50), (7, 20)
@@ -27,7 +28,7 @@ def sweeps(quick: bool, _: Results) -> dict[str, list[Job]]:
 
 
 def scores(player: Any, sizes: tuple[int, ...], tasks: int, prefix: str = "") -> Result:
-    by_size = {n: make_trial(player, tasks, seed=0, agents=n).scores() for n in sizes}
+    by_size = {n: NavigationKind().trial(player, tasks, seed=0, agents=n).scores() for n in sizes}
     return {
         f"{prefix}{n}_{measure}": found[measure]
         for n, found in by_size.items()
@@ -41,7 +42,7 @@ def work(job: Job, folder: Path) -> Result:
     tasks = 40 if "episodes" in job.settings else TEST_TASKS  # the quick form
     if job.settings.keys() - {"seed", "episodes"}:
         return {"status": result["status"]} | scores(load(folder), ABLATION_SIZES, tasks // 4, "n")
-    untrained = scores(Run.open(folder).build(), (3, *ABLATION_SIZES), tasks // 4, "untrained_n")
+    untrained = scores(job.plan.build(), (3, *ABLATION_SIZES), tasks // 4, "untrained_n")
     return (
         {"status": result["status"], "test_episodes": tasks}
         | scores(load(folder), SIZES, tasks, "n")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tinyiborm.experiments.grid import Job, grid
-from tinyiborm.experiments.sweeps import Result, Work, train_and_score
+from tinyiborm.experiments.jobs import Result, Work, train_and_score
 
 METHODS = ("smadqn", "smadron", "iborm")
 QUICK_EPISODES = 400

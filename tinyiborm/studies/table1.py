@@ -7,9 +7,9 @@ import numpy as np
 
 from tinyiborm.experiments.evaluation import evaluate
 from tinyiborm.experiments.grid import Job
+from tinyiborm.experiments.jobs import Result, train_and_score
 from tinyiborm.experiments.runs import Run
 from tinyiborm.experiments.summaries import by_seed, cell, paired, shown, table
-from tinyiborm.experiments.sweeps import Result, train_and_score
 from tinyiborm.studies.study import METHODS, Results, Study, runs
 
 PRINTED = {  # Jin, Wei, Yuan and Zhang (2021), Table 1

@@ -1,0 +1,81 @@
+"""`sweep` and `reproduce`: the commands that train many runs."""
+
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import click
+
+import tinyiborm
+from tinyiborm.commands.display import Progress, duration
+from tinyiborm.commands.flags import Several, TrainingCommand, given
+from tinyiborm.common import UserError
+from tinyiborm.engine.process import cores
+from tinyiborm.envs.outside.recipes import literal
+from tinyiborm.studies.reproduction import STUDIES, expected_seconds
+
+JOBS = click.option("--jobs", "processes", type=int, help="Local processes. [one for each core]")
+SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+
+
+class SweepCommand(TrainingCommand):
+    several = True
+
+
+def _alternatives(pair: str) -> list[str]:
+    """N=3,4 is two values, and size=(3,4) is one."""
+    name, _, text = pair.partition("=")
+    if isinstance(values := literal(f"[{text}]"), list) and "=" in pair:
+        return [f"{name}={value!r}" for value in values]
+    return [f"{name}={value}" for value in text.split(",")] if "=" in pair else [pair]
+
+
+def _axes(options: dict[str, Any]) -> dict[str, Any]:
+    for name in [name for name, value in options.items() if value is True]:  # as in --no-hindsight
+        del options[name]
+        options.setdefault(name.removeprefix("no_"), []).append(False)
+    if "env_arg" in options:
+        options["env_arg"] = list(product(*map(_alternatives, options["env_arg"])))
+    return options
+
+
+def _finish(results: list[dict[str, Any]], report: Path) -> None:
+    click.echo(report.read_bytes())
+    if failed := [result["run"] for result in results if result["status"].startswith("failed")]:
+        raise UserError(
+            f"{len(failed)} of {len(results)} runs failed, first {failed[0]}: see {report}"
+        )
+
+
+@click.command(cls=SweepCommand)
+@click.option("--out", required=True, metavar="DIR", help="Holds the runs and the report.")
+@click.option("--algo", type=Several(str), help="Methods, or module:Class. [iborm]")
+@JOBS
+@SCHEDULER
+def sweep(out: str, **options: Any) -> None:
+    """Train and score every combination of settings.
+
+    For example: --algo iborm,smadqn --agents 3,5 --seed 0-4. Run it again to go on after a stop.
+    """
+    with Progress() as progress:
+        results = tinyiborm.sweep(out, watch=progress.show, **_axes(given(options)))
+    _finish(results, Path(out, "results.md"))
+
+
+@click.command()
+@click.argument("study", type=click.Choice(list(STUDIES)))
+@click.option("--out", required=True, metavar="DIR", help="Studies can share one.")
+@click.option("--quick", is_flag=True, help="Fewer and shorter runs: minutes, not hours.")
+@JOBS
+@SCHEDULER
+def reproduce(study: str, out: str, quick: bool, **options: Any) -> None:
+    """Rerun one of the paper's experiments, or one of ours."""
+    seconds, workers = expected_seconds(study, out, quick), options["processes"] or cores()
+    where = "one core" if options["scheduler"] else f"{workers} cores"
+    seconds /= 1 if options["scheduler"] else max(1, workers)
+    click.echo(f"Expect about {duration(seconds)} on {where}. It resumes if stopped.", err=True)
+    with Progress() as progress:
+        results, report = tinyiborm.reproduce(
+            study, out, quick, watch=progress.show, **given(options)
+        )
+    _finish(results, report)

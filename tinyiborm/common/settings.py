@@ -1,0 +1,76 @@
+"""Settings: dataclass fields that check themselves, and from which the flags are made."""
+
+import math
+import shlex
+from dataclasses import MISSING, Field, dataclass, field, fields
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, NamedTuple, get_args, get_type_hints
+
+from tinyiborm.common import UserError
+
+
+def setting(default: Any, about: str = "", *allowed: Any) -> Any:
+    """A field, and so a flag. `allowed` is a number's range, or a string's choices."""
+    return field(default=default, metadata={"about": about, "allowed": allowed})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def as_typed(name: str, value: Any) -> str:
+    """A setting in the form that the command line takes."""
+    if isinstance(value, bool):
+        return flag(name if value else f"no_{name}")
+    return f"{flag(name)} {shlex.quote(str(value))}"
+
+
+def checked(name: str, value: Any, kind: Any, *allowed: Any) -> Any:
+    if kind in (int, float):
+        low, high = allowed or (-math.inf, math.inf)
+        number = isinstance(value, Integral if kind is int else Real) and type(value) is not bool
+        valid = number and low <= value <= high and abs(value) != math.inf  # false for NaN
+        expected = "a whole number" if kind is int else "a number"
+        expected += f" from {low:,} to {high:,}" if allowed else ""
+    else:
+        valid = isinstance(value, kind) and (not allowed or value in allowed)
+        expected = " or ".join(allowed) or ("true or false" if kind is bool else "text")
+    if not valid:
+        raise UserError(f"{flag(name)} must be {expected}, not {value!r}")
+    return kind(value)
+
+
+class Setting(NamedTuple):
+    type: type
+    default: Any  # if None, the setting may be left unset
+    about: str
+    allowed: tuple[Any, ...]
+
+
+def _described(owner: type, declared: Field[Any]) -> Setting:
+    hint = get_type_hints(owner)[declared.name]
+    kind = get_args(hint)[0] if type(None) in get_args(hint) else hint  # int | None is an int
+    if kind not in (bool, int, float, str) or declared.default is MISSING:
+        name = f"{owner.__name__}.{declared.name}"
+        raise UserError(f"{name} must be a bool, int, float or str, with a default")
+    about, allowed = declared.metadata.get("about", ""), declared.metadata.get("allowed", ())
+    return Setting(kind, declared.default, about, allowed)
+
+
+@dataclass
+class Settings:
+    def __post_init__(self) -> None:
+        for name, spec in self.settings().items():
+            if (value := getattr(self, name)) is not None or spec.default is not None:
+                setattr(self, name, checked(name, value, spec.type, *spec.allowed))
+
+    @classmethod
+    @cache
+    def settings(cls) -> dict[str, Setting]:
+        if "__dataclass_fields__" not in vars(cls) and cls.__annotations__:
+            raise UserError(f"{cls.__name__} needs the @dataclass decorator")
+        return {each.name: _described(cls, each) for each in fields(cls) if each.init}
+
+    def values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.settings()}

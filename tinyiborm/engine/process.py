@@ -1,0 +1,38 @@
+"""Two settings of the process, made on import. Each is left alone if the user has chosen it."""
+
+import ctypes
+import importlib
+import os
+import sys
+
+THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def use_one_blas_thread() -> None:
+    """Our matrices are too small to gain from threads, which slow a busy machine fivefold."""
+    if os.environ.keys() & {*THREAD_VARIABLES, "OMP_NUM_THREADS", "GOTO_NUM_THREADS"}:
+        return
+    if "numpy" in sys.modules:  # too late for the variables, so tell the OpenBLAS in its wheels
+        blas = ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
+        if hasattr(blas, "scipy_openblas_set_num_threads64_"):
+            if blas.scipy_openblas_get_num_threads64_() != min(cores(), 64):  # not its default
+                return
+            blas.scipy_openblas_set_num_threads64_(1)
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # child processes read them too
+
+
+def keep_freed_memory() -> None:
+    """Freeing one large block raises glibc's thresholds, unless the user has set them.
+
+    Otherwise it hands each update's temporaries back to the kernel, and faulting them in again
+    costs a third of the update.
+    """
+    bytes(30_000_000)
+
+
+use_one_blas_thread()
+keep_freed_memory()

@@ -1,0 +1,63 @@
+"""Board games as a kind of task."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from tinyiborm.common import UserError
+from tinyiborm.envs.games.go import Go5
+from tinyiborm.envs.games.position import Position, TicTacToe
+from tinyiborm.envs.kind import BOARD_GAME, Kind, Watch, refuse_options
+
+GAMES: dict[str, type[Position]] = {"tictactoe": TicTacToe, "go5": Go5}
+DEFAULTS: dict[tuple[str, str], dict[str, int]] = {
+    ("tictactoe", "alphago"): {"simulations": 400},
+    ("go5", "alphago"): {
+        "expert_games": 60,
+        "train_simulations": 64,
+        "simulations": 32,
+        "hidden1": 256,
+    },
+    ("go5", "alphazero"): {"games": 1440, "simulations": 32, "hidden1": 256},
+}
+
+
+@dataclass
+class GameKind(Kind):
+    @staticmethod
+    def is_called(name: str) -> bool:
+        return name in GAMES
+
+    def make(self, needs: str = BOARD_GAME, authors_view: bool = False) -> type[Position]:
+        self.require(needs, BOARD_GAME)
+        return GAMES[self.env]
+
+    def defaults(self, family: str) -> dict[str, Any]:
+        return DEFAULTS.get((self.env, family), {})
+
+    def score(
+        self,
+        player: Any,
+        episodes: int | None,
+        seed: int,
+        watch: Watch,
+        opponent: Any = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """A match. Both sides search, so it is the method that plays it."""
+        refuse_options("is not an option of a board game", **options)
+        return {"opponent": "random"} | player.match(
+            opponent or "random", episodes or 200, seed, watch
+        )
+
+    @staticmethod
+    def describe(name: str, scores: dict[str, Any]) -> str:
+        tally = ", ".join(f"{scores[kind]} {kind}" for kind in ("wins", "draws", "losses"))
+        rate = scores.get("optimal_move_rate")
+        bare = f"\nWithout search, its move is optimal in {rate:.1%} of positions" if rate else ""
+        return f"{name} against {scores['opponent']}: {tally} in {scores['episodes']:,} games{bare}"
+
+    def film(self, player: Any, seed: int, **options: Any) -> NoReturn:
+        raise UserError("a board game has no picture: try `tinyiborm play`")
+
+    def actor(self, player: Any) -> NoReturn:
+        raise UserError("a board game has no observations to act on: try `tinyiborm play`")

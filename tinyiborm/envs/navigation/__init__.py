@@ -1,0 +1,5 @@
+"""The paper's task: N agents must end on N different targets. Rules: docs/task.md."""
+
+from tinyiborm.envs.navigation.rules import Navigation
+
+__all__ = ["Navigation"]

@@ -1,0 +1,112 @@
+"""The rules of navigation: moves, rewards and endings."""
+
+import numpy as np
+
+from tinyiborm.common import Array
+from tinyiborm.envs.navigation.assignment import bottleneck_assignment
+from tinyiborm.envs.navigation.layouts import arena_side, distances, random_layouts
+from tinyiborm.envs.navigation.views import View
+from tinyiborm.envs.protocol import Observation, Step
+
+ROUNDING = 1e-9  # exact distances are common, and must not hang on the last bit
+ARRIVAL_RADIUS, COLLISION_RADIUS = 2 - ROUNDING, 1 - ROUNDING
+STEP_COST, CONFLICT_COST, CRASH_COST, HARMONY_BONUS = 1 / 15, 2.0, 3.0, 0.8 / 15
+
+
+def pick_rewards(picks: Array) -> Array:
+    """The terms of the reward that depend on the (..., N) picks alone."""
+    rivals = (picks[..., :, None] == picks[..., None, :]).sum(-1) - 1
+    all_differ = ~rivals.any(-1, keepdims=True)
+    return HARMONY_BONUS * all_differ - CONFLICT_COST * rivals - STEP_COST
+
+
+class Navigation:
+    per_episode: tuple[str, ...] = (
+        "positions",
+        "before",
+        "targets",
+        "picks",
+        "learners",
+        "horizon",
+        "badges",
+    )
+
+    def __init__(self, agents: int, view: View | None = None) -> None:
+        self.agents = self.actions = agents
+        self.view = view or View()
+        self.not_me = ~np.eye(agents, dtype=bool)
+        self.others = np.nonzero(self.not_me)[1].reshape(agents, agents - 1)
+
+    def resized(self, agents: int) -> "Navigation":
+        """The same task for another team."""
+        return type(self)(agents, self.view)
+
+    def reset(self, rng: np.random.Generator, episodes: int) -> None:
+        self.load(random_layouts(rng, episodes, self.agents), rng)
+
+    def load(self, layouts: Array, rng: np.random.Generator) -> None:
+        self.rng, self.time = rng, 0
+        self.positions = self.before = layouts[:, 0]  # (E, N, 2)
+        self.targets = layouts[:, 1]
+        self.picks = np.full((len(layouts), self.agents), -1)  # none yet
+        self.learners = np.indices(self.picks.shape)[1]  # (E, L): the agents that a policy moves
+        self.badges = rng.standard_normal((*self.picks.shape, self.view.badges), np.float32)
+        extent = np.ptp(layouts, axis=(1, 2)).max(-1)  # a task from a file may outgrow the arena
+        self.horizon = np.round(2 * np.maximum(arena_side(self.agents), extent))
+
+    def keep(self, running: Array) -> None:
+        for name in self.per_episode:
+            setattr(self, name, getattr(self, name)[running])
+
+    def step(self, actions: Array) -> Step:
+        episode = np.arange(len(actions))[:, None]
+        goals = self.targets[episode, actions]
+        offset = goals - self.positions
+        distance = np.hypot(offset[..., :1], offset[..., 1:])
+        arrived = distance < ARRIVAL_RADIUS  # (E, N, 1)
+        moved = np.where(arrived, goals, self.positions + offset / np.maximum(distance, 1))
+        self.before, self.positions, self.picks = self.positions, moved, actions
+        self.time += 1
+
+        rivals = (actions[:, :, None] == actions[:, None]) & self.not_me  # (E, N, N)
+        crashed = (rivals & arrived & arrived.mT).any(-1)
+        collision = (rivals & (distances(moved, moved) < COLLISION_RADIUS)).any((1, 2))
+        success = arrived.all((1, 2)) & ~rivals.any((1, 2))
+        terminated = success | collision
+        return Step(
+            rewards=pick_rewards(actions) - CRASH_COST * crashed,
+            teammate_actions=actions[episode[..., None], self.teammates(moved)],
+            terminated=terminated,
+            truncated=~terminated & (self.time >= self.horizon),
+            success=success,
+        )
+
+    def teammates(self, positions: Array) -> Array:
+        """(E, N, N - 1): each agent's teammates by x, the order in which it observes them."""
+        by_x = positions[:, self.others, 0].argsort(-1, kind="stable")
+        return by_x + (by_x >= np.arange(self.agents)[:, None])  # numbers skip the agent itself
+
+    def observe(self) -> Observation:
+        return self.view.of(self)
+
+    def observe_pairs(self) -> Array:
+        """(E, N, N, 3), in metres, for each agent and target: distance, last gain, last stride.
+
+        No frame and no numbering shows in these, so every agent works out the same table from
+        what it sees now and saw a step ago. It is computed once for all of them.
+        """
+        now, before = distances(self.positions, self.targets), distances(self.before, self.targets)
+        stride = np.linalg.norm(self.positions - self.before, axis=-1, keepdims=True)
+        return np.stack(np.broadcast_arrays(now, before - now, stride), -1, dtype=np.float32)
+
+    def of_learners(self, values: Array) -> Array:
+        """(E, N, ...) -> (E, L, ...). Here every agent learns."""
+        return values
+
+    def best_assignment(self) -> Array:
+        """(E, N): the fixed picks that finish soonest."""
+        steps = np.maximum(1, distances(self.positions, self.targets) + ROUNDING).astype(int)
+        return np.array([bottleneck_assignment(costs) for costs in steps])
+
+    def steps_taken(self) -> Array:
+        return np.full(len(self.picks), self.time)

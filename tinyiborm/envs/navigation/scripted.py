@@ -1,0 +1,39 @@
+"""Hand-written navigation policies. They are yardsticks: no learner calls or imitates them."""
+
+import numpy as np
+
+from tinyiborm.common import Array
+from tinyiborm.envs.navigation.layouts import distances
+from tinyiborm.envs.navigation.rules import Navigation
+from tinyiborm.envs.protocol import Policy
+
+
+def rank(task: Navigation) -> Array:
+    """Agent k takes target k."""
+    return task.learners
+
+
+def nearest(task: Navigation) -> Array:
+    return task.of_learners(distances(task.positions, task.targets).argmin(-1))
+
+
+def random(task: Navigation) -> Array:
+    return task.rng.integers(task.agents, size=task.learners.shape)
+
+
+def optimal(task: Navigation) -> Array:
+    """Keep to the best fixed assignment. Among strangers it is told which target is free."""
+    return task.of_learners(task.picks if task.time else task.best_assignment())
+
+
+def sinkhorn(task: Navigation) -> Array:
+    """Rescale exp(-d²/2) until rows and columns sum to 1, and take each row's largest entry."""
+    cost = distances(task.positions, task.targets) ** 2 / 2
+    kernel = np.exp(-np.minimum(cost - cost.min(-1, keepdims=True), 300))
+    column_scale = np.ones((len(cost), task.agents, 1))
+    for _ in range(500):
+        column_scale = 1 / (kernel.mT @ (1 / (kernel @ column_scale)))
+    return task.of_learners((kernel * column_scale.mT).argmax(-1))
+
+
+SCRIPTED: dict[str, Policy] = {p.__name__: p for p in (rank, nearest, random, optimal, sinkhorn)}

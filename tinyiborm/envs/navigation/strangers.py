@@ -1,0 +1,37 @@
+"""Navigation among strangers, where no convention helps and one has to watch."""
+
+import numpy as np
+
+from tinyiborm.common import Array
+from tinyiborm.envs.navigation.rules import Navigation
+from tinyiborm.envs.protocol import Step
+
+
+class Strangers(Navigation):
+    """One agent learns. The others walk to distinct hidden targets, which leaves one free."""
+
+    per_episode = (*Navigation.per_episode, "hidden", "last_moved")
+
+    def load(self, layouts: Array, rng: np.random.Generator) -> None:
+        super().load(layouts, rng)
+        self.hidden = rng.permuted(self.learners, axis=1)  # the learner's entry is the free target
+        self.learners = rng.integers(self.agents, size=(len(layouts), 1))
+        self.last_moved = np.ones(len(layouts), int)
+
+    def of_learners(self, values: Array) -> Array:
+        return values[np.arange(len(values))[:, None], self.learners]
+
+    def step(self, actions: Array) -> Step:
+        picks = self.hidden.copy()
+        np.put_along_axis(picks, self.learners, actions, axis=1)
+        step = super().step(picks)
+        self.last_moved[self.of_learners(self.positions != self.before).any((1, 2))] = self.time
+        rewards, teammate_actions = map(self.of_learners, step[:2])
+        return step._replace(rewards=rewards, teammate_actions=teammate_actions)
+
+    def best_assignment(self) -> Array:
+        return self.hidden
+
+    def steps_taken(self) -> Array:
+        """The learner's own: it is not charged for waiting on its target."""
+        return self.last_moved

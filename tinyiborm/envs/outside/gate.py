@@ -1,0 +1,194 @@
+"""The gate that every outside task passes. What it hands over is copied, converted and checked."""
+
+from typing import Any
+
+import numpy as np
+
+from tinyiborm.common import Array, Arrays, UserError
+from tinyiborm.envs.protocol import Observation, Rollout, Step, random_actions
+
+LARGE = 10  # a feature that grows past this would swamp the others, and is rescaled
+SAMPLE_STEPS = 128  # of random play, to find such features
+
+Shape = tuple[int | str, ...]  # a name stands for any size
+
+
+def numbers(field: str, value: Any, shape: Shape, dtype: type = np.float32) -> Array:
+    """A finite copy of `value`, which must have this shape."""
+    expected = f"numbers of shape {shape}".replace("'", "")
+    try:
+        array = np.array(value)
+    except ValueError as error:
+        raise UserError(f"{field} has rows of unequal lengths; expected {expected}") from error
+    if array.dtype.kind not in "biuf":
+        raise UserError(f"{field} is {value!r:.60}; expected {expected}".replace("\n", ""))
+    if array.shape != shape and (
+        array.ndim != len(shape)
+        or any(isinstance(want, int) and got != want for got, want in zip(array.shape, shape))  # noqa: B905
+    ):
+        raise UserError(f"{field} has shape {array.shape}; expected {expected}")
+    if array.dtype.kind == "f" and not (fits := np.abs(array) < np.float64(1e30)).all():
+        found = "NaN" if np.isnan(array).any() else array[~fits][0]
+        raise UserError(f"{field} holds {found}; expected finite numbers within ±1e30")
+    return array.astype(dtype, copy=False)
+
+
+def whole_numbers(field: str, value: Any, shape: Shape, low: int, high: int) -> Array:
+    array = numbers(field, value, shape, np.float64)
+    if (wrong := (array < low) | (array > high) | (array != array.round())).any():
+        raise UserError(
+            f"{field} holds {array[wrong][0]:g}; expected whole numbers from {low} to {high}"
+        )
+    return array.astype(int)
+
+
+def flags(field: str, value: Any, shape: Shape) -> Array:
+    if getattr(value, "dtype", None) == np.bool_:
+        return numbers(field, value, shape, bool)
+    return whole_numbers(field, value, shape, 0, 1).astype(bool)
+
+
+def _unpacked(form: Any, call: str, given: Any) -> Any:
+    try:
+        return form(*given)
+    except TypeError as error:
+        expected = f"{form.__name__}({', '.join(form._fields[:4])})"
+        raise UserError(f"the task's {call} gave {given!r:.60}; expected {expected}") from error
+
+
+class Gate:
+    """A `Task` that is safe to learn from, whatever `inner` does. Every episode of it ends."""
+
+    def __init__(self, inner: Any, time_limit: int, continuous: bool = False) -> None:
+        self.inner, self.time_limit, self.cut_off = inner, time_limit, 0
+        self.masked = bool(getattr(inner, "masked", False))
+        self.continuous = continuous
+        self.winnable = False
+        self.scales: Arrays = {}  # for `own` and `behaviour`: each feature's (centre, spread)
+        self.learners: int | str = "learners"
+        self.shapes: tuple[Shape, Shape] = ("features",), ("teammates", "features")
+        self.reset(np.random.default_rng(0), 1)
+        count = getattr(inner, "actions", None)
+        self.actions = int(whole_numbers("the task's `actions`", count, (), 1, 100_000))
+        own, behaviour = self.observe()  # whose sizes then hold for good
+        self.learners, self.shapes = own.shape[1], (own.shape[2:], behaviour.shape[2:])
+
+    def reset(self, rng: np.random.Generator, episodes: int) -> None:
+        self.inner.reset(rng, episodes)
+        self.episodes, self.time = episodes, 0
+
+    def keep(self, running: Array) -> None:
+        self.inner.keep(running.copy())
+        self.episodes = int(running.sum())
+
+    def observe(self) -> Observation:
+        return self.admit(self.inner.observe(), self.episodes)
+
+    def admit(self, seen: Any, episodes: int | str = "episodes") -> Observation:
+        own, behaviour = _unpacked(Observation, "observe()", seen)
+        own = numbers("the task's `own`", own, (episodes, self.learners, *self.shapes[0]))
+        if not own.size:
+            raise UserError(f"the task's `own` has shape {own.shape}; expected no size of 0")
+        behaviour = numbers(
+            "the task's `behaviour`",
+            _or_no_teammates(behaviour, (*own.shape[:2], 0, 0)),
+            (*own.shape[:2], *self.shapes[1]),
+        )
+        if self.masked:
+            mask = own[..., : self.actions]
+            flags("the task's action mask", mask, (*own.shape[:2], self.actions))
+            mask[~mask.any(-1)] = 1  # as is common after an agent's last step
+        for name, part in (("own", own), ("behaviour", behaviour)):
+            if name in self.scales:
+                part -= self.scales[name][0]
+                part /= self.scales[name][1]
+        return Observation(own, behaviour)
+
+    def step(self, actions: Array) -> Step:
+        if actions.dtype.kind == "f" and not np.isfinite(actions).all():
+            raise FloatingPointError("the actions became NaN")  # which is not the task's fault
+        given = _unpacked(Step, "step()", self.inner.step(actions.copy()))
+        each, team = (self.episodes,), (self.episodes, self.learners)
+
+        def flag_field(name: str, shape: Shape, optional: bool = False) -> Any:
+            value = getattr(given, name)
+            return (
+                None if optional and value is None else flags(f"the task's `{name}`", value, shape)
+            )
+
+        step = Step(
+            rewards=numbers("the task's `rewards`", given.rewards, team, np.float64),
+            teammate_actions=whole_numbers(
+                "the task's `teammate_actions`",
+                _or_no_teammates(given.teammate_actions, (*team, 0)),
+                (*team, self.shapes[1][0]),
+                -1,
+                self.actions - 1,
+            ),
+            terminated=flag_field("terminated", each),
+            truncated=flag_field("truncated", each),
+            success=flag_field("success", each, optional=True),
+            acting=flag_field("acting", team, optional=True),
+            finished=flag_field("finished", team, optional=True),
+        )
+        self.time += 1
+        self.winnable |= step.success is not None  # some tasks mention success only when it comes
+        if self.winnable and step.success is None:
+            step = step._replace(success=np.zeros(each, bool))
+        if self.time >= self.time_limit:
+            self.cut_off += int((~(step.terminated | step.truncated)).sum())
+            return step._replace(truncated=~step.terminated)
+        return step
+
+    def measure_scales(self) -> None:
+        """Play a little at random, and from then on bring any large feature to about ±1."""
+        rng, seen = np.random.default_rng(0), []
+
+        def look_and_act(task: Gate) -> Array:
+            seen.append(task.observe())
+            return random_actions(task, seen[-1].own, rng)
+
+        while (left := SAMPLE_STEPS - sum(len(own) for own, _ in seen)) > 0:
+            self.reset(rng, 8)
+            Rollout(self, 8, left).finish(look_and_act)
+        for name, parts in zip(Observation._fields, zip(*seen, strict=True), strict=True):
+            values = np.concatenate(parts)
+            if np.abs(values).max(initial=0) > LARGE:
+                self.scales[name] = _scales(values.reshape(-1, values.shape[-1]))
+        if self.masked and "own" in self.scales:
+            self.scales["own"][:, : self.actions] = [[0], [1]]
+
+    def sizes(self) -> str:
+        (features,), (teammates, shown) = self.shapes
+        return (
+            f"{self.actions} actions, {features} features of its own, "
+            f"and {shown} for each of {teammates} teammates"
+        )
+
+    def state(self) -> Arrays:
+        """What a checkpoint keeps of the task."""
+        kept = {"sizes": self.sizes(), "winnable": self.winnable, **self.scales}
+        return {f"task/{name}": np.asarray(value) for name, value in kept.items()}
+
+    def restore(self, arrays: Arrays) -> None:
+        if (then := str(arrays.get("task/sizes", self.sizes()))) != self.sizes():
+            raise UserError(f"the run's task had {then}; this task has {self.sizes()}")
+        self.winnable = bool(arrays.get("task/winnable", False))
+        self.scales = {n: arrays[f"task/{n}"] for n in Observation._fields if f"task/{n}" in arrays}
+
+
+def _or_no_teammates(value: Any, empty_shape: tuple[Any, ...]) -> Any:
+    """With no teammates, None and empty lists will do."""
+    if isinstance(value, np.ndarray) and (value.size or value.ndim == len(empty_shape)):
+        return value
+    empty = value is None or not np.array(value, object).size
+    return np.zeros(empty_shape) if empty else value
+
+
+def _scales(rows: Array) -> Array:
+    """(samples, features) -> (2, features). Features that stayed small are left as they are."""
+    peak = np.abs(rows).max(0)
+    large = peak > LARGE
+    spread = np.where(large, np.maximum(np.ptp(rows, axis=0) / 2, peak / LARGE), 1)
+    spread[peak == 0] = np.median(spread[peak > 0])  # a pixel still dark is likely as the others
+    return np.array([large * rows.mean(0), spread], np.float32)

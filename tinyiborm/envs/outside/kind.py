@@ -1,0 +1,171 @@
+"""Outside tasks as kinds: one that is named by --env, and one that is handed over in Python."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tinyiborm.common import EVALUATION, UserError
+from tinyiborm.common.settings import setting
+from tinyiborm.envs.kind import BOARD_GAME, CONTINUOUS, DISCRETE, Frame, Kind, Watch, refuse_options
+from tinyiborm.envs.outside.actor import EnvironmentActor, TaskActor
+from tinyiborm.envs.outside.adapter import Adapter
+from tinyiborm.envs.outside.gate import Gate
+from tinyiborm.envs.outside.recipes import Recipe, find_recipe, is_environment, is_task, keywords
+from tinyiborm.envs.protocol import Rollout, peek
+
+ENVIRONMENT_LIMIT, TASK_LIMIT = 1000, 10_000  # steps in an episode, where none is declared
+REPLAY_BYTES = 100e6  # large observations get a shorter replay
+Q_LEARNING = {
+    "steps": 100_000,
+    "side_by_side": 16,
+    "learning_rate": 0.001,
+    "anneal": 0.5,
+    "gamma": 0.95,
+    "target_rate": 0.02,
+    "batch_size": 128,
+    "update_every": 8,
+    "hidden1": 64,
+    "hidden2": 64,
+    "epsilon": 0.05,
+    "exploration": 0.3,
+    "double": True,
+    "hindsight": False,
+}
+
+
+@dataclass
+class OutsideKind(Kind):
+    title = "outside tasks"
+
+    env_arg: str = setting("", "NAME=VALUE for the task's constructor. May be repeated.")
+    time_limit: int | None = setting(None, "Steps after which an episode is cut off.", 1, 10**9)
+    masks: bool = setting(True, "Obey the task's action masks.")
+
+    def __post_init__(self) -> None:
+        arguments = keywords(self.env_arg)
+        self.env_arg = repr(arguments) if arguments else ""  # text, like any other setting
+        super().__post_init__()
+        self.recipe = self.find_recipe(arguments)
+
+    def find_recipe(self, arguments: dict[str, Any]) -> Recipe:
+        return find_recipe(self.env, arguments)
+
+    @staticmethod
+    def is_called(name: str) -> bool:
+        return True
+
+    def make(self, needs: str = DISCRETE, authors_view: bool = False) -> Gate:
+        if needs == BOARD_GAME:
+            raise UserError(f"this method plays --env tictactoe or go5, not {self.env}")
+        made = self.recipe()
+        if not is_task(made):
+            adapter = Adapter(self.recipe, made, needs, self.masks)
+            limit = self.time_limit or adapter.time_limit or ENVIRONMENT_LIMIT
+            return Gate(adapter, limit, needs == CONTINUOUS)
+        if hasattr(made, "continuous"):
+            self.require(needs, CONTINUOUS if made.continuous else DISCRETE)
+        return Gate(made, self.time_limit or TASK_LIMIT, needs == CONTINUOUS)
+
+    def close(self, task: Gate) -> None:
+        if hasattr(task.inner, "close"):
+            task.inner.close()
+
+    def defaults(self, family: str) -> dict[str, Any]:
+        if family != "q-learning":
+            return {"steps": 400_000} if family == "a2c" else {}
+        own, behaviour = peek(task := self.make())
+        self.close(task)
+        row_bytes = 2 * (own[0, 0].nbytes + behaviour[0, 0].nbytes)
+        return Q_LEARNING | {"replay_size": int(min(50_000, REPLAY_BYTES / row_bytes))}
+
+    def score(
+        self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
+    ) -> dict[str, Any]:
+        gate = player.task
+        gate.cut_off = 0
+        scores = super().score(player, episodes, seed, watch, **options)
+        return scores | ({"cut_off_at": gate.time_limit} if gate.cut_off else {})
+
+    @staticmethod
+    def describe(name: str, scores: dict[str, Any]) -> str:
+        limit = scores.get("cut_off_at")
+        note = f"\nEpisodes were cut off after {limit:,} steps: see --time-limit." if limit else ""
+        return Kind.describe(name, scores) + note
+
+    def drawable(self, gate: Gate) -> Gate:
+        """An environment has to be told at its making that it is to draw."""
+        if isinstance(adapter := gate.inner, Adapter):
+            first = adapter.pool[0]
+            if "rgb_array" not in getattr(first, "metadata", {}).get("render_modes", ()):
+                raise UserError(f"{self.env} doesn't draw itself: it has no rgb_array render mode")
+            if getattr(first, "render_mode", None) != "rgb_array":
+                adapter.close()
+                adapter.recipe = partial(self.recipe, render_mode="rgb_array")
+        elif not hasattr(gate.inner, "render"):
+            raise UserError(f"{self.env} doesn't draw itself: it has no render()")
+        return gate
+
+    def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
+        refuse_options("is for navigation only", **options)
+        gate = self.drawable(player.task)
+
+        def picture() -> Frame:
+            pixels = np.array(gate.inner.render())
+            if pixels.ndim != 3 or pixels.shape[2] not in (3, 4) or pixels.dtype.kind not in "iuf":
+                raise UserError(
+                    f"the task's render() gave {pixels.dtype} {pixels.shape}; "
+                    "expected pixels of shape (height, width, 3), from render_mode='rgb_array'"
+                )
+            scale = 255 if pixels.dtype.kind == "f" and pixels.max() <= 1 else 1
+            return (scale * pixels[..., :3]).astype(np.uint8)
+
+        gate.reset(np.random.default_rng([seed, EVALUATION]), 1)
+        yield picture()
+        for _ in Rollout(gate, 1).play(player.policy):
+            yield picture()
+
+    def actor(self, player: Any) -> TaskActor:
+        inner = player.task.inner
+        return (
+            EnvironmentActor(player, inner.spaces)
+            if isinstance(inner, Adapter)
+            else TaskActor(player)
+        )
+
+
+def _itself(task: Any) -> Any:
+    return task
+
+
+def _copied(env: Any, render_mode: str | None = None) -> Any:
+    return deepcopy(env)
+
+
+@dataclass
+class HandedKind(OutsideKind):
+    """A `tinyiborm.Task` is used as it is. An environment is copied for each episode."""
+
+    env: str = field(default="your own task", init=False)
+    env_arg: str = field(default="", init=False)
+
+    def __init__(self, task: Any, time_limit: int | None = None, masks: bool = True) -> None:
+        self.task, self.time_limit, self.masks = task, time_limit, masks
+        self.__post_init__()
+
+    def find_recipe(self, arguments: dict[str, Any]) -> Recipe:
+        if isinstance(self.task, type) or not (
+            is_task(self.task) or is_environment(type(self.task))
+        ):
+            raise UserError(
+                "task= takes an object with reset, observe, step and keep, a Gymnasium Env "
+                f"or a PettingZoo ParallelEnv, not {self.task!r:.60}"
+            )
+        return Recipe(self.env, partial(_itself if is_task(self.task) else _copied, self.task))
+
+    def close(self, task: Gate) -> None:
+        if task.inner is not self.task:  # which stays its owner's to close
+            super().close(task)

@@ -1,0 +1,1 @@
+"""The actor-critics of Lillicrap's talk "Deep Reinforcement Learning at Scale"."""

@@ -1,0 +1,120 @@
+"""Advantage actor-critic with n-step returns and an entropy bonus (Mnih et al., 2016)."""
+
+from dataclasses import dataclass
+
+import autograd.numpy as anp
+import numpy as np
+
+from tinyiborm.common import Array, Arrays
+from tinyiborm.engine.autodiff import differentiate, stop_gradient
+from tinyiborm.engine.mlp import MLP
+from tinyiborm.engine.ops import log_softmax, mean, pick, row_sum, sample, squared_error
+from tinyiborm.engine.optim import Adam, annealed
+from tinyiborm.envs.protocol import Observation, Rollout, Task, masked, peek, stack
+from tinyiborm.methods.actor_critic.returns import n_step
+from tinyiborm.methods.base import LearnerConfig, Method, Row, Rows, setting
+
+
+@dataclass
+class A2cConfig(LearnerConfig):
+    family = "a2c"
+
+    side_by_side: int = setting(8, "Episodes played at once.", 1, 256)
+    learning_rate: float = setting(0.001, "The optimiser's step size.", 0, 10)
+    anneal: float = setting(
+        1.0, "Last share of the run, over which the step size falls to 0.", 0, 1
+    )
+    gamma: float = setting(0.99, "Discount γ.", 0, 1)
+    n_step: int = setting(32, "Rewards in a return before it bootstraps.", 1, 1000)
+    entropy: float = setting(0.01, "Weight of the entropy bonus.", 0, 10)
+    reward_scale: float = setting(0.02, "Multiplies rewards for learning only.", 1e-6, 1000)
+    hidden1: int = setting(64, "Units in the first hidden layer.", 1, 2048)
+    hidden2: int = setting(64, "Units in the second hidden layer.", 1, 2048)
+
+
+class A2c(Method):
+    """Advantage actor-critic. In a team, each agent learns independently, with a shared policy."""
+
+    config_type = A2cConfig
+    config: A2cConfig
+    saved = (*Method.saved, "optimizer")
+    losses = ("policy_loss", "value_loss", "entropy")
+
+    def __init__(self, config: A2cConfig, task: Task) -> None:
+        super().__init__(config, task)
+        self.total, self.unit = config.length()
+        sizes = peek(self.task).own.shape[-1], config.hidden1, config.hidden2
+        self.actor, self.critic = MLP(*sizes, self.task.actions), MLP(*sizes, 1)
+        self.params = {
+            "actor": self.actor.init(self.rng, 0.01),
+            "critic": self.critic.init(self.rng),
+        }
+        self.optimizer = Adam(self.params)
+
+    def logits(self, params: Arrays, own: Array) -> Array:
+        return masked(self.task, own, self.actor(params["actor"], own))
+
+    def policy(self, task: Task) -> Array:
+        return self.logits(self.params, task.observe().own).argmax(-1)
+
+    def explore(self, seen: Observation) -> Array:
+        return sample(self.logits(self.params, seen.own), self.rng)
+
+    def value(self, params: Arrays, own: Array) -> Array:
+        return row_sum(self.critic(params["critic"], own))
+
+    def returns(self, batch: Arrays) -> Array:
+        """R_t = Σ γ^(k-t) r_k to the end of the segment, then the critic's value."""
+        config = self.config
+        rewards, discounts = (
+            config.reward_scale * batch["reward"],
+            config.gamma * batch["continues"],
+        )
+        sums, left, last = n_step(rewards, discounts, batch["stream"], config.n_step)
+        return sums + left * self.value(self.params, batch["next_own"][last])
+
+    def loss(self, params: Arrays, batch: Arrays, returns: Array) -> Arrays:
+        values = self.value(params, batch["own"])
+        log_p = log_softmax(self.logits(params, batch["own"]))
+        advantages = returns - stop_gradient(values)
+        policy_loss = mean(pick(log_p, batch["action"]) * -advantages)
+        value_loss = squared_error(values, returns)
+        entropy = -mean(row_sum(anp.exp(log_p) * log_p))
+        loss = policy_loss + 0.5 * value_loss - self.config.entropy * entropy
+        return {
+            "loss": loss,
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "entropy": entropy,
+        }
+
+    def apply(self, grads: Arrays, learning_rate: float) -> None:
+        self.optimizer.step(self.params, grads, learning_rate)
+
+    def update(self, batch: Arrays) -> Arrays:
+        returns = self.returns(batch)
+        terms, grads = differentiate(lambda params: self.loss(params, batch, returns), self.params)
+        config = self.config
+        self.apply(grads, annealed(config.learning_rate, self.done / self.total, config.anneal))
+        return terms
+
+    def play_round(self) -> tuple[int, Row]:
+        """Episodes side by side, with an update every n steps. Returns progress and metrics."""
+        episodes, budget = self.next_round(self.config.side_by_side)
+        self.task.reset(self.rng, episodes)
+        rollout, segment, updates = Rollout(self.task, episodes, budget), [], []
+        for transitions in rollout.transitions(self.explore, self.config.team_reward):
+            segment.append(transitions)
+            if len(segment) == self.config.n_step:
+                updates.append(self.update(stack(segment)))
+                segment = []
+        if segment:
+            updates.append(self.update(stack(segment)))
+        progress = episodes if self.unit == "episodes" else int(np.sum(rollout.steps))
+        return progress, rollout.scores() | self.mean_losses(updates)
+
+    def train(self) -> Rows:
+        while self.done < self.total:
+            progress, row = self.play_round()
+            self.done += progress
+            yield row

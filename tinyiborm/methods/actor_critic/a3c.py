@@ -1,0 +1,63 @@
+"""A3C (Mnih et al., 2016): A2C in processes that share weights and Adam's moments, unlocked."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from tinyiborm.common import Arrays
+from tinyiborm.engine.optim import copy
+from tinyiborm.envs.protocol import Task
+from tinyiborm.methods.actor_critic.a2c import A2c, A2cConfig
+from tinyiborm.methods.actor_critic.workers import SharedArrays, results
+from tinyiborm.methods.base import Row, Rows, setting
+
+
+@dataclass
+class A3cConfig(A2cConfig):
+    workers: int = setting(2, "Worker processes.", 1, 64)
+
+
+class Worker(A2c):
+    """Acts and differentiates on its own copy of the weights, and steps the shared ones."""
+
+    def __init__(self, config: A3cConfig, task: Task, shared: list[SharedArrays]) -> None:
+        super().__init__(config, task)
+        self.shared, self.optimizer.m, self.optimizer.v = (part.views() for part in shared)
+
+    def apply(self, grads: Arrays, learning_rate: float) -> None:
+        self.optimizer.step(self.shared, grads, learning_rate)
+        self.params = copy(self.shared)
+
+    def __call__(self, job: tuple[int, int, int]) -> tuple[int, int, Row]:
+        seed, self.done, steps_before = job
+        self.rng, self.optimizer.steps = np.random.default_rng(seed), steps_before
+        self.params = copy(self.shared)
+        progress, row = self.play_round()
+        return self.optimizer.steps - steps_before, progress, row
+
+
+class A3c(A2c):
+    """A2C in several processes at once.
+
+    The parent hands out seeds, counts progress, and copies the shared state for checkpoints.
+    """
+
+    config_type = A3cConfig
+    config: A3cConfig
+
+    def train(self) -> Rows:
+        adam = self.optimizer
+        shared = [SharedArrays(part) for part in (self.params, adam.m, adam.v)]
+
+        def next_job() -> tuple[int, int, int]:
+            return int(self.rng.integers(2**63)), self.done, adam.steps
+
+        rounds = results(self.config.workers, next_job, Worker, self.config, self.task, shared)
+        with closing(rounds):
+            while self.done < self.total:
+                updates, progress, row = next(rounds)
+                self.params, adam.m, adam.v = (copy(part.views()) for part in shared)
+                adam.steps += updates
+                self.done += progress
+                yield row

@@ -1,0 +1,125 @@
+"""DDPG (Lillicrap et al., 2016): an actor that climbs a learned Q, for continuous actions."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from tinyiborm.common import Array, Arrays
+from tinyiborm.engine.autodiff import differentiate
+from tinyiborm.engine.mlp import MLP
+from tinyiborm.engine.ops import join, mean, row_sum, squared_error, tanh
+from tinyiborm.engine.optim import Adam, annealed, copy, soft_update
+from tinyiborm.engine.replay import Replay
+from tinyiborm.envs.kind import CONTINUOUS
+from tinyiborm.envs.protocol import Observation, Rollout, Task, peek
+from tinyiborm.methods.base import Config, Method, Rows, setting
+
+COLUMNS = ("own", "action", "reward", "discount", "next_own")
+
+
+@dataclass
+class DdpgConfig(Config):
+    steps: int = setting(12_000, "Steps of the task to train for.", 1, 100_000_000)
+    learning_rate: float = setting(0.002, "The optimiser's step size.", 0, 10)
+    anneal: float = setting(
+        0.5, "Last share of the run, over which the step size falls to 0.", 0, 1
+    )
+    gamma: float = setting(0.98, "Discount γ.", 0, 1)
+    target_rate: float = setting(0.01, "Soft update rate η of target networks.", 0, 1)
+    noise: float = setting(0.2, "Deviation of exploration noise; actions span -1 to 1.", 0, 10)
+    reward_scale: float = setting(0.1, "Multiplies rewards for learning only.", 1e-6, 1000)
+    batch_size: int = setting(64, "Transitions in an update.", 2, 1024)
+    replay_size: int = setting(50_000, "Transitions kept for replay.", 2, 1_000_000)
+    update_every: int = setting(1, "Steps of the task for each update.", 1, 1000)
+    warmup: int = setting(1000, "Steps before the first update.", 0, 1_000_000)
+    hidden1: int = setting(64, "Units in the first hidden layer.", 1, 2048)
+    hidden2: int = setting(64, "Units in the second hidden layer.", 1, 2048)
+
+
+class Ddpg(Method):
+    """An actor that climbs a learned Q, for continuous actions."""
+
+    config_type = DdpgConfig
+    config: DdpgConfig
+    default_task, needs = {"env": "Pendulum-v1"}, CONTINUOUS
+    replay_type = Replay
+    saved = (*Method.saved, "target", "optimizers", "replay")
+    unit, losses = "steps", ("critic_loss", "actor_loss")
+
+    def __init__(self, config: DdpgConfig, task: Task, outputs: int = 1) -> None:
+        super().__init__(config, task)
+        self.total = config.steps
+        features, hidden = peek(self.task).own.shape[-1], (config.hidden1, config.hidden2)
+        self.actor = MLP(features, *hidden, self.task.actions)
+        self.critic = MLP(features + self.task.actions, *hidden, outputs)
+        self.params = {
+            name: getattr(self, name).init(self.rng, 0.01) for name in ("actor", "critic")
+        }
+        self.target = copy(self.params)
+        self.optimizers = {name: Adam({name: value}) for name, value in self.params.items()}
+        self.replay = self.replay_type(config.replay_size, 2 * features)
+
+    def pi(self, params: Arrays, own: Array) -> Array:
+        return tanh(self.actor(params["actor"], own))
+
+    def q_outputs(self, params: Arrays, own: Array, action: Array) -> Array:
+        return self.critic(params["critic"], join(own, action))
+
+    def q(self, params: Arrays, own: Array, action: Array) -> Array:
+        return row_sum(self.q_outputs(params, own, action))
+
+    def policy(self, task: Task) -> Array:
+        return self.pi(self.params, task.observe().own)
+
+    def explore(self, seen: Observation) -> Array:
+        action = self.pi(self.params, seen.own)
+        if self.done < self.config.warmup:
+            return self.rng.uniform(-1, 1, action.shape).astype(np.float32)
+        return self.rng.normal(action, self.config.noise).clip(-1, 1).astype(np.float32)
+
+    def experience(self, transitions: Arrays) -> Arrays:
+        """Transitions as the replay keeps them."""
+        reward = self.config.reward_scale * transitions["reward"]
+        rows = transitions | {
+            "reward": reward,
+            "discount": self.config.gamma * transitions["continues"],
+        }
+        return {name: rows[name] for name in COLUMNS}
+
+    def critic_loss(self, params: Arrays, batch: Arrays) -> Arrays:
+        """(y - Q(s, a))², where y = r + γ Q_target(s', π_target(s'))."""
+        next_q = self.q(self.target, batch["next_own"], self.pi(self.target, batch["next_own"]))
+        y = batch["reward"] + batch["discount"] * next_q
+        return {"loss": squared_error(self.q(params, batch["own"], batch["action"]), y)}
+
+    def actor_loss(self, params: Arrays, batch: Arrays) -> Arrays:
+        """-Q(s, π(s)), with the critic frozen: its gradient is the chain ∇_a Q ∇_θ π."""
+        return {"loss": -mean(self.q(self.params, batch["own"], self.pi(params, batch["own"])))}
+
+    def update(self, batch: Arrays) -> Arrays:
+        config = self.config
+        report: Arrays = {}
+        rate = annealed(config.learning_rate, self.done / self.total, config.anneal)
+        for name, loss in (("critic", self.critic_loss), ("actor", self.actor_loss)):
+            terms, grads = differentiate(partial(loss, batch=batch), {name: self.params[name]})
+            self.optimizers[name].step(self.params, grads, rate)
+            report |= terms | {f"{name}_loss": terms["loss"]}
+        soft_update(self.target, self.params, config.target_rate)
+        return report
+
+    def learn(self, rows: Arrays, steps: int) -> list[Arrays]:
+        """Store new experience, and make the updates that it pays for."""
+        config = self.config
+        self.replay.add(**rows)
+        self.done += steps
+        due = (self.done - config.warmup) // config.update_every - self.optimizers["actor"].steps
+        return [self.update(self.replay.sample(self.rng, config.batch_size)) for _ in range(due)]
+
+    def train(self) -> Rows:
+        while self.done < self.total:
+            self.task.reset(self.rng, 1)
+            rollout, updates = Rollout(self.task, 1), []
+            for transitions in rollout.transitions(self.explore):
+                updates += self.learn(self.experience(transitions), steps=1)
+            yield rollout.scores() | self.mean_losses(updates)

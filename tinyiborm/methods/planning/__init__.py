@@ -1,0 +1,1 @@
+"""The methods of Lillicrap's talk that search a board game."""

@@ -1,0 +1,75 @@
+"""`render`: one episode, as an animation or a still."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tinyiborm.common import MAX_SEED, Array
+from tinyiborm.common.files import replacing
+from tinyiborm.common.settings import checked
+from tinyiborm.envs.kind import Frame
+from tinyiborm.experiments.evaluation import open_player
+from tinyiborm.plots.canvas import FORMATS, check_suffix, new_figure, save
+
+MAX_FRAMES = 120
+
+
+def _figure(frame: Frame) -> Any:
+    figure = new_figure()
+    if callable(frame):
+        frame(figure)
+    else:
+        figure.set_size_inches(frame.shape[1] / figure.dpi, frame.shape[0] / figure.dpi)
+        figure.figimage(frame)
+    return figure
+
+
+def pixels(frame: Frame) -> Array:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    if not callable(frame):
+        return frame
+    canvas = FigureCanvasAgg(_figure(frame))
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[..., :3].copy()
+
+
+def _thinned(frames: Iterable[Frame]) -> list[Frame]:
+    """Of a long episode, every second frame, or every fourth, and so on; and always the last."""
+    kept, stride = [], 1
+    for time, frame in enumerate(frames):
+        if time % stride == 0:
+            kept.append(frame)
+        if len(kept) > MAX_FRAMES:
+            kept, stride = kept[::2], 2 * stride
+    return kept if kept[-1] is frame else [*kept, frame]
+
+
+def _animate(frames: list[Frame], out: Path) -> None:
+    from PIL import Image  # comes with matplotlib
+
+    first, *rest = (Image.fromarray(pixels(frame)) for frame in frames)
+    durations = [min(400, 6000 // len(frames))] * len(rest) + [1600]  # in milliseconds
+    with replacing(out) as file:
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+def render(
+    source: str | Path,
+    out: str | Path,
+    seed: int = 0,
+    beliefs: bool = False,
+    task: Any = None,
+    **options: Any,
+) -> None:
+    """Draw one test episode as a .gif, or its end as a still. The rest is as for `evaluate`."""
+    check_suffix(out, ".gif", *FORMATS)
+    checked("seed", seed, int, 0, MAX_SEED)
+    with open_player(source, task) as (kind, player, _):
+        frames = _thinned(kind.film(player, seed, beliefs=beliefs or None, **options))
+    if Path(out).suffix.lower() == ".gif":
+        _animate(frames, Path(out))
+    else:
+        save(_figure(frames[-1]), out)
