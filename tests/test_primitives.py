@@ -1,12 +1,14 @@
 """Each fused primitive against the same expression in plain autograd."""
 
+from functools import partial
+
 import autograd.numpy as anp
 import numpy as np
 import pytest
 from autograd import grad, make_vjp
 
 from tinyiborm.engine import ops
-from tinyiborm.engine.autodiff import differentiate
+from tinyiborm.engine.autodiff import differentiate, linear
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.sinkhorn import balance
 
@@ -33,14 +35,30 @@ def plain_balance(x):
     return x
 
 
+def weighed(weight, a, b):
+    return weight * a - b / 2
+
+
 CASES = {
     "mlp": (NETWORK, plain_mlp, [(NETWORK.size,), (2, 6, 3)]),
+    "mlp of two inputs": (
+        NETWORK,
+        lambda p, a, b: plain_mlp(p, anp.concatenate([a, anp.stack([b, b])], -1)),
+        [(NETWORK.size,), (2, 6, 1), (6, 2)],
+    ),
+    "corrected_loss": (
+        lambda s: ops.corrected_loss(s, 0.5),
+        lambda s: anp.mean(anp.exp(s[1])) / np.exp(0.5) - anp.mean(s[0]),
+        [(2, 5, 3, 1)],
+    ),
     "join": (ops.join, lambda a, b: anp.concatenate([a, b], -1), [(4, 3), (4, 2)]),
     "join, repeating": (
         ops.join,
         lambda a, b: anp.concatenate([a, anp.stack([b, b])], -1),
         [(2, 4, 3), (4, 2)],
     ),
+    "join, merging": (ops.join, lambda a, b: anp.hstack([a, b.reshape(4, 6)]), [(4, 3), (4, 2, 3)]),
+    "linear": (partial(linear(weighed), 3), partial(weighed, 3), [(), ()]),
     "flatten": (ops.flatten, lambda x: x.reshape(2, 12), [(2, 4, 3)]),
     "pick": (lambda x: ops.pick(x, INDEX), lambda x: x[np.arange(4), INDEX], [(4, 3)]),
     "tanh": (ops.tanh, anp.tanh, [(4, 3)]),

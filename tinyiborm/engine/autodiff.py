@@ -1,12 +1,15 @@
-"""The one place that asks autograd for a gradient."""
+"""Gradients of a loss over a dictionary of weights."""
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 from autograd import make_vjp
-from autograd.extend import defvjp, notrace_primitive, primitive
+from autograd.extend import defvjp, defvjp_argnums, notrace_primitive, primitive
 
 from tinyiborm.common import Array, Arrays
+
+Loss = Callable[[Arrays], Arrays]  # weights -> named terms
 
 
 @notrace_primitive
@@ -15,25 +18,44 @@ def stop_gradient(x: Array) -> Array:
     return x
 
 
-def differentiate(loss: Callable[[Arrays], Arrays], params: Arrays) -> tuple[Arrays, Arrays]:
+def differentiate(loss: Loss, params: Arrays) -> tuple[Arrays, Arrays]:
     """Return the named terms of `loss(params)`, and the gradient of the term named "loss".
 
     The gradient is that of `autograd.grad`. But handed a dictionary, autograd zeroes a copy of all
-    of it and adds each array's gradient in, which makes an update a sixth slower. So we trace a
+    of it and adds each array's gradient in, which makes an update a tenth slower. So we trace a
     single number, hang each array from it, and collect each gradient as it passes.
     """
     terms: Arrays = {}
     grads: Arrays = {}
 
-    def traced(anchor: float) -> Array:
-        terms.update(loss({name: _hang(anchor, params, name, grads) for name in params}))
-        return terms["loss"]
-
-    backward, value = make_vjp(traced)(0.0)
+    backward, value = _trace(0.0, loss, params, terms, grads)
     if not math.isfinite(value):
         raise FloatingPointError(f"the loss became {value}")
     backward(value.dtype.type(1))
     return {name: stop_gradient(term) for name, term in terms.items()}, grads
+
+
+def linear(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For `function(settings, *terms)` that only weighs scalar terms and adds them up.
+
+    Autograd would record each + and ·. This fuses them into one operation, like those of ops.py,
+    whose slope in a term is its value where that term is 1 and the others are 0.
+    """
+    whole = primitive(function)
+
+    def slopes(wanted: tuple[int, ...], _: Array, args: Any, __: Any) -> Callable:
+        units = ([float(place == k) for place in range(1, len(args))] for k in wanted)
+        weights = [function(args[0], *unit) for unit in units]
+        return lambda g: [g * weight for weight in weights]
+
+    defvjp_argnums(whole, slopes)
+    return whole
+
+
+@make_vjp
+def _trace(anchor: float, loss: Loss, params: Arrays, terms: Arrays, grads: Arrays) -> Any:
+    terms.update(loss({name: _hang(anchor, params, name, grads) for name in params}))
+    return terms["loss"]
 
 
 @primitive

@@ -4,11 +4,12 @@ import math
 from typing import ClassVar, Protocol
 
 import numpy as np
+from autograd import grad
 
 from tinyiborm.common import Array, Arrays
-from tinyiborm.engine.autodiff import differentiate, stop_gradient
+from tinyiborm.engine.autodiff import stop_gradient
 from tinyiborm.engine.mlp import MLP
-from tinyiborm.engine.ops import donsker_varadhan, join, log_mean_exp
+from tinyiborm.engine.ops import corrected_loss, donsker_varadhan, log_mean_exp
 from tinyiborm.engine.optim import Adam
 
 AVERAGE_RATE = 0.01
@@ -63,21 +64,22 @@ class Mine:
     def scores(self, params: Arrays, x: Array, z: Array) -> Array:
         """T on the true pairs, stacked on T on pairs whose x comes from the row before."""
         both = np.concatenate([x, x[-1:], x[:-1]]).reshape(2, *x.shape)
-        return self.network(params["critic"], join(both, z))
+        return self.network(params["critic"], both, z)
 
     def estimate(self, x: Array, z: Array) -> Array:
         """The bound, with the critic frozen."""
         return donsker_varadhan(self.scores(self.params, x, z))
 
+    def loss(self, weights: Array, x: Array, z: Array) -> Array:
+        scores = self.scores({"critic": weights}, x, z)
+        self.track(float(log_mean_exp(stop_gradient(scores)[1])))
+        return corrected_loss(scores, self.log_average)
+
+    gradient = grad(loss, argnum=1)
+
     def fit(self, x: Array, z: Array) -> Arrays:
-        """One step up the bound, which is down its negative. Returns the gradient of that."""
-
-        def loss(params: Arrays) -> Arrays:
-            scores = self.scores(params, x, z)
-            self.track(float(log_mean_exp(stop_gradient(scores)[1])))
-            return {"loss": -donsker_varadhan(scores, self.log_average)}
-
-        _, grads = differentiate(loss, self.params)
+        """One step up the bound, which is down `loss`. Returns the gradient of that."""
+        grads = {"critic": self.gradient(self.params["critic"], x, z)}
         self.optimizer.step(self.params, grads, self.learning_rate)
         return grads
 

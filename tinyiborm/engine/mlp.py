@@ -13,6 +13,9 @@ import numpy as np
 from autograd.extend import defvjp_argnums, primitive
 
 from tinyiborm.common import Array
+from tinyiborm.engine.ops import join, unjoin
+
+Tape = list[tuple[Array, Array]]
 
 
 class MLP:
@@ -40,9 +43,12 @@ class MLP:
         weights *= last_scale
         return params
 
-    def __call__(self, params: Array, x: Array) -> Array:
-        """(..., inputs) -> (..., outputs). The last layer is linear."""
-        return _forward(params, x, self, [])
+    def __call__(self, params: Array, x: Array, more: Array | None = None) -> Array:
+        """(..., inputs) -> (..., outputs). The last layer is linear.
+
+        `more` is put beside x, as `join` does it, at no cost to autograd.
+        """
+        return _forward(params, x, more, self, [])
 
 
 def _affine(x: Array, weights: Array, bias: Array) -> Array:
@@ -56,34 +62,40 @@ def _relu(x: Array) -> Array:
 
 
 @primitive
-def _forward(params: Array, x: Array, network: MLP, inputs: list[Array]) -> Array:
-    """Leaves each layer's input in `inputs`, for the way back."""
+def _forward(params: Array, x: Array, more: Array | None, network: MLP, tape: Tape) -> Array:
+    """Leaves each layer's input and weights on the tape, for the way back."""
+    h = x if more is None else join(x, more)
+    h = h.reshape(math.prod(x.shape[:-1]), h.shape[-1])
     *hidden, last = network.layers(params)
-    inputs.append(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]))
-    for layer in hidden:
-        inputs.append(_relu(_affine(inputs[-1], *layer)))
-    return _affine(inputs[-1], *last).reshape(*x.shape[:-1], network.shapes[-1][1])
+    for weights, bias in hidden:
+        tape.append((h, weights))
+        h = _relu(_affine(h, weights, bias))
+    tape.append((h, last[0]))
+    return _affine(h, *last).reshape(*x.shape[:-1], len(last[1]))
 
 
 def _backward(wanted: tuple[int, ...], _: Array, args: Any, __: Any) -> Callable[[Array], Any]:
-    """g is the gradient of a layer's output. It gives those of its weights, bias and input."""
-    params, x, network, inputs = args
-    for_params, for_x = 0 in wanted, 1 in wanted
+    """`wanted` says which of params (0), x (1) and more (2) need a gradient."""
+    params, x, more, network, tape = args
 
     def vjp(g: Array) -> list[Array]:
-        g = g.reshape(-1, g.shape[-1]).astype(inputs[-1].dtype, copy=False)
-        d_params = np.empty(params.shape, g.dtype)
-        layers, d_layers = network.layers(params), network.layers(d_params)
-        for depth in reversed(range(len(layers))):
-            (weights, _), (d_weights, d_bias) = layers[depth], d_layers[depth]
-            if for_params:
-                np.dot(inputs[depth].T, g, out=d_weights)
-                np.add.reduce(g, axis=0, out=d_bias)
-            if depth > 0:
-                g = np.dot(g, weights.T)
-                g *= inputs[depth] > 0  # back through the ReLU
-        d_x = [np.dot(g, weights.T).reshape(x.shape)] if for_x else []
-        return [d_params, *d_x] if for_params else d_x
+        slopes = [g.reshape(-1, g.shape[-1]).astype(tape[-1][0].dtype, copy=False)]
+        for h, weights in reversed(tape[1:]):  # back through a layer, and the ReLU before it
+            slope = np.dot(slopes[0], weights.T)
+            slope *= h > 0
+            slopes.insert(0, slope)  # the gradient of that layer's x @ weights + bias
+        grads, first_weights, split = [], tape[0][1], x.shape[-1]
+        if 0 in wanted:
+            grads.append(np.empty(params.shape, slopes[0].dtype))
+            ones = np.ones(len(slopes[0]), slopes[0].dtype)
+            for (h, _), slope, d in zip(tape, slopes, network.layers(grads[0]), strict=True):
+                np.dot(h.T, slope, out=d[0])  # of the weights
+                np.dot(ones, slope, out=d[1])  # of the bias: the sum over rows
+        if 1 in wanted:
+            grads.append(np.dot(slopes[0], first_weights[:split].T).reshape(x.shape))
+        if 2 in wanted:
+            grads.append(unjoin(np.dot(slopes[0], first_weights[split:].T), more))
+        return grads
 
     return vjp
 

@@ -1,6 +1,7 @@
 """Fused autograd primitives, each with its derivative beside it. All of them keep float32."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,25 +13,53 @@ from tinyiborm.engine.autodiff import stop_gradient
 Vjp = Callable[[Array], Array]
 
 
+@cache
+def _one_hots(classes: int) -> Array:
+    return np.eye(classes + 1, classes, dtype=np.float32)
+
+
 def one_hot(labels: Array, classes: int) -> Array:
     """A label of -1 gives zeros."""
-    return (labels[..., None] == np.arange(classes)).astype(np.float32)
+    return _one_hots(classes).take(labels, axis=0)
+
+
+def _sums(x: Array) -> Array:
+    """Over the last axis, which stays. For short rows a product is several times quicker."""
+    return np.dot(x.reshape(-1, x.shape[-1]), np.ones(x.shape[-1], x.dtype)).reshape(
+        *x.shape[:-1], 1
+    )
+
+
+def _maxima(x: Array) -> Array:
+    """As `_sums`. NumPy compares whole columns far quicker than it reduces short rows."""
+    return x.reshape(-1, x.shape[-1]).T.copy().max(0).reshape(*x.shape[:-1], 1)
 
 
 @primitive
 def join(left: Array, right: Array) -> Array:
-    """Concatenate on the last axis. `right` repeats along leading axes that only `left` has."""
+    """Concatenate on the last axis.
+
+    `right` repeats along leading axes that only `left` has. If it has an axis more, such as one
+    for teammates, its last two are merged.
+    """
+    if right.ndim > left.ndim:
+        right = right.reshape(*left.shape[:-1], right.shape[-2] * right.shape[-1])
     split = left.shape[-1]
     out = np.empty((*left.shape[:-1], split + right.shape[-1]), np.result_type(left, right))
     out[..., :split], out[..., split:] = left, right
     return out
 
 
-def _join_right_vjp(_: Array, left: Array, right: Array) -> Vjp:
-    return lambda g: g[..., left.shape[-1] :].sum(tuple(range(left.ndim - right.ndim)))
+def unjoin(g: Array, right: Array) -> Array:
+    """The gradient of `right`, from that of its columns in a `join`."""
+    return g.reshape(right.shape) if g.size == right.size else g.reshape(-1, *right.shape).sum(0)
 
 
-defvjp(join, lambda _, left, right: lambda g: g[..., : left.shape[-1]], _join_right_vjp)
+defvjp(
+    join,
+    lambda _, left, right: lambda g: g[..., : left.shape[-1]],
+    lambda _, left, right: lambda g: unjoin(g[..., left.shape[-1] :], right),
+)
 
 
 @primitive
@@ -65,9 +94,10 @@ def squash(x: Array, activation: str, scale: float) -> Array:
     return scale * (np.tanh(x) if activation == "tanh" else np.maximum(x, 0))
 
 
-def _squash_vjp(_: Array, x: Array, activation: str, scale: float) -> Vjp:
-    slope = 1 - np.tanh(x) ** 2 if activation == "tanh" else x > 0
-    return lambda g: scale * g * slope
+def _squash_vjp(out: Array, x: Array, activation: str, scale: float) -> Vjp:
+    if activation == "tanh":
+        return lambda g: g * (scale - out * out / (scale or 1))
+    return lambda g: g * scale * (x > 0)
 
 
 defvjp(squash, _squash_vjp)
@@ -106,11 +136,11 @@ def _exp(x: Array) -> Array:
 
 @primitive
 def log_softmax(logits: Array) -> Array:
-    shifted = logits - logits.max(-1, keepdims=True)
-    return shifted - np.log(_exp(shifted).sum(-1, keepdims=True))
+    shifted = logits - _maxima(logits)
+    return shifted - np.log(_sums(_exp(shifted)))
 
 
-defvjp(log_softmax, lambda out, _: lambda g: g - _exp(out) * g.sum(-1, keepdims=True))
+defvjp(log_softmax, lambda out, _: lambda g: g - _exp(out) * _sums(g))
 
 
 def softmax(logits: Array) -> Array:
@@ -134,7 +164,7 @@ def _cross_entropy(logits: Array, log_p: Array, target: Array) -> Any:
 
 
 def _cross_entropy_vjp(_: Array, logits: Array, log_p: Array, target: Array) -> Vjp:
-    slope = _exp(log_p) * target.sum(-1, keepdims=True) - target
+    slope = _exp(log_p) * _sums(target) - target
     return lambda g: slope * (g * log_p.shape[-1] / max(1, log_p.size))
 
 
@@ -147,19 +177,32 @@ def log_mean_exp(x: Array) -> Array:
 
 
 @primitive
-def donsker_varadhan(scores: Array, log_average: float | None = None) -> Array:
-    """E_joint[T] - log E_marginal[exp T], where scores = (T on joint pairs, T on shuffled pairs).
-
-    `log_average` stands in for the second term in the gradient only: MINE's bias correction.
-    """
+def donsker_varadhan(scores: Array) -> Array:
+    """E_joint[T] - log E_shuffled[exp T], where scores = (T on true pairs, T on shuffled pairs)."""
     return scores[0].sum() / scores[0].size - log_mean_exp(scores[1])
 
 
-def _donsker_varadhan_vjp(_: Array, scores: Array, log_average: float | None = None) -> Vjp:
-    slope = np.empty_like(scores)
-    slope[1] = -_exp(scores[1] - (log_mean_exp(scores[1]) if log_average is None else log_average))
-    slope[0] = 1
-    return lambda g: slope * (g / scores[0].size)
+def _donsker_varadhan_vjp(bound: Array, scores: Array) -> Vjp:
+    slope = _corrected_slope(scores, scores[0].sum() / scores[0].size - bound)
+    return lambda g: slope * -g
 
 
 defvjp(donsker_varadhan, _donsker_varadhan_vjp)
+
+
+@primitive
+def corrected_loss(scores: Array, log_average: float) -> Array:
+    """E_shuffled[exp T] / average - E_joint[T]: what MINE's critic descends.
+
+    With this batch's own E[exp T] for the average, its gradient is that of the negative bound.
+    """
+    return (_exp(scores[1] - log_average) - scores[0]).sum() / scores[0].size
+
+
+def _corrected_slope(scores: Array, log_average: Any) -> Array:
+    slope = np.empty_like(scores)
+    slope[0], slope[1] = -1, _exp(scores[1] - log_average)
+    return slope / scores[0].size
+
+
+defvjp(corrected_loss, lambda _, scores, average: lambda g: g * _corrected_slope(scores, average))

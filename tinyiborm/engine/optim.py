@@ -14,6 +14,13 @@ def _flush_tiny(steps: int, *moments: Array) -> None:
             moment[np.abs(moment) < 1e-24] = 0
 
 
+def _average(old: Array, new: Array, decay: float) -> None:
+    """old ← decay · old + (1 - decay) · new, in place: a fresh array costs as much as a pass."""
+    old -= new
+    old *= decay
+    old += new
+
+
 class Adam:
     """Kingma and Ba (2015), with the bias corrections in the step size, as in their §2."""
 
@@ -32,11 +39,13 @@ class Adam:
         step_size = learning_rate * v_correction / m_correction
         for name, grad in grads.items():
             m, v = self.m[name], self.v[name]
-            m *= self.beta1
-            m += (1 - self.beta1) * grad
-            v *= self.beta2
-            v += grad**2 * (1 - self.beta2)
-            params[name] -= m / (np.sqrt(v) + self.epsilon * v_correction) * step_size
+            _average(m, grad, self.beta1)  # m ← β1 m + (1 - β1) g
+            _average(v, np.square(grad), self.beta2)  # v ← β2 v + (1 - β2) g²
+            step = np.sqrt(v)  # θ ← θ - step_size · m / (√v + ε), worked out in one array
+            step += self.epsilon * v_correction
+            np.divide(m, step, out=step)
+            step *= step_size
+            params[name] -= step
             _flush_tiny(self.steps, m, v)
 
 
@@ -53,7 +62,7 @@ class RMSProp:
         self.steps += 1
         for name, grad in grads.items():
             mean_square = self.mean_square[name]
-            mean_square += 0.1 * (np.square(grad) - mean_square)
+            _average(mean_square, np.square(grad), 0.9)
             params[name] -= learning_rate * grad / np.sqrt(mean_square + 1e-10)
             _flush_tiny(self.steps, mean_square)
 
@@ -65,9 +74,7 @@ def copy(params: Arrays) -> Arrays:
 def soft_update(target: Arrays, online: Arrays, rate: float) -> None:
     """θ_tar ← η θ + (1 - η) θ_tar, for each network in `target`."""
     for name, slow in target.items():
-        gap = online[name] - slow
-        gap *= rate
-        slow += gap
+        _average(slow, online[name], 1 - rate)
 
 
 def annealed(learning_rate: float, progress: float, share: float) -> float:

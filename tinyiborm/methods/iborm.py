@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from tinyiborm.common import Array, Arrays
-from tinyiborm.engine.autodiff import differentiate, stop_gradient
+from tinyiborm.engine.autodiff import differentiate, linear, stop_gradient
 from tinyiborm.engine.mine import Estimator, Mine, Unmeasured
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import cross_entropy, one_hot, softmax, squared_error, squash
@@ -25,6 +25,23 @@ class IbormConfig(SmadqnConfig):
     code_activation: str = setting("tanh", "The encoder's last activation.", "tanh", "relu")
     code_scale: float = setting(1.0, "A factor on z, after that activation.", 0, 1000)
     mine_learning_rate: float = setting(0.001, "Adam's step size for the MINE critics.", 0, 10)
+
+
+@linear
+def equation_8(
+    config: IbormConfig,
+    classification: Array,
+    td_loss: Array,
+    mi_observation: Array,
+    mi_action: Array,
+) -> Array:
+    """z should name the teammate's action, serve G, forget the observation, and keep the action."""
+    return (
+        classification
+        + config.lambda1 * td_loss
+        + config.lambda2 * mi_observation
+        - config.lambda3 * mi_action
+    )
 
 
 class Iborm(Smadqn):
@@ -89,20 +106,14 @@ class Iborm(Smadqn):
         return terms
 
     def loss(self, params: Arrays, batch: Arrays, z: Array, y: Array) -> Arrays:
-        """Equation (8), with the estimators frozen."""
+        """The terms of equation (8), with the estimators frozen."""
         config, actions = self.config, one_hot(batch["teammate_actions"], self.task.actions)
         classification = cross_entropy(self.classify(params, z), actions)
         td_loss = squared_error(self.prediction(params, batch, z), y)  # equation (7)
         mi_observation = self.estimators["observation"].estimate(batch["next_behaviour"], z)
         mi_action = self.estimators["action"].estimate(actions, z)
-        loss = (
-            classification
-            + config.lambda1 * td_loss
-            + config.lambda2 * mi_observation
-            - config.lambda3 * mi_action
-        )
         return {
-            "loss": loss,
+            "loss": equation_8(config, classification, td_loss, mi_observation, mi_action),
             "td_loss": td_loss,
             "cross_entropy": classification,
             "mi_observation": mi_observation,

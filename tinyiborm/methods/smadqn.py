@@ -11,7 +11,7 @@ import numpy as np
 from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
 from tinyiborm.engine.mlp import MLP
-from tinyiborm.engine.ops import flatten, join, pick, squared_error
+from tinyiborm.engine.ops import pick, squared_error
 from tinyiborm.engine.optim import Adam, RMSProp, annealed, soft_update
 from tinyiborm.engine.replay import Replay
 from tinyiborm.envs.kind import Kind
@@ -115,7 +115,7 @@ class Smadqn(Method):
 
     def g_values(self, params: Arrays, own: Array, z: Array) -> Array:
         """G(φ, z_1 .. z_J, ·): a value for each action."""
-        return masked(self.task, own, self.decision(params["decision"], join(own, flatten(z))))
+        return masked(self.task, own, self.decision(params["decision"], own, z))
 
     def act(self, seen: Observation) -> Array:
         """Line 7. Acting can only use zᵗ, which shows the teammates' previous moves."""

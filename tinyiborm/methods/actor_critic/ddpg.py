@@ -8,7 +8,7 @@ import numpy as np
 from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.mlp import MLP
-from tinyiborm.engine.ops import join, mean, row_sum, squared_error, tanh
+from tinyiborm.engine.ops import mean, row_sum, squared_error, tanh
 from tinyiborm.engine.optim import Adam, annealed, copy, soft_update
 from tinyiborm.engine.replay import Replay
 from tinyiborm.envs.kind import CONTINUOUS
@@ -64,7 +64,7 @@ class Ddpg(Method):
         return tanh(self.actor(params["actor"], own))
 
     def q_outputs(self, params: Arrays, own: Array, action: Array) -> Array:
-        return self.critic(params["critic"], join(own, action))
+        return self.critic(params["critic"], own, action)
 
     def q(self, params: Arrays, own: Array, action: Array) -> Array:
         return row_sum(self.q_outputs(params, own, action))
