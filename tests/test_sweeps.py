@@ -53,8 +53,8 @@ def test_summary_pairs_by_seed_and_keeps_failed_seeds():
         for seed, rate in enumerate(rates[algo])
     ]
     text = summary(results)
-    assert "| b | 40.0 ± 99.4 | 0: 80.0; 1: 40.0; 2: 0.0 (failed) |" in text
-    assert "| a − b | 10.0 ± 0.0 |" in text
+    assert "| b | 40.0 (0.0, 40.0, 80.0) | 0: 80.0; 1: 40.0; 2: 0.0 (failed) |" in text
+    assert "| a − b | 10.0 (all 3) |" in text
 
 
 def test_users_text_stays_text(tmp_path):

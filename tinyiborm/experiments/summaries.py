@@ -1,13 +1,13 @@
 """A sweep's results as Markdown: each seed, means over seeds, and paired differences."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any
 
-from tinyiborm.common.intervals import mean_interval
+from tinyiborm.experiments.cells import KEY, Seeds, difference, shown
+from tinyiborm.experiments.cells import paired as paired
 from tinyiborm.experiments.jobs import Result
 from tinyiborm.experiments.plans import TASK_OPTIONS
 from tinyiborm.methods import METHODS
@@ -25,15 +25,6 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
     return line(header) + line(["---"] * len(header)) + "".join(map(line, rows))
 
 
-def shown(values: Sequence[float], measure: str) -> str:
-    """The mean ± its 95% interval. Rates are in percent."""
-    scale, digits = (100, 1) if measure.endswith(("_rate", "_accuracy")) else (1, 2)
-    digits = 0 if measure.startswith("episodes") else digits
-    mean, half = (scale * value for value in mean_interval(values))
-    parts = [f"{value:,.{digits}f}" for value in (mean, half) if not math.isnan(value)]
-    return " ± ".join(parts) or "–"
-
-
 def by_seed(results: Iterable[Result], measure: str, **where: Any) -> dict[int, float]:
     chosen = (r for r in results if all(r.get(name) == value for name, value in where.items()))
     return {r["seed"]: r[measure] for r in chosen if r.get(measure) is not None}
@@ -41,11 +32,6 @@ def by_seed(results: Iterable[Result], measure: str, **where: Any) -> dict[int, 
 
 def cell(results: Iterable[Result], measure: str, **where: Any) -> str:
     return shown(list(by_seed(results, measure, **where).values()), measure)
-
-
-def paired(ours: dict[int, float], theirs: dict[int, float]) -> list[float]:
-    """Differences seed by seed. All runs are scored on the same test tasks."""
-    return [ours[seed] - theirs[seed] for seed in ours if seed in theirs]
 
 
 def score_name(results: list[Result]) -> str:
@@ -66,13 +52,13 @@ def groups(results: list[Result]) -> dict[str, list[Result]]:
     return grouped
 
 
-def differences(results: list[Result]) -> dict[str, list[float]]:
+def differences(results: list[Result]) -> dict[str, tuple[Seeds, Seeds]]:
     """Between every two methods that share their other settings."""
     names, score, found = varied(results), score_name(results), {}
     for (left, ours), (right, theirs) in combinations(groups(results).items(), 2):
         a, b = ours[0], theirs[0]
         if a["algo"] != b["algo"] and all(a[n] == b[n] for n in names if n in a and n in b):
-            found[f"{left} − {right}"] = paired(by_seed(ours, score), by_seed(theirs, score))
+            found[f"{left} − {right}"] = by_seed(ours, score), by_seed(theirs, score)
     return found
 
 
@@ -84,9 +70,9 @@ def summary(results: list[Result]) -> str:
             f"{r['seed']}: {cell([r], score)}" + (r["status"] != "ok") * " (failed)" for r in runs
         )
         rows.append([label, *(cell(runs, name) for name in (score, *extras)), "; ".join(each)])
-    parts = ["Means ± 95% intervals over seeds. Rates are in percent.\n"]
+    parts = [KEY]
     parts.append(table(["run", score, *extras, "each seed"], rows))
-    if pairs := [[label, shown(values, score)] for label, values in differences(results).items()]:
+    if pairs := [[label, difference(*pair, score)] for label, pair in differences(results).items()]:
         parts.append(table(["paired by seed", f"difference in {score}"], pairs))
     if failed := [[r["run"], r["status"]] for r in results if r["status"] != "ok"]:
         parts.append(table(["failed run", "cause"], failed))

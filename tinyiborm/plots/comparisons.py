@@ -7,28 +7,36 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array
-from tinyiborm.common.intervals import mean_interval
+from tinyiborm.common.intervals import Range, seed_interval
 from tinyiborm.plots.canvas import panels, plain, save
 
 Seeds = Mapping[str, Sequence[float]]  # a label -> each seed's value
 
 
-def _seeds(axis: Any, values: Seeds) -> None:
+def _seeds(axis: Any, values: Seeds, limits: Range | None) -> None:
+    seen = [value for seeds in values.values() for value in seeds]
     for row, seeds in enumerate(values.values()):
-        mean, half = mean_interval(seeds)
-        axis.errorbar(mean, row, xerr=half, fmt="D", color="black", markersize=4, capsize=3)
+        if len(seeds) > 1:
+            axis.plot(np.mean(seeds), row, "D", color="black", markersize=4)
+        if interval := seed_interval(seeds, limits or (min(seen, default=0), max(seen, default=0))):
+            axis.plot(interval, [row, row], "|-", color="black")
         axis.plot(seeds, np.full(len(seeds), row + 0.25), "o", alpha=0.6, markersize=4, color="C0")
     axis.set_yticks(range(len(values)), map(plain, values), fontsize=8)
     axis.set_ylim(len(values) - 0.4, -0.6)
-    axis.set_xlabel("dots: seeds; bar: 95% interval of the mean", fontsize=8)
+    axis.set_xlabel("dots: seeds; diamond: their mean; bar, if any: its 95% interval", fontsize=8)
 
 
-def plot_seeds(measures: Mapping[str, Seeds], out: Path) -> None:
-    """A panel for each measure, and a line in it for each label."""
+def plot_seeds(
+    measures: Mapping[str, Seeds], out: Path, limits: Mapping[str, Range] | None = None
+) -> None:
+    """A panel for each measure, and a line in it for each label.
+
+    No bar leaves a measure's `limits`, which are by default the extremes of its panel.
+    """
     height = min(60, 1.2 + 0.28 * max(map(len, measures.values())))
     figure, axes = panels(len(measures), size=(6, height))
     for axis, (title, values) in zip(axes, measures.items(), strict=True):
-        _seeds(axis, values)
+        _seeds(axis, values, (limits or {}).get(title))
         axis.set_title(title, fontsize=10)
         if "difference" in title:
             axis.axvline(0, color="C3", linewidth=1)

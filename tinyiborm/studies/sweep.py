@@ -7,6 +7,7 @@ import numpy as np
 
 from tinyiborm.common import Array
 from tinyiborm.common.files import write_csv, write_text
+from tinyiborm.experiments.cells import paired, possible, possible_difference
 from tinyiborm.experiments.grid import grid
 from tinyiborm.experiments.jobs import Result, run_jobs
 from tinyiborm.experiments.runs import Run
@@ -38,9 +39,13 @@ def write_report(results: list[Result], out: Path) -> None:
     measures = {
         score: {k: list(by_seed(runs, score).values()) for k, runs in groups(results).items()}
     }
+    seen = [result[score] for result in results if result.get(score) is not None]
+    limits = {score: possible(seen, score)}
     if pairs := differences(results):
-        measures[f"paired difference in {score}"] = pairs
-    plot_seeds(measures, out / "results.png")
+        title = f"paired difference in {score}"
+        measures[title] = {label: paired(*pair) for label, pair in pairs.items()}
+        limits[title] = possible_difference(seen, score)
+    plot_seeds(measures, out / "results.png", limits)
 
 
 def sweep(out: str | Path, **options: Any) -> list[Result]:
