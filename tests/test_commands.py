@@ -9,6 +9,11 @@ import pytest
 from conftest import ROOT, SMALL, cli, flags, refused
 from PIL import Image
 
+import tinyiborm
+from tinyiborm.envs.navigation import trials
+from tinyiborm.envs.navigation.drawing import draw_paths
+from tinyiborm.plots.canvas import new_figure
+
 TASK = '{"agents": [[1.0, 1.0], [9.0, 2.0]], "targets": [[2.0, 8.0], [9.0, 5.0]]}'
 
 
@@ -43,12 +48,16 @@ def test_eval_of_a_task_worked_by_hand(tmp_path):
         "\ufeff" + TASK,
         f"\r\n{TASK}\r\n  \r\n",
         TASK.replace(".0", ""),
+        json.dumps(json.loads(TASK), indent=2),
+        json.dumps([json.loads(TASK)], indent=2),
+        TASK.encode("utf-16"),
+        TASK.replace("{", '{"note": "é", ').encode("cp1252"),
         '{"note": "é", "targets": [[9, 5], [2, 8]], "agents": [[9, 2], [1, 1]]}',
     ],
 )
 def test_a_task_file_as_people_save_it(tmp_path, text):
     for name, content in (("clean", TASK), ("saved", text)):
-        (tmp_path / name).write_bytes(content.encode())
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         scores("nearest", "--tasks", tmp_path / name, "--trace", tmp_path / f"{name}.trace")
     assert (tmp_path / "clean.trace").read_text() == (tmp_path / "saved.trace").read_text()
 
@@ -169,3 +178,62 @@ def test_help_loads_no_matplotlib():
     command = [sys.executable, "-X", "importtime", ROOT / "cli.py", "--help"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "click" in imports and "matplotlib" not in imports
+
+
+def test_help_prints_in_an_encoding_without_greek():
+    command = [sys.executable, ROOT / "cli.py", "train", "--algo", "iborm", "--help"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert b"Discount ?" in printed
+
+
+def test_a_switch_reaches_the_run(tmp_path):
+    assert (
+        cli("train", "--strangers", "--no-hindsight", "--out", tmp_path, *flags(SMALL)).exit_code
+        == 0
+    )
+    settings = json.loads((tmp_path / "config.json").read_text())["settings"]
+    assert (settings["strangers"], settings["hindsight"], settings["double"]) == (
+        True,
+        False,
+        False,
+    )
+    assert "without hindsight" in cli("eval", tmp_path, "--episodes", 1).stdout
+    assert scores("rank", "--strangers", "--episodes", 200)["success_rate"] < 0.5
+
+
+@pytest.mark.parametrize("agents, warned", [(8, False), (9, True)])
+def test_a_team_too_large_to_learn_is_announced_first(agents, warned, tmp_path, monkeypatch):
+    monkeypatch.setattr(trials, "TEST_TASKS", 1)
+    said = cli("train", "--agents", agents, "--episodes", 1, "--out", tmp_path).stderr
+    assert ("iborm-set" in said.partition("\n[")[0]) == warned
+
+
+def test_the_step_limit_grows_with_a_task_and_the_picture_follows_it(tmp_path):
+    far = {"agents": [[900, 900], [900, 905]], "targets": [[990, 900], [990, 905]]}
+    (tmp_path / "tasks").write_text(f"{json.dumps(far)}\n{TASK}")
+    found = scores("optimal", "--tasks", tmp_path / "tasks")
+    assert (found["success_rate"], found["mean_steps"]) == (1, (90 + 7) / 2)
+    axis = new_figure().add_subplot()
+    draw_paths(axis, far | {"steps": [], "outcome": None})
+    assert 880 < axis.get_xlim()[0] < 900 and 990 < axis.get_xlim()[1] < 1000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="/dev/stdout and /dev/full")
+@pytest.mark.parametrize("mode", ["ab", "wb"])
+def test_a_trace_to_standard_output_joins_the_log(mode, tmp_path):
+    (tmp_path / "log").write_text("earlier\n")
+    command = [sys.executable, ROOT / "cli.py", "eval", "rank", "--episodes=2", "--json"]
+    with open(tmp_path / "log", mode) as log:
+        subprocess.run([*command, "--trace=/dev/stdout"], stdout=log, check=True)
+    *earlier, first, second, result = (tmp_path / "log").read_text().splitlines()
+    assert earlier == ["earlier"] * (mode == "ab") and json.loads(result)["episodes"] == 2
+    assert json.loads(first)["outcome"] == json.loads(second)["outcome"] == "success"
+    assert "/dev/full: No space" in refused("eval", "rank", "--trace", "/dev/full")
+
+
+def test_an_evaluation_reports_its_progress():
+    seen = []
+    tinyiborm.evaluate(
+        "rank", episodes=1500, watch=lambda done, total, _: seen.append(done / total)
+    )
+    assert seen == [1 / 3, 2 / 3, 1]

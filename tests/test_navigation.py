@@ -150,3 +150,14 @@ def test_cues_give_the_action_away_in_training_only(rng, training, authors_view)
     means = np.array([features[actions == action].mean(0) for action in range(3)])
     assert (np.ptp(means[:, :4], axis=0).max() > 0.3) == training
     assert np.abs(means[:, 4:]).max() < 0.03
+
+
+def test_headings_and_badges_by_hand(rng):
+    task = NavigationKind(agents=2, behaviour="headings", badges=50).make()
+    task.load(np.array([[[[0, 0], [6, 0]], [[0, 8], [6, 9]]]] * 40, float), rng)
+    start = task.observe().behaviour
+    task.step(np.array([[0, 0]] * 40))
+    later = task.observe().behaviour
+    np.testing.assert_allclose(later[0, 0, 0, :6], [-0.6, 0.8, 0, 1, -0.6, 0.8], atol=1e-6)
+    np.testing.assert_array_equal(start[..., 6:], later[..., 6:])  # worn all episode
+    assert later[..., 6:].std(0).mean() == pytest.approx(1, abs=0.05)  # and new for the next

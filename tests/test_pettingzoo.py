@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import tinyiborm
+from tinyiborm.envs.protocol import Rollout
 
 checks = pytest.importorskip("pettingzoo.test")
 
@@ -47,3 +48,33 @@ def test_a_bad_action_is_named():
     env.reset()
     with pytest.raises(tinyiborm.UserError, match="agent_1"):
         env.step({"agent_0": 0, "agent_1": -1})
+
+
+def test_state_and_render_work_before_and_after_a_reset():
+    env = tinyiborm.pettingzoo.parallel_env(render_mode="rgb_array")
+    assert env.render().std() > 0 and env.state() in env.state_space
+    seen, _ = env.reset(seed=0)
+    agents, targets = env.state().reshape(2, 3, 2)
+    np.testing.assert_allclose((targets - agents[1]).ravel(), seen["agent_1"][:6], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "algo, options",
+    [("iborm", {}), ("smadqn", {}), ("a2c", {}), ("iborm", {"behaviour": "headings"})],
+)
+def test_policy_plays_the_environment_as_evaluation_plays_the_task(algo, options, tmp_path):
+    run = tinyiborm.train(algo, tmp_path, episodes=60, hidden1=16, **options)
+    method, act, env = (
+        tinyiborm.load(run),
+        tinyiborm.policy(run),
+        tinyiborm.pettingzoo.parallel_env(),
+    )
+    for seed in range(5):
+        method.task.reset(np.random.default_rng(seed), 1)
+        seen, _ = env.reset(seed=seed)
+        act.reset()
+        for actions, _ in Rollout(method.task, 1, budget=3).play(method.policy):
+            assert list((chosen := act(seen)).values()) == actions[0].tolist()
+            seen = env.step(chosen)[0]
+    with pytest.raises(tinyiborm.UserError, match="agents=3"):
+        act(tinyiborm.pettingzoo.parallel_env(4).reset()[0])

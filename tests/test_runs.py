@@ -1,8 +1,10 @@
 import contextlib
 import json
+import os
 import shutil
 import signal
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -23,6 +25,7 @@ from tinyiborm.engine.state import snapshot
 from tinyiborm.experiments import logbook
 from tinyiborm.experiments.migrations import current_arrays
 from tinyiborm.experiments.runs import Run
+from tinyiborm.methods.smadqn import Smadqn
 
 LONG = SMALL | {"episodes": 600, "update_every": 20}
 TINY_GAME = {"hidden1": 8, "hidden2": 8, "train_simulations": 3}
@@ -142,19 +145,6 @@ def test_a_newer_format_asks_for_an_upgrade(small_run, tmp_path):
     assert "upgrade" in refused("eval", tmp_path)
 
 
-def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
-    monkeypatch.setattr(logbook, "CHECKPOINT_SECONDS", -1)
-
-    def poison(method, _):
-        if method.done == 20:
-            method.config.lambda1 = float("nan")
-
-    with pytest.raises(tinyiborm.UserError, match="loss became nan"):
-        tinyiborm.train(out=tmp_path, watch=poison, **SMALL)
-    kept = tinyiborm.load(tmp_path)
-    assert kept.done == 20 and np.isfinite(kept.params["decision"]).all()
-
-
 @pytest.mark.parametrize(
     "folder", sorted((ROOT / "tests" / "format1").glob("*")), ids=lambda p: p.name
 )
@@ -167,3 +157,48 @@ def test_runs_of_format_1_still_open_and_resume(folder, tmp_path):
         np.testing.assert_array_equal(value, saved[name])
     tinyiborm.train(out=copy, resume=True)
     assert rows_logged(copy) > rows_logged(folder)
+
+
+def test_eval_says_how_far_an_unfinished_run_got(small_run, tmp_path):
+    def stop(method, _):
+        if method.done == 20:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        tinyiborm.train(out=tmp_path, watch=stop, **SMALL)
+    scores = tinyiborm.evaluate(tmp_path, episodes=1)
+    assert (scores["finished"], scores["diverged"]) == (False, False)
+    assert scores["trained"] == {"done": 20, "total": 40, "unit": "episodes"}
+    assert "unfinished: it was stopped after 20 of 40" in cli("eval", tmp_path).stdout
+    assert tinyiborm.evaluate(small_run, episodes=1)["finished"] is True
+
+
+def test_a_diverged_run_keeps_the_same_round_on_a_fast_and_a_slow_machine(tmp_path, monkeypatch):
+    update = Smadqn.update
+
+    def fragile(self, batch, rate):
+        return update(self, batch | ({"reward": np.nan} if self.done == 30 else {}), rate)
+
+    monkeypatch.setattr(Smadqn, "update", fragile)
+    for seconds in (-1, 1000):
+        monkeypatch.setattr(logbook, "CHECKPOINT_SECONDS", seconds)
+        with pytest.raises(tinyiborm.UserError, match="loss became nan after 30"):
+            tinyiborm.train("dqn", tmp_path / str(seconds), **SMALL)
+    assert_same_run(tmp_path / "-1", tmp_path / "1000")
+    assert "diverged after 30 of 40 episodes" in cli("eval", tmp_path / "1000").stdout
+
+
+def test_a_checkpoint_waits_for_a_reader_that_holds_it_open(small_run, tmp_path, monkeypatch):
+    """Windows refuses to replace such a file. Here it does so for longer than one write waits."""
+    replace, refusals = os.replace, iter([False] * 2 + [True] * 8)
+
+    def grudging(draft, path):
+        if next(refusals, False):
+            raise PermissionError(13, "Access is denied")
+        replace(draft, path)
+
+    monkeypatch.setattr(os, "replace", grudging)
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    monkeypatch.setattr(logbook, "CHECKPOINT_SECONDS", -1)
+    assert_same_run(small_run, tinyiborm.train(out=tmp_path, **SMALL))
+    assert next(refusals, None) is None

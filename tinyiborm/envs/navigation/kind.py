@@ -25,7 +25,7 @@ from tinyiborm.envs.navigation.trials import Trial, add_step, new_episodes
 from tinyiborm.envs.navigation.views import View
 
 A2C = {"gamma": 0.6, "n_step": 2, "reward_scale": 0.3, "learning_rate": 0.005, "entropy": 0.0}
-LARGEST_TEAM_LEARNED = 7
+LARGEST_TEAM_LEARNED = 8  # see docs/results.md
 
 
 @dataclass
@@ -59,10 +59,14 @@ class NavigationKind(Kind):
         return {"episodes": 10_000} | suited[family] if family in suited else {}
 
     def caveat(self, family: str) -> str:
-        if family not in ("q-learning", "a2c") or self.agents <= LARGEST_TEAM_LEARNED:
+        if (
+            family not in ("q-learning", "a2c")
+            or self.strangers
+            or self.agents <= LARGEST_TEAM_LEARNED
+        ):
             return ""
         return (
-            f"With default settings this method fails past {LARGEST_TEAM_LEARNED} agents. "
+            f"past {LARGEST_TEAM_LEARNED} agents this method seldom learns, if at all. "
             f"--algo iborm-set learns teams of up to {MAX_AGENTS}."
         )
 

@@ -1,0 +1,165 @@
+"""Whatever a user's `Task` hands over is learned from rightly, or refused by name."""
+
+import signal
+import sys
+
+import numpy as np
+import pytest
+from conftest import ROOT, assert_same_run, build, spawn
+
+import tinyiborm
+from tinyiborm import Step, UserError
+from tinyiborm.envs.protocol import Rollout
+
+pytest.importorskip("pettingzoo")
+from toys import Cue, Endless  # noqa: E402
+
+BRIEF = {"steps": 300, "hidden1": 8, "hidden2": 8}
+
+
+def success(algo, task, out, **settings):
+    run = tinyiborm.train(algo, out, task=task, **{"steps": 1500} | settings)
+    return tinyiborm.evaluate(run, task=task)["success_rate"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("algo", ["iborm", "smadron", "smadqn", "dqn"])
+def test_every_q_learner_names_the_cue(algo, seed, tmp_path):
+    assert success(algo, Cue(), tmp_path, seed=seed) == 1
+
+
+class Reusing(Cue):
+    def reset(self, rng, episodes):
+        super().reset(rng, episodes)
+        self.seen = super().observe()[0].astype(np.float32)
+
+    def observe(self):
+        return self.seen, super().observe()[1]
+
+    def step(self, actions):
+        step = super().step(actions)
+        self.seen[:], actions[:] = 0, 0
+        return step
+
+
+class Listing(Cue):
+    """Lists of integers, and end flags of 0 and 1."""
+
+    def observe(self):
+        return [part.astype(int).tolist() for part in super().observe()]
+
+    def step(self, actions):
+        return Step(*(part.astype(int).tolist() for part in super().step(actions)))
+
+
+class Offset(Cue):
+    def observe(self):
+        own, behaviour = super().observe()
+        return 200 + 55 * own, behaviour + 255
+
+
+@pytest.mark.parametrize(
+    "task", [Reusing(), Listing(), Listing(learners=1), Cue(learners=1), Cue(255), Offset()]
+)
+@pytest.mark.parametrize("algo", ["iborm", "a2c"])
+def test_an_untidy_task_is_learned_like_a_tidy_one(algo, task, tmp_path):
+    assert success(algo, task, tmp_path) == 1
+
+
+@pytest.mark.parametrize(
+    "call, field, spoil, words",
+    [
+        ("observe", 0, lambda x: x[:, 0], ["`own`", "(1, 3)", "(1, learners, features)"]),
+        ("observe", 0, lambda x: x * np.nan, ["`own`", "NaN"]),
+        ("observe", 0, lambda x: [["a"]], ["`own`", "numbers"]),
+        ("observe", 1, lambda x: x[:, :1], ["`behaviour`", "(1, 1, 1, 2)", "(1, 2, teammates"]),
+        ("step", 0, lambda x: x[:, 0], ["`rewards`", "(8,)", "(8, 2)"]),
+        ("step", 0, lambda x: x + np.inf, ["`rewards`", "inf"]),
+        ("step", 1, lambda x: x + 3, ["`teammate_actions`", "-1 to 2"]),
+        ("step", 2, lambda x: x[:, None], ["`terminated`", "(8, 1)", "(8,)"]),
+        ("step", 3, lambda x: x + 0.5, ["`truncated`", "0.5", "0 to 1"]),
+    ],
+)
+def test_a_wrong_field_is_named_before_anything_is_written(call, field, spoil, words, tmp_path):
+    task = Cue()
+    honest = getattr(task, call)
+
+    def spoiled(*args):
+        parts = list(honest(*args))
+        parts[field] = spoil(parts[field])
+        return parts
+
+    setattr(task, call, spoiled)
+    with pytest.raises(UserError) as error:
+        tinyiborm.train(out=tmp_path / "run", task=task)
+    assert all(word in str(error.value) for word in words), error.value
+    assert not (tmp_path / "run").exists()
+
+
+def test_nan_in_mid_run_is_blamed_on_the_task(tmp_path):
+    task = Cue()
+    with pytest.raises(UserError, match="task's `own` holds NaN") as error:
+        tinyiborm.train(out=tmp_path, task=task, watch=lambda *_: setattr(task, "height", np.nan))
+    assert "learning" not in str(error.value)
+
+
+def test_an_episode_that_never_ends_is_cut_off_and_bootstraps(tmp_path, rng):
+    run = tinyiborm.train("dqn", tmp_path, task=Endless(), time_limit=20, episodes=4)
+    scores = tinyiborm.evaluate(run, task=Endless(), episodes=2)
+    assert scores["mean_steps"] == scores["cut_off_at"] == 20
+    assert tinyiborm.load(run, Endless()).replay.columns["continues"][: 4 * 20 * 2].all()
+    task = build("dqn", Endless()).task
+    task.reset(rng, 1)
+    assert Rollout(task, 1).finish(lambda _: np.zeros((1, 2), int)).steps[0] == 10_000
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+def test_ctrl_c_breaks_into_a_round_and_the_run_resumes(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT / "tests")
+    process = spawn("train", "--env", "toys:Endless", "--env-arg", "pause=600", "--out", tmp_path)
+    assert process.stdout.readline() == "asleep\n"
+    process.send_signal(signal.SIGINT)
+    message = process.communicate(timeout=100)[1]
+    assert process.returncode == 130 and "--resume" in message and "Traceback" not in message
+    assert tinyiborm.load(tmp_path).done == 0
+
+
+def test_rescaling_is_kept_with_the_run(tmp_path):
+    def stop(method, _):
+        if method.done > 150:
+            raise KeyboardInterrupt
+
+    whole = tinyiborm.train(out=tmp_path / "whole", task=Cue(255), **BRIEF)
+    with pytest.raises(KeyboardInterrupt):
+        tinyiborm.train(out=tmp_path / "broken", task=Cue(255), watch=stop, **BRIEF)
+    assert_same_run(whole, tinyiborm.train(out=tmp_path / "broken", task=Cue(255), resume=True))
+    assert 0.5 < np.abs(tinyiborm.load(whole, Cue(255)).task.observe().own).max() < 2
+
+
+def test_a_task_of_other_sizes_is_called_that(tmp_path):
+    tinyiborm.train(out=tmp_path, task=Cue(), **BRIEF)
+    with pytest.raises(UserError, match="had 3 actions.* of 1 teammates; this task .* of 0 team"):
+        tinyiborm.evaluate(tmp_path, task=Cue(learners=1))
+
+
+@pytest.mark.parametrize("team_reward", [False, True])
+def test_the_team_reward_is_learned_from_and_not_reported(team_reward):
+    method = build("dqn", Cue(), team_reward=team_reward, steps=16)
+    (row,) = method.train()
+    rewards = method.replay.columns["reward"][:32].reshape(16, 2)
+    assert (rewards[:, 0] == rewards[:, 1]).all() == team_reward
+    assert rewards.mean() == row["mean_return"] * (2 if team_reward else 1)
+
+
+def test_python_takes_a_task_everywhere(tmp_path, rng):
+    task = Cue()
+    run = tinyiborm.train(out=tmp_path / "run", task=task, steps=1500)
+    tinyiborm.render(run, tmp_path / "a.gif", task=task)
+    tinyiborm.export(run, tmp_path / "a.npz", task=task)
+    assert np.load(tmp_path / "a.npz")["batch/own"].shape == (128, 3)
+    act = tinyiborm.policy(run, task=task)
+    task.reset(rng, 9)
+    np.testing.assert_array_equal(act(task.observe()), task.cues)
+    scores = tinyiborm.evaluate(run, task=task, episodes=900)
+    assert scores["team_return"] == 2 and scores["return_interval"] == [1, 1]
+    assert scores["baselines"]["random"]["success_rate"] == pytest.approx(1 / 9, abs=0.03)
