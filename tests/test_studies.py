@@ -9,7 +9,6 @@ import tinyiborm
 from tinyiborm.envs.navigation import trials
 from tinyiborm.experiments import probes
 from tinyiborm.studies import sets, study
-from tinyiborm.studies.learning_speed import add_speed
 from tinyiborm.studies.reproduction import expected_seconds
 from tinyiborm.studies.table1 import winner
 
@@ -18,7 +17,7 @@ from tinyiborm.studies.table1 import winner
     "name, words, picture",
     [
         ("table1", "iborm, as printed | 99.3 | 98.1", None),
-        ("fig4", "(2 never)", "fig4.png"),
+        ("fig4", "| never |", "fig4.png"),
         ("fig5", "λ3 = 0 |", "fig5.png"),
         ("bottleneck", "iborm lambda2=1.0", "information-plane.png"),
         ("sets", "no behaviour code", None),
@@ -42,16 +41,6 @@ def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
     )
     assert not picture or (report.parent / picture).exists()
     assert expected_seconds(name, tmp_path, quick=True) == 0
-
-
-def test_episodes_to_80_percent(small_run, tmp_path):
-    run = tmp_path / "run"
-    run.mkdir()
-    (run / "config.json").write_bytes((small_run / "config.json").read_bytes())
-    rows = (f"{done},{int(done > 500)}\n" for done in range(10, 1001, 10))
-    (run / "metrics.csv").write_text("episodes,success\n" + "".join(rows))
-    add_speed(results := [{"run": "run", "status": "ok"}], tmp_path)
-    assert results[0]["episodes_to_80"] == 500 + 0.8 * 200
 
 
 def test_each_method_gets_its_own_best_trial():

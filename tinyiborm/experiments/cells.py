@@ -38,7 +38,7 @@ def shown(values: Sequence[float], measure: str, limits: Range | None = None) ->
     if not len(values):
         return "–"
     unit, digits = (100, 1) if measure.endswith(PERCENT) else (1, 2)
-    digits = 0 if measure.startswith("episodes") else digits
+    digits = 0 if measure.startswith("episodes") else 3 if measure.endswith("_area") else digits
     low, high = limits or possible(values, measure)
 
     def rounded(value: float) -> float:

@@ -68,7 +68,7 @@ def _unpack(files: Files, folder: Path) -> None:
             file.write(files[name])
 
 
-def _refuse_other_runs(jobs: list[Job], out: Path) -> None:
+def _refuse_other_runs(jobs: list[Job], out: Path, shared: bool) -> None:
     """More seeds or more values may join a sweep. Runs that it doesn't describe may not."""
     if (out / CONFIG).exists():
         raise UserError(f"{out} is a run, not a sweep: choose another --out")
@@ -76,6 +76,8 @@ def _refuse_other_runs(jobs: list[Job], out: Path) -> None:
     for path in sorted(out.glob(f"*/{CONFIG}")):
         run = Run.open(path.parent)
         job = planned.get(path.parent.name.replace(f"seed={run.settings['seed']}", "seed=*"))
+        if shared and not job:
+            continue
         recorded = run.settings.keys() - {"seed", "masks"}
         if not job or any(run.settings[name] != job.plan.settings.get(name) for name in recorded):
             raise UserError(f"{path.parent} is a run with other settings: choose another --out")
@@ -89,6 +91,7 @@ def run_jobs(
     executor: Executor | None = None,
     work: Work = train_and_score,
     watch: Callable[[int, int], None] = lambda done, total: None,
+    shared: bool = False,
 ) -> list[Result]:
     """One result for each job, in order. A job that fails has the cause as its status."""
     out, local = Path(out), not (scheduler or executor)
@@ -97,7 +100,7 @@ def run_jobs(
     processes = checked("jobs", cores() if processes is None else processes, int, 1, 1024)
     out.mkdir(parents=True, exist_ok=True)
     with locked(out):
-        _refuse_other_runs(jobs, out)
+        _refuse_other_runs(jobs, out, shared)
         finished = [job.name for job in jobs if (out / job.name / RESULT).exists()]
         results = {name: json.loads((out / name / RESULT).read_bytes()) for name in finished}
         watch(len(results), len(jobs))

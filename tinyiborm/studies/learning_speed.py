@@ -4,10 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from tinyiborm.experiments.cells import KEY, difference
 from tinyiborm.experiments.grid import Job
 from tinyiborm.experiments.jobs import Result
-from tinyiborm.experiments.runs import Run
-from tinyiborm.experiments.summaries import by_seed, cell, paired, shown, table
+from tinyiborm.experiments.runs import METRICS, Run
+from tinyiborm.experiments.summaries import by_seed, cell, table
+from tinyiborm.plots.comparisons import plot_bands
 from tinyiborm.studies.study import METHODS, Results, Study, runs
 from tinyiborm.studies.sweep import seed_curves
 from tinyiborm.studies.table1 import stable_runs
@@ -22,26 +24,34 @@ WINDOW = 200  # episodes
 
 
 def add_speed(results: list[Result], folder: Path) -> None:
-    """When success over a window first reaches 80%. Never counts as the whole run."""
+    """When success over a window first reaches 80%, and the mean success of the whole run.
+
+    Never counts as the whole run, and the episodes that a diverged run didn't play count as lost.
+    """
     for result in results:
-        if result["status"] == "ok":
-            metrics = Run.open(folder / result["run"]).metrics()
-            episodes = metrics["episodes"]
-            wins = np.cumsum(metrics["success"] * np.diff(episodes, prepend=0))
-            recent = wins - np.interp(episodes - WINDOW, episodes, wins, left=0)
-            reached = episodes[recent >= 0.8 * WINDOW - 1e-6]
-            result["reached_80"] = bool(len(reached))
-            result["episodes_to_80"] = float(reached[0] if len(reached) else episodes[-1])
+        if result["status"].startswith("failed"):
+            continue
+        run = Run.open(folder / result["run"])
+        episodes, wins = np.zeros(1), np.zeros(1)
+        if (run.folder / METRICS).stat().st_size:
+            metrics = run.metrics()
+            episodes = np.append(0, metrics["episodes"])
+            wins = np.append(0, np.cumsum(metrics["success"] * np.diff(episodes)))
+        recent = wins - np.interp(episodes - WINDOW, episodes, wins)
+        reached, total = episodes[recent >= 0.8 * WINDOW - 1e-6], run.settings["episodes"]
+        result["reached_80"] = bool(len(reached))
+        result["episodes_to_80"] = float(reached[0] if len(reached) else total)
+        result["success_area"] = float(wins[-1] / total)
 
 
 def speed_cell(results: list[Result]) -> str:
-    never = sum(not result.get("reached_80") for result in results)
-    return cell(results, "episodes_to_80") + (f" ({never} never)" if never else "")
+    never = sum(result.get("reached_80") is False for result in results)
+    if never == len(results):
+        return "never"
+    return cell(results, "episodes_to_80") + (f", {never} never" if never else "")
 
 
 def fig4_report(results: Results, out: Path) -> str:
-    from tinyiborm.plots.comparisons import plot_bands
-
     stable, folder = results["stable"], out / "stable"
     add_speed(stable, folder)
     sizes = sorted({result["agents"] for result in stable})
@@ -60,8 +70,13 @@ def fig4_report(results: Results, out: Path) -> str:
     rows = [[algo, *(speed_cell(cells[algo, n]) for n in sizes)] for algo in METHODS]
     for rival in METHODS[:2]:
         pairs = ([by_seed(cells[a, n], "episodes_to_80") for a in ("iborm", rival)] for n in sizes)
-        rows.append([f"iborm − {rival}", *(shown(paired(*pair), "episodes") for pair in pairs)])
-    return table(["episodes to 80% success", *(f"N={n}" for n in sizes)], rows)
+        rows.append(
+            [
+                f"iborm − {rival}",
+                *(difference(ours, theirs, "episodes_to_80") for ours, theirs in pairs),
+            ]
+        )
+    return KEY + "\n" + table(["episodes to 80% success", *(f"N={n}" for n in sizes)], rows)
 
 
 def fig5_sweeps(quick: bool, _: Results) -> dict[str, list[Job]]:
@@ -71,8 +86,6 @@ def fig5_sweeps(quick: bool, _: Results) -> dict[str, list[Job]]:
 
 
 def fig5_report(results: Results, out: Path) -> str:
-    from tinyiborm.plots.comparisons import plot_bands
-
     everything, folder = results["lambdas"], out / "lambdas"
     add_speed(everything, folder)
     base = [result for result in everything if not result.keys() & PAPER_LAMBDAS]
@@ -86,7 +99,7 @@ def fig5_report(results: Results, out: Path) -> str:
                 r for r in everything if r.get(name) == value
             ]
             success, speed = (
-                shown(paired(by_seed(changed, measure), by_seed(base, measure)), measure)
+                difference(by_seed(changed, measure), by_seed(base, measure), measure)
                 for measure in ("success_rate", "episodes_to_80")
             )
             rows.append(
@@ -102,7 +115,8 @@ def fig5_report(results: Results, out: Path) -> str:
             label: seed_curves(folder, chosen, "success") for label, chosen in lines.items()
         }
     plot_bands(curves, out / "fig5.png", 3)
-    return table(["λ", "success, %", "paired change", "episodes to 80%", "paired change"], rows)
+    header = ["λ", "success, %", "paired change", "episodes to 80%", "paired change"]
+    return KEY + "\n" + table(header, rows)
 
 
 FIG4 = Study(lambda quick, _: {"stable": stable_runs(quick)}, fig4_report)

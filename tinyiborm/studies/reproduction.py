@@ -13,8 +13,16 @@ from tinyiborm.studies.learning_speed import FIG4, FIG5
 from tinyiborm.studies.sets import SETS
 from tinyiborm.studies.study import Results
 from tinyiborm.studies.table1 import TABLE1
+from tinyiborm.studies.verdicts import VERDICTS
 
-STUDIES = {"table1": TABLE1, "fig4": FIG4, "fig5": FIG5, "bottleneck": BOTTLENECK, "sets": SETS}
+STUDIES = {
+    "table1": TABLE1,
+    "fig4": FIG4,
+    "fig5": FIG5,
+    "verdicts": VERDICTS,
+    "bottleneck": BOTTLENECK,
+    "sets": SETS,
+}
 QUICK_NOTE = "The quick form: these runs are too few and too short to judge a method by.\n\n"
 
 # Seconds for 10,000 episodes on one core of the machine in docs/results.md.
@@ -33,8 +41,10 @@ def expected_seconds(study: str, out: str | Path, quick: bool = False) -> float:
         return 2 + (SECONDS[job.algo] + one_at_a_time) * vars(job.config)["episodes"] / 10_000
 
     plan, folder = STUDIES[study].sweeps(quick, {}), _folder(out, quick)
-    finished = {name: len(list((folder / name).glob(f"*/{RESULT}"))) for name in plan}
-    return sum(seconds(job) for name, jobs in plan.items() for job in jobs[finished[name] :])
+    left = (
+        j for name in plan for j in plan[name] if not (folder / name / j.name / RESULT).exists()
+    )
+    return sum(map(seconds, left))
 
 
 def reproduce(
@@ -55,7 +65,9 @@ def reproduce(
 
     for name in plan:
         jobs = chosen.sweeps(quick, results)[name]  # a sweep may depend on those before it
-        results[name] = run_jobs(jobs, folder / name, work=chosen.work, watch=overall, **running)
+        results[name] = run_jobs(
+            jobs, folder / name, work=chosen.work, watch=overall, shared=True, **running
+        )
     report = folder / f"{study}.md"
     write_text(report, QUICK_NOTE * quick + chosen.report(results, folder))
     rows = [{"sweep": name} | result for name in results for result in results[name]]
