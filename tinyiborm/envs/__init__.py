@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from tinyiborm.envs.foraging.kind import ForagingKind
 from tinyiborm.envs.games.kind import GameKind
 from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.envs.outside.kind import OutsideKind
 
-KINDS: tuple[type[Kind], ...] = (NavigationKind, GameKind, OutsideKind)  # the last takes any name
+# The last takes any name.
+KINDS: tuple[type[Kind], ...] = (NavigationKind, ForagingKind, GameKind, OutsideKind)
 
 
 def find_kind(name: str) -> type[Kind]:
