@@ -11,13 +11,17 @@ from tinyiborm.methods.iborm import Iborm, Smadron
 from tinyiborm.methods.iborm_set import IbormSet
 from tinyiborm.methods.planning.alphago import AlphaGo
 from tinyiborm.methods.planning.alphazero import AlphaZero
+from tinyiborm.methods.qmix import Qmix
 from tinyiborm.methods.smadqn import Dqn, Smadqn
+from tinyiborm.methods.vdn import Vdn
 
 METHODS: dict[str, type[Method]] = {
     "iborm": Iborm,
     "smadron": Smadron,
     "smadqn": Smadqn,
     "dqn": Dqn,
+    "vdn": Vdn,
+    "qmix": Qmix,
     "iborm-set": IbormSet,
     "a2c": A2c,
     "a3c": A3c,
