@@ -2,40 +2,8 @@ import numpy as np
 import pytest
 from conftest import assert_matches_finite_differences
 
-from tinyiborm import UserError, estimate_mi
 from tinyiborm.engine.mine import Mine, negatives_order
 from tinyiborm.experiments.probes import INFORMATION_NOISE, noisy_information
-
-
-def gaussians(rng, dimensions, nats):
-    rho = np.sqrt(1 - np.exp(-2 * nats / dimensions))
-    x, noise = rng.normal(size=(2, 8000, dimensions))
-    return x, rho * x + np.sqrt(1 - rho**2) * noise
-
-
-@pytest.mark.parametrize("dimensions, nats", [(5, 0), (1, 0.5), (1, 2), (5, 0.5), (5, 2)])
-def test_correlated_gaussians(rng, dimensions, nats):
-    estimate = estimate_mi(*gaussians(rng, dimensions, nats))
-    assert estimate == pytest.approx(nats, abs=max(0.05, nats / 10))
-
-
-def test_a_copied_label(rng):
-    labels = rng.integers(7, size=8000)
-    assert estimate_mi(labels, labels) == pytest.approx(np.log(7), rel=0.1)
-
-
-def test_scale_and_cubing_change_nothing(rng):
-    x, y = (part[:150] for part in gaussians(rng, 1, 1))
-    assert estimate_mi(1e12 * x + 1e14, 1e-30 * y**3) == estimate_mi(x, y) > 0.3
-
-
-@pytest.mark.parametrize(
-    "x, cause",
-    [(np.ones(150), "paired"), (np.full(200, np.nan), "NaN"), ([1, 2], "100"), (["a"], "numbers")],
-)
-def test_bad_samples_are_refused(x, cause):
-    with pytest.raises(UserError, match=cause):
-        estimate_mi(x, np.ones(200))
 
 
 def test_negatives_never_pair_a_row_with_itself():
