@@ -1,18 +1,25 @@
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from conftest import ROOT, assert_matches_finite_differences, build, navigation_scores, trained
 
+import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.ops import one_hot
+from tinyiborm.engine.sinkhorn import round_to_matching
 from tinyiborm.envs.navigation import Navigation
+from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
+from tinyiborm.envs.navigation.maps import SQUARE, draw_maps
+from tinyiborm.envs.protocol import Observation, Rollout
 from tinyiborm.methods.iborm_set import UNITS
+from tinyiborm.studies import sets
 
 
 @pytest.fixture(scope="module")
 def method():
-    return trained("iborm-set", episodes=1200, agents=7)
+    return tinyiborm.load("pretrained:iborm-set")
 
 
 @pytest.fixture
@@ -23,10 +30,24 @@ def task(rng):
     return task
 
 
-def test_it_fails_untrained_and_one_model_serves_larger_teams(method):
-    assert navigation_scores(build("iborm-set"), 30, agents=7)["success_rate"] < 0.1
-    scores = navigation_scores(method, 60, agents=10)
-    assert scores["success_rate"] > 0.95 and scores["steps_over_optimal"] < 1.5
+def test_training_shortens_the_routes_and_one_model_serves_larger_teams():
+    before = navigation_scores(build("iborm-set"), 30, agents=10)
+    assert before["success_rate"] < 0.5 or before["steps_over_optimal"] > 1.8
+    after = navigation_scores(trained("iborm-set", episodes=1200, agents=7), 60, agents=10)
+    assert after["success_rate"] > 0.95 and after["steps_over_optimal"] < 1.15
+
+
+@pytest.mark.parametrize("agents, tasks", [(3, 1000), (7, 300), (20, 40), (50, 16)])
+def test_the_shipped_model_is_no_worse_than_the_sinkhorn_rule(method, agents, tasks):
+    ours, rule = (sets.score(player, agents, tasks) for player in (method, "sinkhorn"))
+    assert ours["success_rate"] >= rule["success_rate"]
+    assert ours["steps_over_optimal"] <= rule["steps_over_optimal"]
+
+
+@pytest.mark.parametrize("start", STARTS)
+def test_it_succeeds_from_crowded_and_symmetric_starts(method, start):
+    for agents, tasks in ((2, 20), (7, 40), (20, 5)):
+        assert sets.score(method, agents, tasks, start)["success_rate"] == 1
 
 
 def test_permuting_agents_or_targets_only_permutes_the_picks(method, task, rng):
@@ -36,24 +57,119 @@ def test_permuting_agents_or_targets_only_permutes_the_picks(method, task, rng):
     np.testing.assert_array_equal(targets[shuffled], picks[:, agents])
 
 
-def test_each_agent_reaches_its_pick_from_its_own_observations(method, task):
-    earlier = task.observe()
-    task.step(method.policy(task))
-    later, picks = task.observe(), method.policy(task)
-    for agent in range(6):  # rebuild the world in this agent's frame, with itself listed first
-        seen = 15 * later.behaviour[:, agent].astype(float)
-        targets = seen[:, 0, :12].reshape(8, 6, 2)
-        where_i_was = targets[:, :1] - 15 * earlier.own[:, agent, None, :2]
-        mine = Navigation(6)
-        mine.load(np.stack([np.hstack([0 * where_i_was, seen[..., 12:14]]), targets], 1), task.rng)
-        mine.before = np.hstack([where_i_was, seen[..., 14:]])
-        np.testing.assert_array_equal(method.policy(mine)[:, 0], picks[:, agent])
+@pytest.mark.parametrize("start", STARTS)
+def test_agents_that_decide_apart_still_agree(method, start, rng):
+    """Each gets its float32 observation and its number, and nothing else of the task."""
+
+    def apart(task):
+        picks = []
+        for me in range(task.agents):
+            seen = Observation(*(part[:, [me]] for part in task.observe()))
+            alone = SimpleNamespace(agents=task.agents, view=task.view, observe=lambda s=seen: s)
+            alone.learners = np.full((len(seen.own), 1), me)
+            picks.append(method.policy(alone))
+        np.testing.assert_array_equal(np.hstack(picks), method.policy(task))
+        return np.hstack(picks)
+
+    task = Navigation(5)
+    task.load(awkward_layouts(rng, 4, 5, start) + 100 * np.pi, rng)
+    assert Rollout(task, 4).finish(apart).success.all()
+
+
+@pytest.mark.parametrize("start", ["point", "tee", "queue"])
+def test_the_plain_callable_makes_the_same_picks(method, start, rng):
+    act, task = tinyiborm.policy("pretrained:iborm-set"), Navigation(5)
+
+    def through_observations(task):
+        rows = np.hstack([part.reshape(5, -1) for part in task.observe()])
+        picks = [list(act({f"agent_{me}": row for me, row in enumerate(rows)}).values())]
+        np.testing.assert_array_equal(picks, method.policy(task))
+        return np.array(picks)
+
+    task.load(awkward_layouts(rng, 1, 5, start), rng)
+    assert Rollout(task, 1).finish(through_observations).success.all()
+
+
+def test_every_agent_draws_the_true_map(task):
+    maps, episode = draw_maps(task.observe(), task.learners), np.arange(8)[:, None]
+    assert (maps.mine == episode).all() and (maps.last_pick == task.picks).all()
+    now, before, targets = maps.points + task.targets[:, :1]
+    arrived = (task.positions == task.targets[episode, task.picks]).all(-1, keepdims=True)
+    assert arrived.any() and not arrived.all()
+    for drawn, true in [
+        (targets, task.targets),
+        (now[episode, maps.me], task.positions),
+        (before[episode, maps.me], np.where(arrived, task.positions, task.before)),
+    ]:
+        np.testing.assert_allclose(drawn, true, rtol=0, atol=SQUARE / 2 + 1e-5)
+
+
+def test_rounding_takes_the_largest_entry_first_and_breaks_near_ties_by_number(rng):
+    table = np.array([[[5.0, 4, 0], [9, 1, 0], [8, 7, 2]]])
+    assert round_to_matching(table).tolist() == [[2, 0, 1]]
+    assert (round_to_matching(rng.normal(0, 1e-4, (20, 6, 6))) == np.arange(6)).all()
+
+
+def test_a_run_of_format_1_keeps_its_squared_cost_and_its_way_of_acting(task):
+    old = tinyiborm.load(ROOT / "tests" / "format1" / "iborm-set")
+    pairs = task.observe_pairs() / UNITS
+    scores = old.logits(old.params, pairs, old.encode(old.params, pairs), rounds=60)
+    np.testing.assert_array_equal(old.policy(task), scores.argmax(-1))
+
+    # One agent, 10 m from one target and on the other. It takes each half of the time, so the
+    # nearer pick is half of 0.03 · 10² above its average, and is credited half of the time.
+    old.config.samples, pairs = 100_000, np.array([[[[10, 0, 0], [0, 0, 0]]]]) / UNITS
+    credit = old.advantages(np.zeros((1, 1, 2)), pairs, last_picks=np.array([[[1, 0]]]))
+    np.testing.assert_allclose(credit, [[[-0.75, 0.75]]], rtol=0.01)
+
+
+def test_it_refuses_a_view_without_positions():
+    with pytest.raises(tinyiborm.UserError, match="--behaviour"):
+        tinyiborm.evaluate("pretrained:iborm-set", behaviour="headings")
+
+
+def test_the_study_scores_a_planted_player(monkeypatch):
+    """With two agents, always swapping targets takes a known time from the planted start."""
+    layout = np.array([[[0, 0], [6, 0]], [[0, 8], [6, 8]]], float)  # 8 m straight, 10 m across
+    monkeypatch.setattr(sets, "awkward_layouts", lambda _, tasks, *__: np.array([layout] * tasks))
+    monkeypatch.setattr(sets, "SIZES", ())
+    monkeypatch.setattr(sets, "AWKWARD_SIZES", (2,))
+    swaps = SimpleNamespace(
+        policy=lambda task: 1 - task.learners, any_team=True, authors_view=False
+    )
+    scores = sets.main_scores(swaps, 8)
+    assert (scores["row_success_rate"], scores["row_steps_over_optimal"]) == (1, 10 / 8)
+    swaps.policy = lambda task: 0 * task.learners
+    scores = sets.main_scores(swaps, 8)
+    assert (scores["row_success_rate"], scores["row_steps_over_optimal"]) == (0, None)
+
+
+def test_the_report_puts_planted_runs_in_their_cells(monkeypatch, tmp_path):
+    def run(name, success, steps, **more):
+        return {f"{name}_success_rate": success, f"{name}_steps_over_optimal": steps} | more
+
+    rivals = {"sinkhorn": run("n7", 0.9, 1.3), "rank": run("n7", 0.8, 1.7)}
+    monkeypatch.setattr(sets, "main_scores", lambda name, _: rivals[name])
+    whole = [
+        run("n7", 1, 1.02) | run("rings", 0.5, 2) | run("untrained_n7", 0, None),
+        run("n7", 1, 1.04) | run("rings", 0.7, 2) | run("untrained_n7", 0.25, 3),
+    ]
+    ablated = [run("brief_n20", 0.1, 1.5, blind=True), run("brief_n20", 0.2, 1.6, shaping=0.0)]
+    lines = sets.report({"sets": whole, "sets-ablations": ablated}, tmp_path).splitlines()
+    for line in [
+        "| 7 | 100.0 / 1.02, 1.04 | 90.0 / 1.30 | 80.0 / 1.70 |",
+        f"| {STARTS['rings']} | 50.0, 70.0 / 2.00 | – / – | – / – |",
+        "| untrained | 0.0, 25.0 / –, 3.00 | – / – | – / – |",
+        "| without the code z | – / – | 10.0 / 1.50 | – / – |",
+        "| without a cost for distance | – / – | 20.0 / 1.60 | – / – |",
+    ]:
+        assert line in lines
 
 
 def test_gradients_match_finite_differences(task):
     method = trained("iborm-set", episodes=32, agents=4, lambda2=1.0)
     pairs, picks = task.observe_pairs() / UNITS, one_hot(task.picks, 6)
-    advantages = method.advantages(method.preferences(pairs, 8), pairs)
+    advantages = method.advantages(method.preferences(pairs, 8), pairs, picks)
     method.advantages = lambda *_: advantages
 
     def loss(params):
@@ -65,5 +181,5 @@ def test_gradients_match_finite_differences(task):
 
 def test_no_method_touches_the_solver_or_a_scripted_policy():
     for path in (ROOT / "tinyiborm" / "methods").glob("*.py"):
-        forbidden = r"envs\.scripted|assignment|perfect_moves|\.hidden\b"
+        forbidden = r"\.scripted|assignment|perfect_moves|\.hidden\b"
         assert not re.search(forbidden, path.read_text("utf-8")), path

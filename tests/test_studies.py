@@ -20,7 +20,7 @@ from tinyiborm.studies.table1 import winner
         ("fig4", "| never |", "fig4.png"),
         ("fig5", "λ3 = 0 |", "fig5.png"),
         ("bottleneck", "iborm lambda2=1.0", "information-plane.png"),
-        ("sets", "no behaviour code", None),
+        ("sets", "without the code z", None),
     ],
 )
 def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
@@ -29,6 +29,8 @@ def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
     monkeypatch.setattr(probes, "STEPS", 2)
     monkeypatch.setattr(probes, "EPISODES", 20)
     monkeypatch.setattr(sets, "SIZES", (3, 7))
+    monkeypatch.setattr(sets, "AWKWARD_SIZES", (3,))
+    monkeypatch.setattr(sets, "STARTS", {"point": "one point"})
     monkeypatch.setattr(sets, "ABLATION_SIZES", (7,))
     assert expected_seconds(name, tmp_path, quick=True) > 0
     with ThreadPoolExecutor(1) as here:  # where the patches hold

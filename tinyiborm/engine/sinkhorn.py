@@ -1,4 +1,4 @@
-"""Sinkhorn normalisation as a differentiable layer."""
+"""Sinkhorn normalisation as a differentiable layer, and the rounding of its result."""
 
 import numpy as np
 from autograd.extend import defvjp, primitive
@@ -52,3 +52,19 @@ def _balance_vjp(_: Array, logits: Array, rounds: int, tape: list[tuple[Array, .
 
 
 defvjp(_balance, _balance_vjp)
+
+
+def round_to_matching(table: Array, tolerance: float = 0.01) -> Array:
+    """(batch, N, N) -> (batch, N): a different column for each row.
+
+    Take the largest entry, strike out its row and its column, and repeat. Entries within
+    `tolerance` of the largest are tied and the first wins, so that no tie hangs on the last bit.
+    """
+    table, batch = table.copy(), np.arange(len(table))
+    columns = np.zeros(table.shape[:2], int)
+    for _ in range(table.shape[1]):
+        best = table >= table.max((1, 2), keepdims=True) - tolerance
+        row, column = np.divmod(best.reshape(len(table), -1).argmax(-1), table.shape[2])
+        columns[batch, row] = column
+        table[batch, row] = table[batch, :, column] = -np.inf
+    return columns

@@ -12,6 +12,8 @@ def current_settings(algo: str, own_task: bool, old: dict[str, Any]) -> dict[str
     settings, navigates = dict(old), old.get("env", "navigation") == "navigation"
     if "steps" in old and "episodes" in old:
         settings["steps" if navigates else "episodes"] = None
+    if algo == "iborm-set":  # it shaped by d², and each agent took its own best target
+        settings |= {"shaping_power": 2, "keep_bonus": 0, "sharpness": 1, "rounding": False}
     if own_task or not navigates:
         for name in ("agents", "strangers", "distractors"):
             settings.pop(name, None)

@@ -23,8 +23,10 @@ from tinyiborm.engine.ops import (
     squash,
 )
 from tinyiborm.engine.optim import Adam, annealed
-from tinyiborm.engine.sinkhorn import balance
-from tinyiborm.envs.navigation.rules import Navigation, pick_rewards
+from tinyiborm.engine.sinkhorn import balance, round_to_matching
+from tinyiborm.envs.navigation.layouts import distances
+from tinyiborm.envs.navigation.maps import draw_maps, pair_table
+from tinyiborm.envs.navigation.rules import COLLISION_RADIUS, Navigation, pick_rewards
 from tinyiborm.envs.navigation.views import View
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.methods.base import Config, Method, Rows, setting
@@ -42,12 +44,16 @@ class IbormSetConfig(Config):
     )
     batch_size: int = setting(32, "Transitions in an update.", 2, 256)
     samples: int = setting(16, "Joint actions tried in each state.", 2, 256)
-    shaping: float = setting(0.03, "Cost per square metre of distance to the picked target.", 0, 10)
-    entropy: float = setting(0.2, "Weight of the entropy bonus.", 0, 10)
+    shaping: float = setting(0.03, "Cost per square metre of a picked target 5 m away.", 0, 10)
+    shaping_power: float = setting(4.0, "That cost grows as this power of the distance.", 1, 8)
+    keep_bonus: float = setting(0.5, "Reward for picking the same target as a step ago.", 0, 10)
+    entropy: float = setting(2.0, "Weight of the entropy bonus.", 0, 10)
     width: int = setting(32, "Units in each layer that scores a pair.", 1, 128)
-    train_rounds: int = setting(8, "Sinkhorn rounds at each stage, in training.", 0, 1000)
-    act_rounds: int = setting(60, "Sinkhorn rounds at each stage, when acting greedily.", 0, 1000)
-    stages: int = setting(5, "Stages over which Sinkhorn's logits double to full size.", 1, 10)
+    train_rounds: int = setting(5, "Sinkhorn rounds at each stage, in training.", 0, 1000)
+    act_rounds: int = setting(20, "Sinkhorn rounds at each stage, when acting greedily.", 0, 1000)
+    stages: int = setting(8, "Sinkhorn's stages, each twice as sharp as the last.", 1, 10)
+    sharpness: float = setting(32.0, "A factor on the pairs' scores, when playing.", 1, 1000)
+    rounding: bool = setting(True, "Round Sinkhorn's table, so that no two agents pick alike.")
     blind: bool = setting(False, "Keep the behaviour code from the policy.")
     lambda1: float = setting(10.0, "Weight of the reinforcement learning term.", 0, 10_000)
     lambda2: float = setting(0.001, "Weight of I(observation; z), pushed down.", 0, 10_000)
@@ -107,32 +113,56 @@ class IbormSet(Method):
         teammates = task.of_learners(task.teammates(task.positions))
         return softmax(logits)[np.arange(len(logits))[:, None, None], teammates]
 
-    def logits(self, params: Arrays, pairs: Array, z: Array, rounds: int) -> Array:
-        """(E, N, N, ·) -> (E, N, N). Row i is agent i's preference over the targets."""
+    def logits(
+        self, params: Arrays, pairs: Array, z: Array, rounds: int, sharpness: float = 1
+    ) -> Array:
+        """(E, N, N, ·) -> (E, N, N). Row i is agent i's log-probability of each target."""
         z = np.zeros(z.shape, z.dtype) if self.config.blind else z
         scores = flatten(self.decision(params["decision"], join(pairs[..., :1], z)))
-        return balance(scores, rounds, self.config.stages)
+        return log_softmax(balance(sharpness * scores, rounds, self.config.stages))
 
     def preferences(self, pairs: Array, rounds: int) -> Array:
-        return self.logits(self.params, pairs, self.encode(self.params, pairs), rounds)
+        """The logits to play by. The policy learns best when it is soft, and plays best sharp."""
+        z = self.encode(self.params, pairs)
+        return self.logits(self.params, pairs, z, rounds, self.config.sharpness)
+
+    def choose(self, logits: Array) -> Array:
+        """(E, N, N) -> (E, N): a target for each agent."""
+        return round_to_matching(logits) if self.config.rounding else logits.argmax(-1)
 
     def policy(self, task: Navigation) -> Array:
-        logits = self.preferences(task.observe_pairs() / UNITS, self.config.act_rounds)
-        return task.of_learners(logits.argmax(-1))
+        """Each agent plans for the whole team on a map of its own, and does its part."""
+        rounds = self.config.act_rounds
+        if not self.config.rounding:  # no plan to agree on: each takes its own best target
+            logits = self.preferences(task.observe_pairs() / UNITS, rounds)
+            return task.of_learners(self.choose(logits))
+        if task.view.behaviour != "positions":
+            raise UserError("iborm-set reads its teammates' positions: leave out --behaviour")
+        maps = draw_maps(task.observe(), task.learners)
+        plans = self.choose(self.preferences(pair_table(*maps.points) / UNITS, rounds))
+        # In a crowd, agents lose track of who is who, and one clash would be a collision.
+        # The picks of a step ago were all different, so the team keeps them.
+        agents = maps.points[0]
+        close: Array = distances(agents, agents) < COLLISION_RADIUS
+        crowded = close.sum((1, 2)) > task.agents  # each is close to itself
+        keeps = crowded[maps.mine] & (maps.last_pick >= 0)
+        return np.where(keeps, maps.last_pick, plans[maps.mine, maps.me])
 
-    def advantages(self, logits: Array, pairs: Array) -> Array:
+    def advantages(self, logits: Array, pairs: Array, last_picks: Array) -> Array:
         """Try joint actions, and credit each agent's pick with its reward less its average."""
-        picks = sample(np.broadcast_to(logits, (self.config.samples, *logits.shape)), self.rng)
+        config = self.config
+        picks = sample(np.broadcast_to(logits, (config.samples, *logits.shape)), self.rng)
         chosen = one_hot(picks, logits.shape[-1])  # (samples, E, N, N)
-        metres = (chosen * pairs[..., 0]).sum(-1) * UNITS[0]
-        rewards = pick_rewards(picks) - self.config.shaping * metres**2
+        # A high power makes the longest walk count most, and that is the one the team waits for.
+        cost = config.shaping * UNITS[0] ** 2 * pairs[..., 0] ** config.shaping_power
+        rewards = pick_rewards(picks) + (chosen * (config.keep_bonus * last_picks - cost)).sum(-1)
         return (chosen * (rewards - rewards.mean(0))[..., None]).mean(0).astype(np.float32)
 
     def loss(self, params: Arrays, pairs: Array, z: Array, last_picks: Array) -> Arrays:
         """Equation (8), with a one-step policy gradient in place of the TD loss."""
         config = self.config
-        log_p = log_softmax(self.logits(params, pairs, z, config.train_rounds))
-        weights = self.advantages(stop_gradient(log_p), pairs)
+        log_p = self.logits(params, pairs, z, config.train_rounds)
+        weights = self.advantages(stop_gradient(log_p), pairs, last_picks)
         terms = {
             "cross_entropy": cross_entropy(self.classify(params, z), last_picks),
             "policy_loss": mean((config.entropy * anp.exp(log_p) - weights) * log_p) * z.shape[1],
@@ -155,14 +185,15 @@ class IbormSet(Method):
         return terms
 
     def explore(self, rollout: Rollout) -> tuple[Array, Array]:
-        """Play by sampling. Returns each state met, and the one-hot picks that led to it."""
+        """Play with noise. Returns each state met, and the one-hot picks that led to it."""
         states, labels = [], []
 
         def policy(task: Navigation) -> Array:
             states.append(task.observe_pairs() / UNITS)
             guess = self.rng.integers(task.agents, size=task.picks.shape)  # before any move
             labels.append(one_hot(task.picks if task.time else guess, task.agents))
-            return sample(self.preferences(states[-1], self.config.train_rounds), self.rng)
+            logits = self.preferences(states[-1], self.config.train_rounds)
+            return self.choose(logits + self.rng.gumbel(size=logits.shape))
 
         rollout.finish(policy)
         return np.concatenate(states), np.concatenate(labels)

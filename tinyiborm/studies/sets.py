@@ -1,91 +1,127 @@
-"""iborm-set on teams of every size, untrained and trained, and with each of its parts removed."""
+"""iborm-set on teams of every size and on awkward starts, and with each of its parts removed."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+import numpy as np
+
+from tinyiborm.common import EVALUATION
+from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.envs.navigation.trials import TEST_TASKS
 from tinyiborm.experiments.grid import Job
 from tinyiborm.experiments.jobs import Result, train_and_score
 from tinyiborm.experiments.runs import load
-from tinyiborm.experiments.summaries import cell, shown, table
+from tinyiborm.experiments.summaries import table
 from tinyiborm.studies.study import Results, Study, runs
 
-SIZES, ABLATION_SIZES = (3, 4, 5, 6, 7, 20, 50), (7, 20)
+SIZES, AWKWARD_SIZES, ABLATION_SIZES = (3, 4, 5, 6, 7, 20, 50), (3, 7, 20, 50), (7, 20)
+RIVALS, MEASURES = ("sinkhorn", "rank"), ("success_rate", "steps_over_optimal")
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "no behaviour code": {"blind": True},
-    "no MI terms": {"lambda2": 0.0, "lambda3": 0.0},
-    "no Sinkhorn layer": {"train_rounds": 0, "act_rounds": 0},
-    "no doubling stages": {"stages": 1, "train_rounds": 40, "act_rounds": 300},
-    "no distance shaping": {"shaping": 0.0},
-    "no entropy bonus": {"entropy": 0.0},
+    "without rounding, the map or the rule for crowds": {"rounding": False},
+    "without the Sinkhorn layer": {"train_rounds": 0, "act_rounds": 0},
+    "with Sinkhorn sharp from its first round": {
+        "stages": 1,
+        "train_rounds": 40,
+        "act_rounds": 160,
+    },
+    "without a cost for distance": {"shaping": 0.0},
+    "with a cost for d², not d⁴": {"shaping_power": 2.0},
+    "without the bonus for keeping a pick": {"keep_bonus": 0.0},
+    "without the entropy bonus": {"entropy": 0.0},
+    "without the code z": {"blind": True},
+    "without the two information terms": {"lambda2": 0.0, "lambda3": 0.0},
 }
 
 
 def sweeps(quick: bool, _: Results) -> dict[str, list[Job]]:
-    variants = ({}, *ABLATIONS.values())
-    return {"ablations": [job for v in variants for job in runs(quick, 3, algo="iborm-set", **v)]}
+    ablations = [runs(quick, 3, algo="iborm-set", **change) for change in ABLATIONS.values()]
+    return {"sets": runs(quick, 5, algo="iborm-set"), "sets-ablations": sum(ablations, [])}
 
 
-def scores(player: Any, sizes: tuple[int, ...], tasks: int, prefix: str = "") -> Result:
-    by_size = {n: NavigationKind().trial(player, tasks, seed=0, agents=n).scores() for n in sizes}
-    return {
-        f"{prefix}{n}_{measure}": found[measure]
-        for n, found in by_size.items()
-        for measure in ("success_rate", "steps_over_optimal")
+def score(player: Any, agents: int, tasks: int, start: str | None = None) -> Result:
+    """On the usual test tasks, or on awkward ones with that kind of `start`."""
+    trial = NavigationKind().trial(player, tasks, seed=0, agents=agents)
+    if start:
+        rng = np.random.default_rng([0, EVALUATION])
+        trial.layouts = awkward_layouts(rng, tasks, agents, start)
+    return trial.scores()
+
+
+def averaged(name: str, scores: Iterable[Result]) -> Result:
+    """Each measure's mean, as NAME_MEASURE. There are no steps to count where nothing succeeds."""
+    scores = list(scores)
+    found = {
+        measure: [s[measure] for s in scores if s[measure] is not None] for measure in MEASURES
     }
+    return {f"{name}_{key}": fmean(values) if values else None for key, values in found.items()}
+
+
+def main_scores(player: Any, tasks: int) -> Result:
+    """Large teams are slow to score, so they get fewer tasks."""
+    result: Result = {}
+    for n in SIZES:
+        result |= averaged(f"n{n}", [score(player, n, tasks if n <= 20 else tasks // 4)])
+    for start in STARTS:
+        by_size = (score(player, n, max(1, tasks // (2 * n)), start) for n in AWKWARD_SIZES)
+        result |= averaged(start, by_size)
+    return result
+
+
+def brief_scores(player: Any, tasks: int, prefix: str) -> Result:
+    """What the ablations are compared on, with one figure for all awkward starts of 7 agents."""
+    result = averaged(f"{prefix}_awkward", (score(player, 7, tasks // 20, s) for s in STARTS))
+    for n in ABLATION_SIZES:
+        result |= averaged(f"{prefix}_n{n}", [score(player, n, tasks // 4)])
+    return result
 
 
 def work(job: Job, folder: Path) -> Result:
-    """An ablation is scored on the first quarter of the tasks."""
-    result = train_and_score(job, folder, episodes=1)
+    status = train_and_score(job, folder, episodes=1)["status"]
     tasks = 40 if "episodes" in job.settings else TEST_TASKS  # the quick form
-    if job.settings.keys() - {"seed", "episodes"}:
-        return {"status": result["status"]} | scores(load(folder), ABLATION_SIZES, tasks // 4, "n")
-    untrained = scores(job.plan.build(), (3, *ABLATION_SIZES), tasks // 4, "untrained_n")
-    return (
-        {"status": result["status"], "test_episodes": tasks}
-        | scores(load(folder), SIZES, tasks, "n")
-        | untrained
-    )
+    player = load(folder)
+    result = {"status": status, "test_episodes": tasks} | brief_scores(player, tasks, "brief")
+    if job.settings.keys() - {"seed", "episodes"}:  # an ablation
+        return result
+    return result | main_scores(player, tasks) | brief_scores(job.plan.build(), tasks, "untrained")
+
+
+def cell(results: list[Result], name: str) -> str:
+    """Success / steps, with a figure for each seed, or just one where all of them agree."""
+
+    def each(measure: str, scale: int, digits: int) -> str:
+        values = (result.get(f"{name}_{measure}") for result in results)
+        shown = ["–" if value is None else f"{scale * value:.{digits}f}" for value in values]
+        return ", ".join(shown if len(set(shown)) > 1 else shown[:1])
+
+    return f"{each('success_rate', 100, 1)} / {each('steps_over_optimal', 1, 2)}"
 
 
 def report(results: Results, out: Path) -> str:
-    everything = results["ablations"]
-    whole = [result for result in everything if "test_episodes" in result]
+    whole = results["sets"]
+    tasks = max(result.get("test_episodes", 40) for result in whole)
+    players = {"iborm-set": whole} | {name: [main_scores(name, tasks)] for name in RIVALS}
+    by_size = [[n, *(cell(p, f"n{n}") for p in players.values())] for n in SIZES]
+    by_start = [[STARTS[name], *(cell(p, name) for p in players.values())] for name in STARTS]
 
-    def pair(chosen: list[Result], key: str) -> str:
-        return (
-            f"{cell(chosen, f'{key}_success_rate')} / {cell(chosen, f'{key}_steps_over_optimal')}"
-        )
-
-    def scripted(name: str, n: int) -> str:
-        found = scores(name, (n,), whole[0]["test_episodes"] if whole else 40)
-        return " / ".join(shown([v] if v is not None else [], key) for key, v in found.items())
-
-    by_size = [
-        [
-            n,
-            pair(whole, f"n{n}"),
-            pair(whole, f"untrained_n{n}"),
-            scripted("sinkhorn", n),
-            scripted("rank", n),
-        ]
-        for n in SIZES
-    ]
-    variants = {"whole": whole} | {
-        label: [result for result in everything if change.items() <= result.items()]
-        for label, change in ABLATIONS.items()
-    }
+    variants = {"whole": (whole, "brief"), "untrained": (whole, "untrained")}
+    for label, change in ABLATIONS.items():
+        chosen = [r for r in results["sets-ablations"] if change.items() <= r.items()]
+        variants[label] = chosen, "brief"
+    columns = {f"n{n}": f"N={n}" for n in ABLATION_SIZES} | {"awkward": "awkward starts, N=7"}
     ablations = [
-        [label, *(pair(chosen, f"n{n}") for n in ABLATION_SIZES)]
-        for label, chosen in variants.items()
+        [label, *(cell(chosen, f"{prefix}_{name}") for name in columns)]
+        for label, (chosen, prefix) in variants.items()
     ]
     return "\n".join(
         [
-            "Each cell is success in percent / steps over optimal.\n",
-            table(["N", "iborm-set", "untrained", "sinkhorn", "rank"], by_size),
-            table(["iborm-set", *(f"N={n}" for n in ABLATION_SIZES)], ablations),
+            "Each cell is success in percent / steps over optimal. Where seeds differ, it has "
+            "a figure for each.\n",
+            table(["N", *players], by_size),
+            table(["start", *players], by_start),
+            table(["iborm-set", *columns.values()], ablations),
         ]
     )
 

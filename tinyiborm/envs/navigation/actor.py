@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, UserError
-from tinyiborm.envs.navigation.rules import Navigation
+from tinyiborm.envs.navigation.strangers import Strangers
 from tinyiborm.envs.navigation.views import SCALE
 from tinyiborm.envs.outside.gate import numbers
 
@@ -19,7 +19,7 @@ class NavigationActor:
         self.reset()
 
     def reset(self) -> None:
-        self.worlds: Navigation | None = None  # episode k is the world as agent k sees it
+        self.worlds: Strangers | None = None  # episode k is the world as agent k sees it
 
     def rows(self, observations: Any) -> Array:
         n = len(observations) if self.player.any_team else self.player.task.agents
@@ -39,11 +39,12 @@ class NavigationActor:
         others = ~np.eye(n, dtype=bool)
         now[others], before[others] = teammates[:, :, -2:].reshape(-1, 2, 2).swapaxes(0, 1)
         if self.worlds is None or not last_pick.any():
-            self.worlds = Navigation(n, replace(self.player.task.view, training=False))
+            self.worlds = Strangers(n, replace(self.player.task.view, training=False))
             self.worlds.load(np.stack([now, targets], 1), self.rng)
+            self.worlds.learners = me[:, None]  # in its own copy, an agent moves only itself
         worlds = self.worlds
         before[me, me] = targets[:, 0] - worlds.targets[:, 0]  # I moved as the targets seem to have
         worlds.positions, worlds.before, worlds.targets = now, before, targets
         worlds.picks[me, me] = np.where(last_pick.any(1), last_pick.argmax(1), -1)
-        picks = self.player.policy(worlds)[me, me]
+        picks = self.player.policy(worlds)[:, 0]
         return {f"agent_{number}": int(pick) for number, pick in enumerate(picks)}

@@ -5,6 +5,7 @@ import numpy as np
 from tinyiborm.common import Array
 from tinyiborm.envs.navigation.assignment import bottleneck_assignment
 from tinyiborm.envs.navigation.layouts import arena_side, distances, random_layouts
+from tinyiborm.envs.navigation.maps import pair_table
 from tinyiborm.envs.navigation.views import View
 from tinyiborm.envs.protocol import Observation, Step
 
@@ -90,14 +91,8 @@ class Navigation:
         return self.view.of(self)
 
     def observe_pairs(self) -> Array:
-        """(E, N, N, 3), in metres, for each agent and target: distance, last gain, last stride.
-
-        No frame and no numbering shows in these, so every agent works out the same table from
-        what it sees now and saw a step ago. It is computed once for all of them.
-        """
-        now, before = distances(self.positions, self.targets), distances(self.before, self.targets)
-        stride = np.linalg.norm(self.positions - self.before, axis=-1, keepdims=True)
-        return np.stack(np.broadcast_arrays(now, before - now, stride), -1, dtype=np.float32)
+        """The table of `maps.pair_table`, exactly. An agent's own copy comes from its map."""
+        return pair_table(self.positions, self.before, self.targets)
 
     def of_learners(self, values: Array) -> Array:
         """(E, N, ...) -> (E, L, ...). Here every agent learns."""
