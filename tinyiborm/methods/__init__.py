@@ -9,6 +9,7 @@ from tinyiborm.methods.actor_critic.ddpg import Ddpg
 from tinyiborm.methods.base import Method
 from tinyiborm.methods.iborm import Iborm, Smadron
 from tinyiborm.methods.iborm_set import IbormSet
+from tinyiborm.methods.iborm_vib import IbormVib
 from tinyiborm.methods.planning.alphago import AlphaGo
 from tinyiborm.methods.planning.alphazero import AlphaZero
 from tinyiborm.methods.qmix import Qmix
@@ -22,6 +23,7 @@ METHODS: dict[str, type[Method]] = {
     "dqn": Dqn,
     "vdn": Vdn,
     "qmix": Qmix,
+    "iborm-vib": IbormVib,
     "iborm-set": IbormSet,
     "a2c": A2c,
     "a3c": A3c,
