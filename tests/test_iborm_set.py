@@ -11,7 +11,8 @@ from tinyiborm.engine.ops import one_hot
 from tinyiborm.engine.sinkhorn import round_to_matching
 from tinyiborm.envs.navigation import Navigation
 from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
-from tinyiborm.envs.navigation.maps import SQUARE, draw_maps
+from tinyiborm.envs.navigation.layouts import numbered
+from tinyiborm.envs.navigation.maps import NUDGE, SQUARE, draw_maps
 from tinyiborm.envs.protocol import Observation, Rollout
 from tinyiborm.methods.iborm_set import UNITS
 from tinyiborm.studies import sets
@@ -101,7 +102,14 @@ def test_every_agent_draws_the_true_map(task):
         (now[episode, maps.me], task.positions),
         (before[episode, maps.me], np.where(arrived, task.positions, task.before)),
     ]:
-        np.testing.assert_allclose(drawn, true, rtol=0, atol=SQUARE / 2 + 1e-5)
+        np.testing.assert_allclose(drawn, true, rtol=0, atol=SQUARE / 2 + NUDGE + 1e-5)
+
+
+@pytest.mark.parametrize("step", [1 / 16, 1 / 64, 0.1, 0.005, 1 / 3])
+def test_round_numbers_lie_on_no_edge_of_the_map(step, rng):
+    task = Navigation(20)
+    task.load(numbered(step * rng.integers(15 / step, size=(30, 2, 20, 2))), rng)
+    assert (draw_maps(task.observe(), task.learners).mine == np.arange(30)[:, None]).all()
 
 
 def test_rounding_takes_the_largest_entry_first_and_breaks_near_ties_by_number(rng):

@@ -9,7 +9,8 @@ from tinyiborm.envs.navigation.layouts import distances
 from tinyiborm.envs.navigation.views import SCALE
 from tinyiborm.envs.protocol import Observation
 
-SQUARE = 1 / 8  # metres: no number of up to three decimals lies on an edge, an odd sixteenth
+SQUARE = 1 / 8  # metres
+NUDGE = 0.0017  # metres: moves the squares' edges off the numbers that people write, such as 1/16
 
 
 class Maps(NamedTuple):
@@ -37,7 +38,7 @@ def draw_maps(seen: Observation, numbers: Array) -> Maps:
     """
     picked = seen.own[..., -seen.behaviour.shape[2] - 1 :] > 0  # (E, L, N), one-hot
     points = _points_around_me(seen, numbers, picked)
-    points = ((points - points[:, 2:, :1]) / SQUARE).round().astype(int) * SQUARE
+    points = ((points - points[:, 2:, :1] + NUDGE) / SQUARE).round().astype(int) * SQUARE
     now, before, targets = points.swapaxes(0, 1)
 
     # An agent that has jumped onto a target can't see how far it came, so no map shows that.
