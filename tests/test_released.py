@@ -1,4 +1,5 @@
-"""Programs and run folders of release 0.1.0 keep working. tests/released holds its examples."""
+"""Programs and run folders of release 0.1.0 keep working. tests/released holds the examples
+that have changed since."""
 
 import runpy
 import shutil
@@ -34,7 +35,7 @@ def test_the_lesson_on_a_method_of_ones_own():
 
 def test_the_simple_spread_example(capsys):
     pytest.importorskip("mpe2")
-    runpy.run_path(str(RELEASED / "simple_spread.py"), run_name="__main__")
+    runpy.run_path(str(ROOT / "examples/simple_spread.py"), run_name="__main__")
     assert capsys.readouterr().out.count("mean return") == 4
 
 

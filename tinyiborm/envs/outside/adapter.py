@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, UserError
-from tinyiborm.envs.kind import CONTINUOUS
 from tinyiborm.envs.outside.dialects import ByAgent, dialect_of
 from tinyiborm.envs.outside.gate import numbers
-from tinyiborm.envs.outside.spaces import MASK, Spaces
+from tinyiborm.envs.outside.spaces import Spaces
 from tinyiborm.envs.protocol import Observation, Step
 
 SUCCESS = ("is_success", "success")  # the usual keys of an info
@@ -30,13 +29,13 @@ def _results(call: str, given: Any, *names: str) -> Any:
 
 
 def _reward(agent: Any, value: Any) -> float:
-    if isinstance(value, float) and math.isfinite(value):
-        return value
+    if isinstance(value, int | float) and math.isfinite(value):
+        return float(value)
     return numbers(f"the task's reward for {agent}", np.squeeze(value), (), np.float64).item()
 
 
 def _flag(name: str, agent: Any, value: Any) -> bool:
-    if np.size(value) != 1 or value not in (0, 1):
+    if type(value) is not bool and (np.size(value) != 1 or value not in (0, 1)):
         raise UserError(f"the task's `{name}` for {agent} is {value!r:.60}; expected true or false")
     return bool(value)
 
@@ -90,16 +89,12 @@ class Adapter:
         self.recipe, self.needs, self.masks = recipe, needs, masks
         self.pool = [first := recipe() if first is None else first]
         weakref.finalize(self, _close, self.pool)  # for whoever never calls `close`
-        self.spaces = Spaces(dialect_of(first), needs, masks)
-        self.actions, self.continuous = self.spaces.actions, needs == CONTINUOUS
+        _, infos = _results("reset()", first.reset(seed=0), "observation", "info")
+        self.spaces = Spaces(dialect_of(first), needs, masks, infos)
+        self.actions, self.masked = self.spaces.actions, self.spaces.masked
+        self.continuous = self.spaces.continuous
         declared = getattr(getattr(first, "spec", None), "max_episode_steps", None)
         self.time_limit = declared or getattr(first.unwrapped, "max_cycles", None)
-        _, infos = _results("reset()", first.reset(seed=0), "observation", "info")
-        given = self.spaces.dialect.infos(infos).values()
-        self.spaces.masks_in_info = masks and any(
-            MASK in info for info in given if type(info) is dict
-        )
-        self.masked = self.spaces.masked
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process gets the recipe, and makes environments of its own."""
@@ -118,8 +113,8 @@ class Adapter:
         self.episodes = list(compress(self.episodes, running))
 
     def observe(self) -> Observation:
-        now, before = zip(*((each.now, each.before) for each in self.episodes), strict=True)
-        return self.spaces.observation(np.array(now), np.array(before))
+        now, before = np.array([(each.now, each.before) for each in self.episodes]).swapaxes(0, 1)
+        return self.spaces.observation(numbers("the task's observation", now, now.shape), before)
 
     def step(self, actions: Array) -> Step:
         agents, shape = self.spaces.agents, actions.shape[:2]

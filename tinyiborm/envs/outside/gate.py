@@ -1,5 +1,6 @@
 """The gate that every outside task passes. What it hands over is copied, converted and checked."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,39 +14,45 @@ SAMPLE_STEPS = 128  # of random play, to find such features
 Shape = tuple[int | str, ...]  # a name stands for any size
 
 
-def numbers(field: str, value: Any, shape: Shape, dtype: type = np.float32) -> Array:
-    """A finite copy of `value`, which must have this shape."""
-    expected = f"numbers of shape {shape}".replace("'", "")
+def _refusal(field: str, found: str, shape: Shape) -> UserError:
+    expected = str(shape).replace("'", "")
+    return UserError(f"{field} {' '.join(found.split())}; expected numbers of shape {expected}")
+
+
+def shaped(field: str, value: Any, shape: Shape) -> Array:
+    """A copy of `value`, which must be numbers in this shape."""
     try:
         array = np.array(value)
     except ValueError as error:
-        raise UserError(f"{field} has rows of unequal lengths; expected {expected}") from error
+        raise _refusal(field, "has rows of unequal lengths", shape) from error
     if array.dtype.kind not in "biuf":
-        raise UserError(f"{field} is {value!r:.60}; expected {expected}".replace("\n", ""))
-    if array.shape != shape and (
-        array.ndim != len(shape)
-        or any(isinstance(want, int) and got != want for got, want in zip(array.shape, shape))  # noqa: B905
-    ):
-        raise UserError(f"{field} has shape {array.shape}; expected {expected}")
-    if array.dtype.kind == "f" and not (fits := np.abs(array) < np.float64(1e30)).all():
-        found = "NaN" if np.isnan(array).any() else array[~fits][0]
+        raise _refusal(field, f"is {value!r:.60}", shape)
+    if array.shape != shape:
+        sizes = zip(array.shape, shape, strict=False)
+        if array.ndim != len(shape) or any(type(n) is int and got != n for got, n in sizes):
+            raise _refusal(field, f"has shape {array.shape}", shape)
+    return array
+
+
+def numbers(field: str, value: Any, shape: Shape, dtype: type = np.float32) -> Array:
+    array = shaped(field, value, shape)
+    if array.size and not (peak := float(np.abs(array).max())) < 1e30:
+        found = "NaN" if math.isnan(peak) else f"{peak:g}"
         raise UserError(f"{field} holds {found}; expected finite numbers within ±1e30")
     return array.astype(dtype, copy=False)
 
 
 def whole_numbers(field: str, value: Any, shape: Shape, low: int, high: int) -> Array:
-    array = numbers(field, value, shape, np.float64)
-    if (wrong := (array < low) | (array > high) | (array != array.round())).any():
-        raise UserError(
-            f"{field} holds {array[wrong][0]:g}; expected whole numbers from {low} to {high}"
-        )
-    return array.astype(int)
+    array = shaped(field, value, shape)
+    if array.size and (wrong := (array < low) | (array > high) | (array % 1 != 0)).any():
+        found = array[wrong].item(0)
+        raise UserError(f"{field} holds {found:g}; expected whole numbers from {low} to {high}")
+    return array.astype(int, copy=False)
 
 
 def flags(field: str, value: Any, shape: Shape) -> Array:
-    if getattr(value, "dtype", None) == np.bool_:
-        return numbers(field, value, shape, bool)
-    return whole_numbers(field, value, shape, 0, 1).astype(bool)
+    array = shaped(field, value, shape)
+    return array if array.dtype == bool else whole_numbers(field, array, shape, 0, 1) == 1
 
 
 def _unpacked(form: Any, call: str, given: Any) -> Any:

@@ -13,7 +13,7 @@ from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.envs.kind import CONTINUOUS
 from tinyiborm.envs.outside.dialects import ByAgent, Single
-from tinyiborm.envs.outside.gate import numbers
+from tinyiborm.envs.outside.gate import shaped
 from tinyiborm.envs.protocol import Observation
 
 MASK = "action_mask"  # the usual key, in an observation or in an info
@@ -42,7 +42,7 @@ def _into_box(space: Any, action: Array) -> Array:
 
 
 class Spaces:
-    def __init__(self, dialect: Single, needs: str, masks: bool) -> None:
+    def __init__(self, dialect: Single, needs: str, masks: bool, first_infos: Any) -> None:
         spaces = import_extra("gymnasium", "gym").spaces
         self.flatten, self.box = spaces.flatten, spaces.Box
         self.dialect, self.continuous = dialect, needs == CONTINUOUS
@@ -58,22 +58,20 @@ class Spaces:
                 self.masks_in_observation.add(agent)
                 self.seen[agent] = spaces.Dict({k: v for k, v in space.items() if k != MASK})
         self.sizes = [spaces.flatdim(space) for space in self.seen.values()]
-        self.masks_in_info = False  # only playing can tell
+        infos = dialect.infos(first_infos).values()
+        self.masks_in_info = masks and any(MASK in info for info in infos if type(info) is dict)
+        given = self.masks_in_info or bool(self.masks_in_observation)
+        self.masked = not self.continuous and (given or min(self.counts) < self.actions)
         count = len(self.agents)
         self.teammates = np.nonzero(~np.eye(count, dtype=bool))[1].reshape(count, count - 1)
-        self.one_hots = np.eye(count, count if count > 1 else 0, dtype=np.float32)
-
-    @property
-    def masked(self) -> bool:
-        given = self.masks_in_info or bool(self.masks_in_observation)
-        return not self.continuous and (given or min(self.counts) < self.actions)
+        self.one_hots = np.eye(count, dtype=np.float32)
 
     def flat(self, agent: Any, observation: Any) -> Array:
         field, space = f"the task's observation for {agent}", self.seen[agent]
         if isinstance(space, self.box):
-            return numbers(field, observation, space.shape).ravel()
+            return shaped(field, observation, space.shape).ravel()
         try:
-            return numbers(field, self.flatten(space, observation), ("features",))
+            return shaped(field, self.flatten(space, observation), ("features",))
         except UserError:
             raise
         except (ValueError, TypeError, LookupError) as error:
@@ -96,25 +94,21 @@ class Spaces:
             if start:
                 holder = observations if agent in self.masks_in_observation else infos
                 mask = holder.get(agent, {}).get(MASK, np.ones(count))
-                mask = numbers(f"the task's {MASK} for {agent}", mask, (count,))
+                mask = shaped(f"the task's {MASK} for {agent}", mask, (count,))
                 row[:count] = mask if mask.any() else 1
         return rows
 
     def observation(self, now: Array, before: Array) -> Observation:
         """From (E, L, ·) rows. Nothing says which features concern which teammate. So each one's
         behaviour is all that the agent sees, how that has just changed, and that one's number."""
+        count = len(self.agents)
+        if count == 1:
+            return Observation(now, np.zeros((len(now), 1, 0, 0), np.float32))
         start = self.actions if self.masked else 0
         seen = np.concatenate([now[..., start:], (now - before)[..., start:]], -1)
-        whose = self.one_hots[self.teammates]  # (L, J, L)
-        behaviour = np.concatenate(
-            [
-                np.broadcast_to(seen[:, :, None], (len(now), *whose.shape[:2], seen.shape[-1])),
-                np.broadcast_to(whose, (len(now), *whose.shape)),
-            ],
-            -1,
-        )
-        me = np.broadcast_to(self.one_hots, (len(now), *self.one_hots.shape))
-        return Observation(np.concatenate([now, me], -1), behaviour)
+        numbers = self.one_hots[None].repeat(len(now), 0)  # (E, L, L)
+        behaviour = [seen[:, :, None].repeat(count - 1, 2), numbers[:, self.teammates]]
+        return Observation(np.concatenate([now, numbers], -1), np.concatenate(behaviour, -1))
 
     def native(self, actions: Array, present: Iterable[Any]) -> Any:
         """Our (L, ...) actions, as the environment takes them."""
