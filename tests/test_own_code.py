@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 
 import pytest
-from conftest import ROOT, SMALL, build, cli, flags, refused
+from conftest import ROOT, SMALL, build, cli, flags, refused, trained
 
 import tinyiborm
 from tinyiborm.methods import METHODS
@@ -90,3 +90,14 @@ def test_a_run_folder_calls_nothing_but_a_tasks_constructor(small_run, tmp_path)
 def test_a_task_cannot_be_recorded_with_an_argument_that_is_code():
     with pytest.raises(tinyiborm.UserError, match="plain value"):
         build("dqn", env="toys:Cue", env_arg={"height": len})
+
+
+def test_the_manuals_variant_is_iborm_when_it_forgives_nothing(monkeypatch):
+    page = (ROOT / "docs" / "own-method.md").read_text("utf-8")
+    exec(page.split("```python")[1].split("```")[0], scope := {"__name__": __name__})
+    monkeypatch.setitem(METHODS, "mine", scope["Forgiving"])
+    iborm, same, other = (
+        trained(algo, **SMALL | {"episodes": 10}, **settings).params["decision"]
+        for algo, settings in [("iborm", {}), ("mine", {"blame": 1}), ("mine", {})]
+    )
+    assert abs(same - iborm).max() < 1e-4 < abs(other - iborm).max()

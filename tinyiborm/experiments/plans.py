@@ -1,5 +1,6 @@
 """A plan is all that a run starts from: a method, a task, and every setting of both."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,13 +54,17 @@ class Plan:
     @classmethod
     def make(cls, algo: str = "iborm", task: Any = None, **given: Any) -> "Plan":
         """The method's defaults, then those that suit the task, then what was given."""
-        plan = cls.exact(algo, task, given)
-        open_to_task = plan.config.settings().keys() - given - _declared_by_user(type(plan.config))
-        suited = plan.config.defaults(plan.kind)
-        plan.config = replace(plan.config, **{k: v for k, v in suited.items() if k in open_to_task})
-        for name in given.keys() & plan.config.unused():
-            raise UserError(f"{algo} doesn't use {flag(name)} with these settings")
-        return plan
+        return cls.exact(algo, task, given).suited(given)
+
+    def suited(self, given: Iterable[str]) -> "Plan":
+        """With the task's defaults for every setting but those named in `given`."""
+        chosen = {*given, *_declared_by_user(type(self.config))}
+        open_to_task = self.config.settings().keys() - chosen
+        suited = {k: v for k, v in self.config.defaults(self.kind).items() if k in open_to_task}
+        config = replace(self.config, **suited)
+        for name in set(given) & set(config.unused()):
+            raise UserError(f"{self.algo} doesn't use {flag(name)} with these settings")
+        return replace(self, config=config)
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -72,9 +72,11 @@ class Run:
         settings = self.settings
         if task is not None and not self.own_task:
             settings = {k: v for k, v in settings.items() if k not in TASK_OPTIONS}
+        around = self.folder.resolve().parent  # a sweep's folder, if it has been locked like one
+        shared = around if (around / ".lock").exists() else self.folder
         try:
             for name in (self.algo, str(settings.get("env", ""))):
-                refuse_code_inside(self.folder, name)
+                refuse_code_inside(shared, name)
             return Plan.exact(self.algo, task, settings)
         except UserError as error:
             raise UserError(f"{self.folder / CONFIG}: {error}") from error

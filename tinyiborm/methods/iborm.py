@@ -10,7 +10,7 @@ from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.autodiff import differentiate, linear, stop_gradient
 from tinyiborm.engine.mine import Estimator, Mine, Unmeasured
 from tinyiborm.engine.mlp import MLP
-from tinyiborm.engine.ops import cross_entropy, one_hot, softmax, squared_error, squash
+from tinyiborm.engine.ops import cross_entropy, one_hot, softmax, squash
 from tinyiborm.engine.optim import soft_update
 from tinyiborm.envs.protocol import Task
 from tinyiborm.methods.base import Config, setting
@@ -109,7 +109,7 @@ class Iborm(Smadqn):
         """The terms of equation (8), with the estimators frozen."""
         config, actions = self.config, one_hot(batch["teammate_actions"], self.task.actions)
         classification = cross_entropy(self.classify(params, z), actions)
-        td_loss = squared_error(self.prediction(params, batch, z), y)  # equation (7)
+        td_loss = self.td_loss(params, batch, z, y)  # equation (7)
         mi_observation = self.estimators["observation"].estimate(batch["next_behaviour"], z)
         mi_action = self.estimators["action"].estimate(actions, z)
         return {

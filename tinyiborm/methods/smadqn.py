@@ -70,7 +70,7 @@ class SmadqnConfig(LearnerConfig):
     hidden1: int = setting(300, "Units in the first hidden layer.", 1, 2048)
     hidden2: int = setting(200, "Units in the second hidden layer.", 1, 2048)
     optimizer: str = setting("adam", "RMSProp is as in the authors' code.", "adam", "rmsprop")
-    init: str = setting("he", "G's first weights; authors is N(0, 0.3²).", "he", "authors")
+    init: str = setting("he", "G's first weights; small starts G near 0.", "he", "small", "authors")
 
     def defaults(self, kind: Kind) -> dict[str, Any]:
         changes = {"stable": {}, "paper": PAPER, "fast": kind.defaults("fast")}[self.preset]
@@ -98,7 +98,9 @@ class Smadqn(Method):
         self.params = self.build_encoder(*behaviour.shape)
         inputs = own.size + self.encode(self.params, behaviour).size
         self.decision = MLP(inputs, config.hidden1, config.hidden2, task.actions)
-        self.params["decision"] = self.decision.init(self.rng)
+        self.params["decision"] = self.decision.init(
+            self.rng, 0.01 if config.init == "small" else 1
+        )
         if config.init == "authors":
             for weights, bias in self.decision.layers(self.params["decision"]):
                 weights[:], bias[:] = self.rng.normal(0, 0.3, weights.shape), 0.1
@@ -148,8 +150,12 @@ class Smadqn(Method):
             z = self.encode(params, batch["behaviour"])  # zᵗ, as when acting
         return pick(self.g_values(params, batch["own"], z), batch["action"])
 
+    def td_loss(self, params: Arrays, batch: Arrays, z: Array, y: Array) -> Array:
+        """Equation (7)."""
+        return squared_error(self.prediction(params, batch, z), y)
+
     def loss(self, params: Arrays, batch: Arrays, z: Array, y: Array) -> Arrays:
-        td_loss = squared_error(self.prediction(params, batch, z), y)  # equation (7)
+        td_loss = self.td_loss(params, batch, z, y)
         return {"loss": self.config.lambda1 * td_loss, "td_loss": td_loss}
 
     def update(self, batch: Arrays, learning_rate: float) -> Arrays:

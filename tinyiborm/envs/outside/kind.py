@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from tinyiborm.envs.outside.recipes import Recipe, find_recipe, is_environment, 
 from tinyiborm.envs.protocol import Rollout, peek
 
 ENVIRONMENT_LIMIT, TASK_LIMIT = 1000, 10_000  # steps in an episode, where none is declared
-REPLAY_BYTES = 100e6  # large observations get a shorter replay
+REPLAY_BYTES = 100_000_000  # large observations get a shorter replay
 Q_LEARNING = {
     "steps": 100_000,
     "side_by_side": 16,
@@ -74,13 +74,16 @@ class OutsideKind(Kind):
         if hasattr(task.inner, "close"):
             task.inner.close()
 
+    @cached_property
+    def transition_bytes(self) -> int:
+        own, behaviour = peek(task := self.make())
+        self.close(task)
+        return 2 * (own[0, 0].nbytes + behaviour[0, 0].nbytes)
+
     def defaults(self, family: str) -> dict[str, Any]:
         if family != "q-learning":
             return {"steps": 400_000} if family == "a2c" else {}
-        own, behaviour = peek(task := self.make())
-        self.close(task)
-        row_bytes = 2 * (own[0, 0].nbytes + behaviour[0, 0].nbytes)
-        return Q_LEARNING | {"replay_size": int(min(50_000, REPLAY_BYTES / row_bytes))}
+        return Q_LEARNING | {"replay_size": min(50_000, REPLAY_BYTES // self.transition_bytes)}
 
     def score(
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
