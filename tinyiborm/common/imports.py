@@ -54,7 +54,7 @@ def refuse_code_inside(folder: Path, name: str) -> None:
             for file in (stem.with_suffix(suffix) for stem in stems for suffix in all_suffixes()):
                 if file.parent.resolve().is_relative_to(folder) and file.exists():
                     raise UserError(
-                        f"{file} lies inside the run folder or its sweep, from which no code is loaded. "
-                        "If you trust it, move it out"
+                        f"{file} lies inside the run folder or its sweep, from which no code is "
+                        "loaded. If you trust it, move it out"
                     )
             place /= part

@@ -70,7 +70,7 @@ class SmadqnConfig(LearnerConfig):
     hidden1: int = setting(300, "Units in the first hidden layer.", 1, 2048)
     hidden2: int = setting(200, "Units in the second hidden layer.", 1, 2048)
     optimizer: str = setting("adam", "RMSProp is as in the authors' code.", "adam", "rmsprop")
-    init: str = setting("he", "G's first weights; small starts G near 0.", "he", "small", "authors")
+    init: str = setting("he", "G's first weights; authors is N(0, 0.3²).", "he", "authors")
 
     def defaults(self, kind: Kind) -> dict[str, Any]:
         changes = {"stable": {}, "paper": PAPER, "fast": kind.defaults("fast")}[self.preset]
@@ -98,9 +98,7 @@ class Smadqn(Method):
         self.params = self.build_encoder(*behaviour.shape)
         inputs = own.size + self.encode(self.params, behaviour).size
         self.decision = MLP(inputs, config.hidden1, config.hidden2, task.actions)
-        self.params["decision"] = self.decision.init(
-            self.rng, 0.01 if config.init == "small" else 1
-        )
+        self.params["decision"] = self.decision.init(self.rng)
         if config.init == "authors":
             for weights, bias in self.decision.layers(self.params["decision"]):
                 weights[:], bias[:] = self.rng.normal(0, 0.3, weights.shape), 0.1

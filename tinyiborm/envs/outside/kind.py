@@ -22,13 +22,15 @@ REPLAY_BYTES = 100_000_000  # large observations get a shorter replay
 Q_LEARNING = {
     "steps": 100_000,
     "side_by_side": 16,
-    "learning_rate": 0.001,
+    "learning_rate": 0.002,
     "anneal": 0.5,
     "gamma": 0.95,
+    "reward_scale": 10.0,  # or rewards well below 1 drown in the noise of Adam's steps
+    "lambda1": 0.1,  # which leaves the TD loss the paper's weight in the task's own units
     "target_rate": 0.02,
     "batch_size": 128,
     "update_every": 8,
-    "hidden1": 64,
+    "hidden1": 128,
     "hidden2": 64,
     "epsilon": 0.05,
     "exploration": 0.3,
