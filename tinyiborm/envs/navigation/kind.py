@@ -56,6 +56,7 @@ class NavigationKind(Kind):
         team = min(self.agents, 7)  # 200 steps of replay, and about 25 new transitions an update
         stable = {"replay_size": 200 * team, "update_every": round(25 / team)}
         suited: dict[str, Any] = {"q-learning": stable, "a2c": A2C}
+        suited["team q-learning"] = {"learning_rate": 0.001}  # QMIX fails at the usual step size
         return {"episodes": 10_000} | suited[family] if family in suited else {}
 
     def caveat(self, family: str) -> str:
