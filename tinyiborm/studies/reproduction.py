@@ -9,6 +9,7 @@ from tinyiborm.common.settings import checked
 from tinyiborm.experiments.grid import Job
 from tinyiborm.experiments.jobs import RESULT, Result, run_jobs
 from tinyiborm.studies.bottleneck import BOTTLENECK
+from tinyiborm.studies.foraging import FORAGING
 from tinyiborm.studies.learning_speed import FIG4, FIG5
 from tinyiborm.studies.sets import SETS
 from tinyiborm.studies.study import Results
@@ -22,6 +23,7 @@ STUDIES = {
     "verdicts": VERDICTS,
     "bottleneck": BOTTLENECK,
     "sets": SETS,
+    "foraging": FORAGING,
 }
 QUICK_NOTE = "The quick form: these runs are too few and too short to judge a method by.\n\n"
 
@@ -37,6 +39,8 @@ def expected_seconds(study: str, out: str | Path, quick: bool = False) -> float:
     """On one core, for the runs that are still to do."""
 
     def seconds(job: Job) -> float:
+        if steps := vars(job.config).get("steps"):  # foraging
+            return 2 + (40 if job.settings.get("view") == "raw" else 14) * steps / 1e6
         one_at_a_time = 25 * (job.settings.get("preset") == "paper")  # acting costs that much more
         return 2 + (SECONDS[job.algo] + one_at_a_time) * vars(job.config)["episodes"] / 10_000
 

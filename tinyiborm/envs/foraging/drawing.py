@@ -7,14 +7,11 @@ import numpy as np
 from tinyiborm.common import Array
 from tinyiborm.envs.foraging.rules import Rules
 
-INCHES = 4.2
-
 
 def draw(rules: Rules, foods: Array, players: Array, figure: Any) -> None:
     """An episode so far: (T, F, 3) foods are squares, and (T, P, 3) players discs, with levels."""
-    figure.set_size_inches(INCHES, INCHES + 0.3)
     axis = figure.add_subplot(aspect="equal")
-    size = 42 * INCHES / max(rules.rows, rules.columns)  # of a piece, in points
+    size = 170 / max(rules.rows, rules.columns)  # of a piece, in points
 
     def piece(row: int, column: int, level: int, marker: str, colour: str) -> None:
         axis.plot(column, row, marker, color=colour, markersize=size)

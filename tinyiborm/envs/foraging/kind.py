@@ -17,8 +17,10 @@ from tinyiborm.envs.foraging.task import Foraging
 from tinyiborm.envs.foraging.views import VIEWS
 from tinyiborm.envs.kind import DISCRETE, Frame, Kind, Watch, refuse_options
 from tinyiborm.envs.protocol import Rollout, peek
+from tinyiborm.envs.returns import score_returns
 
 TEST_EPISODES = 1000
+PLAYERS_AT_ONCE = 512  # in all the episodes that run side by side
 REPLAY_BYTES = 100e6  # many players and foods get a shorter replay
 TEAM = {"steps": 1_000_000, "team_reward": True, "gamma": 0.9}
 Q_LEARNING = TEAM | {
@@ -46,7 +48,7 @@ ON_RAW_VIEW = {
     "hidden1": 128,
     "hidden2": 128,
 }
-A2C = TEAM | {"side_by_side": 32, "n_step": 5, "learning_rate": 0.003, "reward_scale": 10.0}
+A2C = TEAM | {"side_by_side": 128, "n_step": 5, "learning_rate": 0.003, "reward_scale": 10.0}
 
 
 @dataclass
@@ -58,6 +60,7 @@ class ForagingKind(Kind):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.rules = Rules.named(self.env)
+        self.side_by_side = PLAYERS_AT_ONCE // self.rules.players
 
     @staticmethod
     def is_called(name: str) -> bool:
@@ -73,7 +76,7 @@ class ForagingKind(Kind):
         row_bytes = 2 * sum(part[0, 0].nbytes for part in peek(self.make()))
         learning["replay_size"] = min(learning["replay_size"], int(REPLAY_BYTES / row_bytes))
         return {
-            "q-learning": learning | {"side_by_side": 512 // players},
+            "q-learning": learning | {"side_by_side": self.side_by_side},
             # A team's transition holds one for each player, so these give it as much data.
             "team q-learning": {k: learning[k] // players for k in ("batch_size", "replay_size")},
             "a2c": A2C,
@@ -82,7 +85,9 @@ class ForagingKind(Kind):
     def score(
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
-        return super().score(player, episodes or TEST_EPISODES, seed, watch, **options)
+        refuse_options(f"is not an option of {self.env}", **options)
+        episodes = episodes or TEST_EPISODES
+        return score_returns(player.task, player.policy, episodes, seed, watch, self.side_by_side)
 
     def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
         refuse_options("is for navigation only", **options)

@@ -9,6 +9,7 @@ from tinyiborm.common import Array
 from tinyiborm.envs.foraging.rules import distances
 from tinyiborm.envs.protocol import Observation
 
+LAST_MOVE = 2  # the relative behaviour begins with this many features, which give the last move
 REACH = 4  # offsets are exact up to this many cells; beyond it, only the direction matters
 
 
