@@ -2,13 +2,16 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import tinyiborm
 from tinyiborm.envs.navigation import trials
+from tinyiborm.experiments.grid import grid
 from tinyiborm.experiments.runs import Run
-from tinyiborm.studies import learning_speed, verdicts
+from tinyiborm.plots.comparisons import plot_bands
+from tinyiborm.studies import learning_speed, study, table1, verdicts
 from tinyiborm.studies.reproduction import STUDIES, expected_seconds
 
 RANK = {"smadqn": 0, "smadron": 1, "iborm": 2, "a2c": 3, "iborm-set": 4}
@@ -35,19 +38,73 @@ def plant(folder, job, success=0.5, learns_at=1000, last=10_000, status="ok", **
     (folder / "result.json").write_text(json.dumps(result | scores))
 
 
-def report(study, out, scores):
+def report(name_of_study, out, scores):
     """{(a table's title, a row's label): its cells}, once `scores(sweep, job)` are planted."""
     done = {}
-    for name in STUDIES[study].sweeps(False, done):
-        for job in STUDIES[study].sweeps(False, done)[name]:
+    for name in STUDIES[name_of_study].sweeps(False, done):
+        for job in STUDIES[name_of_study].sweeps(False, done)[name]:
             plant(out / name / job.name, job, **(planted := scores(name, job)))
             row = {"algo": job.algo, "success_rate": planted.get("success")} | job.settings
             done.setdefault(name, []).append(row)
     rows = {}
-    for block in tinyiborm.reproduce(study, out)[1].read_text("utf-8").split("\n\n"):
+    for block in tinyiborm.reproduce(name_of_study, out)[1].read_text("utf-8").split("\n\n"):
         lines = [re.split(r" ?\| ?", line)[1:-1] for line in block.splitlines() if line[0] == "|"]
         rows |= {(lines[0][0], label): cells for label, *cells in lines[2:]}
     return rows
+
+
+def test_table_1(tmp_path):
+    def scores(sweep, job):
+        config, base = job.config, {"stable": 0.8, "paper": 0.5, "refilled": 0.6}.get(sweep, 0.3)
+        success = base + RANK[job.algo] / 20 - job.settings.get("agents", 0) / 100
+        if sweep in ("search", "searched"):  # only iborm is best at the lower γ
+            suits = (config.gamma < 0.5) == (job.algo == "iborm")
+            return {"success": 0.7 * suits + config.learning_rate}
+        by_size = {f"success_rate@{n}": 1 - n / 50 for n in range(3, 8)}
+        return {"success": success + config.seed / 100} | by_size
+
+    rows = report("table1", tmp_path, scores)
+    success = {label: cells for (title, label), cells in rows.items() if title == "success, %"}
+    assert success["iborm, stable preset"] == [f"{n}.0 ± 2.0" for n in range(89, 84, -1)]
+    assert success["smadron, paper preset"][4] == "49.0 (48.0, 49.0, 50.0)"
+    assert success["smadqn, paper preset with our best choices"][0] == "58.0 (57.0, 58.0, 59.0)"
+    assert success["smadqn, settings of the authors' code"][1] == "27.0 (26.0, 27.0, 28.0)"
+    assert success["a2c, independent learners"][0] == "43.0 (42.0, 43.0, 44.0)"
+    assert success["iborm-set"][::4] == ["94.0 (all 3)", "86.0 (all 3)"]
+    assert success["rank"] == ["100.0"] * 5
+    assert rows["steps over optimal", "smadqn, stable preset"][0] == "1.79 ± 0.02"
+    leads = "paired difference in success, points"
+    assert rows[leads, "iborm − smadqn, stable preset"] == ["10.0 (all 5)"] * 5
+    assert rows[leads, "iborm − smadron, paper preset"] == ["5.0 (all 3)"] * 5
+    assert rows["search at N=6", "smadqn"][0] == "learning_rate 0.005, gamma 0.6"
+    best = "learning_rate 0.005, gamma 0.2"
+    assert rows["search at N=6", "iborm"] == [best, "70.5 (all 3)", "86.0 ± 2.0"]
+    worst = "return of SMADQN's worst-off agent"  # which is planted as -episodes / 1000
+    assert rows[worst, "10% to 20% of the run: ours"] == ["-1.51 (all 3)"] * 4
+    assert rows[worst, "90% to 100% of the run: ours"] == ["-9.51 (all 3)"] * 4
+
+
+def test_table_1_scores_its_search_on_other_tasks_and_one_set_model_at_each_size(tmp_path):
+    searching, one_model = (
+        grid(algo, seed=seed, episodes=4)[0] for algo, seed in (("a2c", 100), ("iborm-set", 0))
+    )
+    found = table1.work(searching, tmp_path / "a")["mean_return"]
+    scored = [tinyiborm.evaluate(tmp_path / "a", seed=seed)["mean_return"] for seed in (100, 0)]
+    assert found == scored[0] != scored[1]
+    found = table1.work(one_model, tmp_path / "b")
+    expected = tinyiborm.evaluate(tmp_path / "b", agents=4)["steps_over_optimal"]
+    assert found["steps_over_optimal@4"] == expected != found["steps_over_optimal@7"]
+
+
+def test_the_quick_form_really_trains(tmp_path, monkeypatch):
+    monkeypatch.setattr(study, "QUICK_EPISODES", 10)
+    monkeypatch.setattr(learning_speed, "plot_bands", plot_bands)
+    with ThreadPoolExecutor(1) as here:  # where the patches hold
+        results, path = tinyiborm.reproduce("fig4", tmp_path, quick=True, executor=here)
+    assert [result["episodes_to_80"] for result in results] == [10] * 12
+    text = path.read_text("utf-8")
+    assert text.startswith("The quick form") and "Hindsight is on for smadqn, smadron, ib" in text
+    assert path.with_suffix(".png").exists() and expected_seconds("fig4", tmp_path, True) == 0
 
 
 def test_figure_4(tmp_path, figures):
@@ -122,8 +179,8 @@ def test_verdicts(tmp_path):
 
 def test_verdicts_share_the_runs_of_table_1_and_figure_5(tmp_path):
     alone = expected_seconds("verdicts", tmp_path)
-    for study in ("fig4", "fig5"):
-        report(study, tmp_path, lambda *_: {})
+    for name in ("fig4", "fig5"):
+        report(name, tmp_path, lambda *_: {})
     shared = 3 * 5 + 5 + 2 * 3
     assert 1 - expected_seconds("verdicts", tmp_path) / alone == pytest.approx(shared / 120, 0.1)
     report("verdicts", tmp_path, lambda *_: {})

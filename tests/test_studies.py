@@ -10,15 +10,11 @@ from tinyiborm.envs.navigation import trials
 from tinyiborm.experiments import probes
 from tinyiborm.studies import sets, study
 from tinyiborm.studies.reproduction import expected_seconds
-from tinyiborm.studies.table1 import winner
 
 
 @pytest.mark.parametrize(
     "name, words, picture",
     [
-        ("table1", "iborm, as printed | 99.3 | 98.1", None),
-        ("fig4", "| never |", "fig4.png"),
-        ("fig5", "λ3 = 0 |", "fig5.png"),
         ("bottleneck", "iborm lambda2=1.0", "information-plane.png"),
         ("sets", "without the code z", None),
     ],
@@ -43,14 +39,6 @@ def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
     )
     assert not picture or (report.parent / picture).exists()
     assert expected_seconds(name, tmp_path, quick=True) == 0
-
-
-def test_each_method_gets_its_own_best_trial():
-    trials = [
-        {"algo": algo, "gamma": gamma, "success_rate": rate}
-        for algo, gamma, rate in [("a", 0.2, 0.5), ("a", 0.6, 0.7), ("b", 0.2, 0.9)]
-    ]
-    assert (winner(trials, "a"), winner(trials, "b")) == ({"gamma": 0.6}, {"gamma": 0.2})
 
 
 def test_probes_recover_what_a_code_keeps_and_nothing_else():

@@ -45,7 +45,7 @@ def test_a_method_skips_the_axes_that_it_lacks():
 
 
 def test_summary_pairs_by_seed_and_keeps_failed_seeds():
-    rates = {"a": [0.9, 0.5, 0.1], "b": [0.8, 0.4, 0.0]}
+    rates = {"iborm": [0.9, 0.5, 0.1], "dqn": [0.8, 0.4, 0.0]}
     results = [
         {"run": f"{algo}{seed}", "algo": algo, "seed": seed, "success_rate": rate}
         | {"status": "ok" if rate else "diverged"}
@@ -53,8 +53,8 @@ def test_summary_pairs_by_seed_and_keeps_failed_seeds():
         for seed, rate in enumerate(rates[algo])
     ]
     text = summary(results)
-    assert "| b | 40.0 (0.0, 40.0, 80.0) | 0: 80.0; 1: 40.0; 2: 0.0 (failed) |" in text
-    assert "| a − b | 10.0 (all 3) |" in text
+    assert "| dqn | 40.0 (0.0, 40.0, 80.0) | 0: 80.0; 1: 40.0; 2: 0.0 (diverged) |" in text
+    assert "| iborm − dqn | 10.0 (all 3) |" in text
 
 
 def test_users_text_stays_text(tmp_path):
@@ -86,7 +86,8 @@ def test_a_failed_run_is_reported_and_tried_again_next_time(tmp_path):
     jobs = grid("smadqn", seed=[0, 1], **SMALL)
     with ThreadPoolExecutor(2) as pool:
         first = run_jobs(jobs, tmp_path, executor=pool, work=flaky)
-        assert [result["status"] for result in first] == ["ok", "failed: division by zero"]
+        assert [result["status"][:6] for result in first] == ["ok", "failed"]
+        assert first[1]["status"].startswith("failed: ZeroDivisionError: division by zero (test_")
         assert [result["status"] for result in run_jobs(jobs, tmp_path, executor=pool)] == [
             "ok",
             "ok",

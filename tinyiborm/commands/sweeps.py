@@ -12,6 +12,7 @@ from tinyiborm.commands.flags import Several, TrainingCommand, given
 from tinyiborm.common import UserError
 from tinyiborm.engine.process import cores
 from tinyiborm.envs.outside.recipes import literal
+from tinyiborm.experiments.plans import Plan
 from tinyiborm.studies.reproduction import STUDIES, expected_seconds
 
 JOBS = click.option("--jobs", "processes", type=int, help="Local processes. [one for each core]")
@@ -25,9 +26,11 @@ class SweepCommand(TrainingCommand):
 def _alternatives(pair: str) -> list[str]:
     """N=3,4 is two values, and size=(3,4) is one."""
     name, _, text = pair.partition("=")
-    if isinstance(values := literal(f"[{text}]"), list) and "=" in pair:
+    if "," not in text or not name.strip().isidentifier():
+        return [pair]
+    if isinstance(values := literal(f"[{text}]"), list):
         return [f"{name}={value!r}" for value in values]
-    return [f"{name}={value}" for value in text.split(",")] if "=" in pair else [pair]
+    return [f"{name}={value}" for value in text.split(",")]
 
 
 def _axes(options: dict[str, Any]) -> dict[str, Any]:
@@ -41,10 +44,9 @@ def _axes(options: dict[str, Any]) -> dict[str, Any]:
 
 def _finish(results: list[dict[str, Any]], report: Path) -> None:
     click.echo(report.read_bytes())
-    if failed := [result["run"] for result in results if result["status"].startswith("failed")]:
-        raise UserError(
-            f"{len(failed)} of {len(results)} runs failed, first {failed[0]}: see {report}"
-        )
+    if failed := [result for result in results if result["status"].startswith("failed")]:
+        first = " ".join("{run} {status}".format(**failed[0]).split())
+        raise UserError(f"{len(failed)} of {len(results)} runs have no score. {first:.500}")
 
 
 @click.command(cls=SweepCommand)
@@ -57,8 +59,15 @@ def sweep(out: str, **options: Any) -> None:
 
     For example: --algo iborm,smadqn --agents 3,5 --seed 0-4. Run it again to go on after a stop.
     """
+    warned = {""}
+
+    def warn(plan: Plan) -> None:
+        if (caveat := plan.kind.caveat(plan.config.family)) not in warned:
+            warned.add(caveat)
+            click.echo(f"Warning, for {plan.algo}: {caveat}", err=True)
+
     with Progress() as progress:
-        results = tinyiborm.sweep(out, watch=progress.show, **_axes(given(options)))
+        results = tinyiborm.sweep(out, watch=progress.show, tell=warn, **_axes(given(options)))
     _finish(results, Path(out, "results.md"))
 
 
@@ -71,7 +80,7 @@ def sweep(out: str, **options: Any) -> None:
 def reproduce(study: str, out: str, quick: bool, **options: Any) -> None:
     """Rerun one of the paper's experiments, or one of ours."""
     seconds, workers = expected_seconds(study, out, quick), options["processes"] or cores()
-    where = "one core" if options["scheduler"] else f"{workers} cores"
+    where = "one core" if options["scheduler"] or workers == 1 else f"{workers} cores"
     seconds /= 1 if options["scheduler"] else max(1, workers)
     click.echo(f"Expect about {duration(seconds)} on {where}. It resumes if stopped.", err=True)
     with Progress() as progress:

@@ -1,33 +1,154 @@
-"""Where a sweep's runs go: local processes or a Dask cluster, each as an `Executor`."""
+"""Where a sweep's runs go, and how the runs there are told to stop."""
 
+import logging
 import multiprocessing
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any
+from weakref import WeakSet
 
+import tinyiborm
 from tinyiborm.common import UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.engine.children import SPAWN, end_with_parent
 
+WINDOWS_PROCESSES = 61  # the most that its pools take
+SAVING_SECONDS = 5  # for a stopped run to save itself
+JOINING_SECONDS, RETURNING_SECONDS = 3, 60  # for a cluster's first worker, and for a lost one
+
+# An executor's `submit`, and a check that raises once waiting for it has no point.
+Pool = tuple[Callable[..., Future[Any]], Callable[[], None]]
+
+stopped: set[str] = set()  # the sweeps whose runs in this process are to end
+
+
+def stop(sweep: str) -> None:
+    stopped.add(sweep)
+
+
+def _start_worker(lifeline: Connection, sweep: str) -> None:
+    def stop_when_cut() -> None:
+        wait([lifeline])
+        stop(sweep)
+        signal.raise_signal(signal.SIGINT)  # a run saves itself on this, and all else ignores it
+
+    end_with_parent()
+    threading.Thread(target=stop_when_cut, daemon=True).start()
+
 
 @contextmanager
-def local_processes(jobs: int) -> Iterator[Executor]:
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(jobs, SPAWN, initializer=end_with_parent) as pool:
+def local_processes(count: int, sweep: str) -> Iterator[Pool]:
+    """Workers are stopped through a pipe, since on Windows a signal from outside only kills."""
+    count = min(count, WINDOWS_PROCESSES) if sys.platform == "win32" else count
+    others, (lifeline, our_end) = set(multiprocessing.active_children()), SPAWN.Pipe(False)
+    pool = ProcessPoolExecutor(count, SPAWN, _start_worker, (lifeline, sweep))
+    try:
+        yield pool.submit, lambda: None
+        pool.shutdown()
+    except BaseException:
+        workers = set(multiprocessing.active_children()) - others
+        our_end.close()
+        closing = threading.Thread(target=pool.shutdown, kwargs={"cancel_futures": True})
+        closing.start()
         try:
-            yield pool
-        except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()  # a run checkpoints on this signal
-            raise
+            closing.join(SAVING_SECONDS)
+        finally:
+            for worker in workers:
+                worker.kill()
+        closing.join()
+        raise
 
 
 @contextmanager
-def dask_cluster(address: str) -> Iterator[Executor]:
+def given_executor(executor: Executor, sweep: str) -> Iterator[Pool]:
+    futures: WeakSet[Future[Any]] = WeakSet()
+
+    def submit(*call: Any) -> Future[Any]:
+        futures.add(future := executor.submit(*call))
+        return future
+
+    try:
+        yield submit, lambda: None
+    except BaseException:
+        for future in list(futures):
+            future.cancel()
+        stop(sweep)  # which reaches its threads, if not its processes
+        raise
+
+
+def _refuse_other_versions(client: Any) -> None:
+    def version() -> str:  # a nested function is sent as code, so it runs without this package
+        try:
+            return f"has tinyiborm {__import__('tinyiborm').__version__}"
+        except Exception as error:
+            return f"can't import tinyiborm ({error})"
+
+    found = {"the Dask scheduler": client.run_on_scheduler(version)}
+    found |= {f"the Dask worker at {at}": has for at, has in client.run(version).items()}
+    for who, has in found.items():
+        if has != version():
+            raise UserError(f"{who} {has}: install tinyiborm {tinyiborm.__version__} there")
+
+
+@contextmanager
+def _silenced(logger: logging.Logger) -> Iterator[None]:
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
+def dask_cluster(address: str, sweep: str) -> Iterator[Pool]:
     distributed = import_extra("distributed", "dask")
+    go_on = "Finished runs are kept: run the same command again to go on"
+    lost = UserError(f"lost the Dask scheduler at {address}. {go_on}")
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserError(f"no Dask scheduler answers at {address}") from error
-    with client:
-        yield client.get_executor(pure=False)
+
+    def has_workers() -> bool:
+        with suppress(OSError, RuntimeError):
+            if client.status == "running":
+                return bool(client.nthreads())
+        raise lost
+
+    def check(patience: float = RETURNING_SECONDS, advice: str = go_on) -> None:
+        deadline = time.monotonic() + patience
+        while not has_workers():
+            if time.monotonic() > deadline:
+                raise UserError(f"the Dask scheduler at {address} has no workers. {advice}")
+            time.sleep(0.2)
+
+    with _silenced(logging.getLogger("distributed.client")):  # it logs tracebacks of lost links
+        try:
+            check(JOINING_SECONDS, f"Start some with: dask worker {address}")
+            _refuse_other_versions(client)
+            yield client.get_executor(pure=False).submit, check
+        except BaseException as error:
+            if client.status == "running":
+                with suppress(Exception):  # Dask drops waiting runs, but can't end running ones
+                    client.run(stop, sweep, on_error="ignore", callback_timeout=SAVING_SECONDS)
+            elif isinstance(error, Exception):
+                raise lost from error
+            raise
+        finally:
+            with suppress(TimeoutError, OSError):
+                client.close(timeout=2)
+
+
+def open_pool(
+    sweep: str, processes: int, scheduler: str | None, executor: Executor | None
+) -> AbstractContextManager[Pool]:
+    if executor:
+        return given_executor(executor, sweep)
+    return dask_cluster(scheduler, sweep) if scheduler else local_processes(processes, sweep)

@@ -1,41 +1,55 @@
 """Trains and scores many runs in parallel. Running it again does only what is left."""
 
-import json
-import os
+import pickle
 import threading
-from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Executor, as_completed
-from contextlib import nullcontext
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 from tinyiborm.common import UserError
-from tinyiborm.common.files import locked, replacing, write_json
+from tinyiborm.common.files import locked, write_json
 from tinyiborm.common.settings import checked
 from tinyiborm.engine.process import cores
+from tinyiborm.experiments import executors
 from tinyiborm.experiments.evaluation import evaluate
-from tinyiborm.experiments.executors import dask_cluster, local_processes
-from tinyiborm.experiments.grid import Job
+from tinyiborm.experiments.grid import Job, naming_method
 from tinyiborm.experiments.logbook import Interrupted
+from tinyiborm.experiments.parcels import Files, Parcel, pack, unpack, users_sources
+from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.runner import Diverged, carry_out
-from tinyiborm.experiments.runs import CONFIG, FILES, Run
+from tinyiborm.experiments.runs import CONFIG
+from tinyiborm.experiments.sweep_folder import RESULT as RESULT
+from tinyiborm.experiments.sweep_folder import Result as Result
+from tinyiborm.experiments.sweep_folder import claim_for_task, joining, saved_result
 
-RESULT = "result.json"
 ATTEMPTS = 3  # a killed process breaks the whole local pool, so its neighbours deserve another go
 
-Result = dict[str, Any]
-Files = dict[str, bytes]
 Work = Callable[[Job, Path], Result]
 
 _one_run_at_a_time = threading.Lock()  # a Dask worker has threads, and autograd can't share them
+_serving = threading.local()  # its `sweep` is the one whose stop this thread has to look out for
+
+
+def _end_if_stopped(sweep: str) -> None:
+    if sweep in executors.stopped:
+        raise UserError("the sweep was stopped")
 
 
 def train_and_score(job: Job, folder: Path, watch: Any = None, **scoring: Any) -> Result:
-    """A run that diverges is scored on its last good checkpoint: failed seeds stay in."""
+    """A run that diverges is scored on its last good round: failed seeds stay in."""
+
+    def each_round(*progress: Any) -> None:
+        if watch:
+            watch(*progress)
+        _end_if_stopped(getattr(_serving, "sweep", ""))
+
     status = "ok"
     try:
-        carry_out(job.plan, folder, (folder / CONFIG).exists(), watch)
+        carry_out(job.plan, folder, (folder / CONFIG).exists(), each_round)
     except Diverged:
         status = "diverged"
     scores = evaluate(folder, plan=job.plan, agents=job.settings.get("agents"), **scoring)
@@ -44,43 +58,71 @@ def train_and_score(job: Job, folder: Path, watch: Any = None, **scoring: Any) -
     return {"status": status} | kept
 
 
-def _work_here(work: Work, job: Job, folder: Path) -> tuple[Result, Files]:
-    try:
-        return work(job, folder), {}
-    except Interrupted:
-        os._exit(1)  # the run is saved, and the pool would hand this process another
+def _failure(error: BaseException) -> Result:
+    cause = str(error)
+    if not isinstance(error, UserError):  # it may be a fault in the user's code, so say where
+        last = traceback.extract_tb(error.__traceback__)[-1:]
+        where = "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in last)
+        cause = f"{type(error).__name__}: {error}{where}"
+    return {"status": f"failed: {cause}"}
 
 
-def _work_away(work: Work, job: Job, files: Files) -> tuple[Result, Files]:
-    """For a worker without our disk: the run folder travels there and back as bytes."""
-    with _one_run_at_a_time, TemporaryDirectory() as name:
-        _unpack(files, Path(name))
-        return work(job, Path(name)), _pack(Path(name))
+def _work(parcel: Parcel, sweep: str, place: Path | Files) -> tuple[Result, Files]:
+    """In a worker. For one without our disk, the run folder travels there and back as bytes."""
+    with _one_run_at_a_time, TemporaryDirectory() as scratch:
+        if isinstance(place, Path):  # a local run hears of a stop by a signal, and saves itself
+            folder = place
+        else:
+            folder, _serving.sweep = Path(scratch), sweep
+            unpack(place, folder)
+        try:
+            _end_if_stopped(sweep)
+            with parcel.opened() as (work, job):
+                result = work(job, folder)
+        except (Exception, SystemExit) as error:
+            result = _failure(error)
+        return result, pack(Path(scratch))
 
 
-def _pack(folder: Path) -> Files:
-    return {path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
+def _try_out(jobs: list[Job], tell: Callable[[Plan], None], sent: bool) -> None:
+    """Build each method on each task once, so that a mismatch is refused before any run starts."""
+    for job in {(job.algo, repr(job.plan.kind)): job for job in jobs}.values():
+        with naming_method(job.algo):
+            job.plan.kind.close(job.plan.build(fresh=False).task)
+        if sent:
+            pickle.dumps(Parcel(job, {}))
+        tell(job.plan)
 
 
-def _unpack(files: Files, folder: Path) -> None:
-    for name in sorted(files, key=lambda name: FILES.index(name) if name in FILES else len(FILES)):
-        with replacing(folder / name) as file:  # in this order, a stop in between is resumable
-            file.write(files[name])
+def _as_they_end(
+    futures: dict[Future[Any], str], check: Callable[[], None]
+) -> Iterator[tuple[str, Future[Any]]]:
+    while futures:
+        ended = wait(futures, 1, FIRST_COMPLETED).done
+        if not ended or any(future.cancelled() for future in ended):
+            check()
+        yield from ((futures.pop(future), future) for future in ended)
 
 
-def _refuse_other_runs(jobs: list[Job], out: Path, shared: bool) -> None:
-    """More seeds or more values may join a sweep. Runs that it doesn't describe may not."""
-    if (out / CONFIG).exists():
-        raise UserError(f"{out} is a run, not a sweep: choose another --out")
-    planned = {job.name.replace(f"seed={job.config.seed}", "seed=*"): job for job in jobs}
-    for path in sorted(out.glob(f"*/{CONFIG}")):
-        run = Run.open(path.parent)
-        job = planned.get(path.parent.name.replace(f"seed={run.settings['seed']}", "seed=*"))
-        if shared and not job:
-            continue
-        recorded = run.settings.keys() - {"seed", "masks"}
-        if not job or any(run.settings[name] != job.plan.settings.get(name) for name in recorded):
-            raise UserError(f"{path.parent} is a run with other settings: choose another --out")
+def _row(job: Job, result: Result) -> Result:
+    settings = job.plan.settings
+    about = {"run": job.name, "algo": job.algo, **job.settings, "env": job.plan.kind.env}
+    about |= {"hindsight": settings["hindsight"]} if "hindsight" in settings else {}
+    for unit in ("games", "episodes", "steps"):
+        about |= {"trained_for": f"{settings[unit]} {unit}"} if settings.get(unit) else {}
+    if "mean_return" in result and not result.keys() & {"team_return", "success_rate"}:
+        result = result | {"team_return": result["mean_return"]}  # format 1 had only teams of one
+    return about | result | about  # first in order, and not to be overwritten
+
+
+def _rows(jobs: list[Job], results: dict[str, Result]) -> list[Result]:
+    """Some tasks mention success only when it comes: a run that never heard of it scored 0."""
+    rows = [(repr(job.plan.kind), _row(job, results[job.name])) for job in jobs]
+    winnable = {task for task, row in rows if "success_rate" in row}
+    for task, row in rows:
+        if task in winnable and "team_return" in row:
+            row.setdefault("success_rate", 0.0)
+    return [row for _, row in rows]
 
 
 def run_jobs(
@@ -91,41 +133,39 @@ def run_jobs(
     executor: Executor | None = None,
     work: Work = train_and_score,
     watch: Callable[[int, int], None] = lambda done, total: None,
-    shared: bool = False,
+    tell: Callable[[Plan], None] = lambda plan: None,
 ) -> list[Result]:
     """One result for each job, in order. A job that fails has the cause as its status."""
-    out, local = Path(out), not (scheduler or executor)
-    if processes is not None and not local:
-        raise UserError("--jobs is for local processes: leave it out with --scheduler")
+    out, sweep, local = Path(out), uuid4().hex, not (scheduler or executor)
+    if sum(where is not None for where in (processes, scheduler, executor)) > 1:
+        raise UserError("runs go to one place: give one of --jobs, --scheduler and executor=")
     processes = checked("jobs", cores() if processes is None else processes, int, 1, 1024)
+    jobs = joining(jobs, out)
+    _try_out([job for job in jobs if not saved_result(out / job.name)], tell, not executor)
     out.mkdir(parents=True, exist_ok=True)
+
     with locked(out):
-        _refuse_other_runs(jobs, out, shared)
-        finished = [job.name for job in jobs if (out / job.name / RESULT).exists()]
-        results = {name: json.loads((out / name / RESULT).read_bytes()) for name in finished}
+        if jobs and jobs[0].plan.own_task:
+            claim_for_task(jobs[0].plan, out)
+        results = {job.name: result for job in jobs if (result := saved_result(out / job.name))}
+        sources = {} if local else users_sources()
         watch(len(results), len(jobs))
         for attempt in range(1, ATTEMPTS + 1):
-            if not (left := [job for job in jobs if job.name not in results]):
+            if not (left := {job.name: job for job in jobs if job.name not in results}):
                 break
-            remote = dask_cluster(scheduler) if scheduler else nullcontext(executor)
-            with local_processes(processes) if local else remote as pool:
-                assert pool
-                futures = {
-                    pool.submit(_work_here, work, job, out / job.name)
-                    if local
-                    else pool.submit(_work_away, work, job, _pack(out / job.name)): job.name
-                    for job in left
-                }
-                for future in as_completed(futures):
-                    name = futures.pop(future)
-                    error = "the cluster dropped it" if future.cancelled() else future.exception()
-                    if isinstance(error, BrokenExecutor) and local and attempt < ATTEMPTS:
+            with executors.open_pool(sweep, processes, scheduler, executor) as (submit, check):
+                futures = {}
+                for name, job in left.items():
+                    place = out / name if local else pack(out / name)
+                    futures[submit(_work, Parcel((work, job), sources), sweep, place)] = name
+                for name, future in _as_they_end(futures, check):
+                    error = UserError("dropped") if future.cancelled() else future.exception()
+                    killed = isinstance(error, BrokenExecutor | Interrupted)
+                    if killed and local and attempt < ATTEMPTS:
                         continue
-                    if error:
-                        results[name] = {"status": f"failed: {error}"}
-                    else:
-                        results[name], files = future.result()
-                        _unpack(files, out / name)
+                    results[name], files = (_failure(error), {}) if error else future.result()
+                    unpack(files, out / name)
+                    if not results[name]["status"].startswith("failed"):
                         write_json(out / name / RESULT, results[name])
                     watch(len(results), len(jobs))
-    return [{"run": j.name, "algo": j.algo, **j.settings, **results[j.name]} for j in jobs]
+    return _rows(jobs, results)

@@ -8,6 +8,7 @@ from tinyiborm.common.files import write_csv, write_text
 from tinyiborm.common.settings import checked
 from tinyiborm.experiments.grid import Job
 from tinyiborm.experiments.jobs import RESULT, Result, run_jobs
+from tinyiborm.experiments.summaries import hindsight_note
 from tinyiborm.studies.bottleneck import BOTTLENECK
 from tinyiborm.studies.foraging import FORAGING
 from tinyiborm.studies.learning_speed import FIG4, FIG5
@@ -56,10 +57,12 @@ def reproduce(
     out: str | Path,
     quick: bool = False,
     watch: Callable[[int, int], None] = lambda done, total: None,
+    jobs: int | None = None,
     **running: Any,
 ) -> tuple[list[Result], Path]:
-    """Returns every run's result, and the path of the report. `running` is as for `sweep`."""
+    """Returns every run's result, and the path of the report. The rest is as for `sweep`."""
     chosen, folder = STUDIES[checked("study", study, str, *STUDIES)], _folder(out, quick)
+    running.setdefault("processes", jobs)
     results: Results = {}
     plan = chosen.sweeps(quick, results)
     total = sum(map(len, plan.values()))
@@ -68,12 +71,11 @@ def reproduce(
         watch(done + sum(map(len, results.values())), total)
 
     for name in plan:
-        jobs = chosen.sweeps(quick, results)[name]  # a sweep may depend on those before it
-        results[name] = run_jobs(
-            jobs, folder / name, work=chosen.work, watch=overall, shared=True, **running
-        )
+        batch = chosen.sweeps(quick, results)[name]  # a sweep may depend on those before it
+        results[name] = run_jobs(batch, folder / name, work=chosen.work, watch=overall, **running)
     report = folder / f"{study}.md"
-    write_text(report, QUICK_NOTE * quick + chosen.report(results, folder))
+    text = chosen.report(results, folder)  # which may add scores to the results
     rows = [{"sweep": name} | result for name in results for result in results[name]]
+    write_text(report, f"{QUICK_NOTE * quick}{text}\n{hindsight_note(rows)}")
     write_csv(folder / f"{study}.csv", rows)
     return rows, report

@@ -1,60 +1,65 @@
 """`sweep`: runs a grid, then writes its CSV, its table and its figures."""
 
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from tinyiborm.common import Array
 from tinyiborm.common.files import write_csv, write_text
 from tinyiborm.experiments.cells import paired, possible, possible_difference
-from tinyiborm.experiments.grid import grid
+from tinyiborm.experiments.grid import grid, refuse_unlike_tasks
 from tinyiborm.experiments.jobs import Result, run_jobs
-from tinyiborm.experiments.runs import Run
-from tinyiborm.experiments.summaries import by_seed, differences, groups, score_name, summary
+from tinyiborm.experiments.runs import METRICS, Run
+from tinyiborm.experiments.summaries import SCORES, among, by_seed, differences, groups, summary
+from tinyiborm.experiments.sweep_folder import has_format_1, runs_in, with_other_seeds
+from tinyiborm.plots.comparisons import Band, over_seeds, plot_seeds
+from tinyiborm.plots.curves import NothingLogged, plot
 
-RUNNING = ("processes", "scheduler", "executor", "watch")
-
-
-def seed_curves(folder: Path, results: list[Result], column: str) -> tuple[Array, Array]:
-    """A column of each run's metrics on one axis of 50 points. A run that diverged stays level."""
-    from tinyiborm.plots.canvas import binned
-
-    scored = [result for result in results if not result["status"].startswith("failed")]
-    logged = [r for r in scored if (folder / r["run"] / "metrics.csv").stat().st_size]
-    tables = [Run.open(folder / result["run"]).metrics() for result in logged]
-    curves = [binned(next(iter(table.values())), table[column]) for table in tables]
-    if not curves:
-        return np.zeros(0), np.zeros((1, 0))
-    axis = max((x for x, _ in curves), key=lambda x: x[-1])
-    return axis, np.array([np.interp(axis, x, y) for x, y in curves])
+RUNNING = ("processes", "scheduler", "executor", "watch", "tell")
+MOST_LINES = 100  # in a panel of results.png
 
 
-def write_report(results: list[Result], out: Path) -> None:
-    from tinyiborm.plots.comparisons import plot_seeds
-
-    write_csv(out / "results.csv", results)
-    write_text(out / "results.md", summary(results))
-    score = score_name(results)
-    measures = {
-        score: {k: list(by_seed(runs, score).values()) for k, runs in groups(results).items()}
-    }
-    seen = [result[score] for result in results if result.get(score) is not None]
-    limits = {score: possible(seen, score)}
-    if pairs := differences(results):
-        title = f"paired difference in {score}"
-        measures[title] = {label: paired(*pair) for label, pair in pairs.items()}
-        limits[title] = possible_difference(seen, score)
-    plot_seeds(measures, out / "results.png", limits)
+def seed_curves(folder: Path, results: list[Result], column: str) -> Band:
+    scored = [folder / r["run"] for r in results if not r["status"].startswith("failed")]
+    logged = [run for run in scored if (run / METRICS).stat().st_size]
+    return over_seeds([Run.open(run).metrics() for run in logged], column)
 
 
-def sweep(out: str | Path, **options: Any) -> list[Result]:
+def _plot_scores(results: list[Result], out: Path) -> None:
+    measures, limits = {}, {}
+    for score in among(results, SCORES):
+        seen = [result[score] for result in results if score in result]
+        each = {label: [*by_seed(runs, score).values()] for label, runs in groups(results).items()}
+        pairs = {label: paired(*pair) for label, pair in differences(results, score).items()}
+        for title, lines, possible_values in (
+            (score, {label: seeds for label, seeds in each.items() if seeds}, possible),
+            (f"paired difference in {score}", pairs, possible_difference),
+        ):
+            title += f" (the first {MOST_LINES})" * (len(lines) > MOST_LINES)
+            if lines:
+                measures[title] = dict(islice(lines.items(), MOST_LINES))
+                limits[title] = possible_values(seen, score)
+    if measures:
+        plot_seeds(measures, out, limits)
+
+
+def sweep(out: str | Path, jobs: int | None = None, **options: Any) -> list[Result]:
     """Train and score every combination: `sweep("s", algo=["iborm", "dqn"], seed=range(3))`.
 
-    Options are `train`'s settings, each a value or a list, and where to run: `processes`,
-    the address of a Dask `scheduler`, or any `concurrent.futures` `executor`.
+    Options are `train`'s settings, each a value or a list, and `task`. Runs go to `jobs` local
+    processes, to the address of a Dask `scheduler`, or to any `concurrent.futures` `executor`.
+    Returns the rows of results.csv, which include seeds that were swept here before.
     """
-    running = {name: options.pop(name) for name in RUNNING if name in options}
-    results = run_jobs(grid(**options), out, **running)
-    write_report(results, Path(out))
+    running: dict[str, Any] = {"processes": jobs}
+    running |= {name: options.pop(name) for name in RUNNING if name in options}
+    out, asked = Path(out), grid(**options)
+    released = {run.algo for run in runs_in(out) if has_format_1(run.folder)}
+    if any(job.algo not in released for job in asked):  # format 1 let each keep its own task
+        refuse_unlike_tasks(asked)
+    results = run_jobs(with_other_seeds(asked, out), out, **running)
+    write_csv(out / "results.csv", results)
+    write_text(out / "results.md", summary(results))
+    _plot_scores(results, out / "results.png")
+    with suppress(NothingLogged):
+        plot(out, out / "curves.png")
     return results

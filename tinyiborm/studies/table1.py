@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from tinyiborm.experiments.cells import KEY, difference, shown
 from tinyiborm.experiments.evaluation import evaluate
 from tinyiborm.experiments.grid import Job
 from tinyiborm.experiments.jobs import Result, train_and_score
 from tinyiborm.experiments.runs import Run
-from tinyiborm.experiments.summaries import by_seed, cell, paired, shown, table
+from tinyiborm.experiments.summaries import by_seed, cell, table
 from tinyiborm.studies.study import METHODS, Results, Study, runs
 
 PRINTED = {  # Jin, Wei, Yuan and Zhang (2021), Table 1
@@ -18,14 +17,22 @@ PRINTED = {  # Jin, Wei, Yuan and Zhang (2021), Table 1
     "iborm": {3: 99.3, 4: 98.1, 5: 97.1, 6: 93.5, 7: 87.8},
 }
 SEARCH = {"learning_rate": [0.002, 0.005], "gamma": [0.2, 0.6]}  # holds the shared settings
+SEARCH_HEADER = ["search at N=6", "best of 4 trials", "success with those, %", "with stable's, %"]
 SEARCH_SEED = 100  # trains a trial and draws its test tasks; no reported run uses it
-# The best filling of the paper's gaps that we found. It changes nothing that the paper prints.
-REFILLED = {"preset": "paper", "init": "authors", "code_activation": "tanh", "code_scale": 0.1}
+# Every setting that the paper prints, and the best choices that we found where it is silent.
+BEST_CHOICES = {"preset": "paper", "init": "authors", "code_activation": "tanh", "code_scale": 0.1}
 AUTHORS = {"preset": "paper", "optimizer": "rmsprop", "init": "authors"}
-# The worst-off agent's return in the authors' released SMADQN curves, by tenth of the run.
+LABELS = {  # of the sweeps, whose keys are the names of their folders
+    "stable": "stable preset",
+    "paper": "paper preset",
+    "refilled": "paper preset with our best choices",
+    "authors": "settings of the authors' code",
+    "independent": "independent learners",
+}
+# The worst-off agent's return in the authors' released SMADQN curves, over parts of the run.
 THEIR_RETURNS = {
-    2: {3: -1.42, 4: -2.92, 5: -6.46, 6: -12.67},
-    10: {3: -0.71, 4: -1.44, 5: -1.97, 6: -3.48},
+    (10, 20): {3: -1.42, 4: -2.92, 5: -6.46, 6: -12.67},  # from and to, in percent
+    (90, 100): {3: -0.71, 4: -1.44, 5: -1.97, 6: -3.48},
 }
 
 
@@ -42,7 +49,7 @@ def sweeps(quick: bool, done: Results) -> dict[str, list[Job]]:
     plan = {
         "stable": stable_runs(quick),
         "paper": runs(quick, 3, algo=METHODS, agents=sizes, preset="paper"),
-        "refilled": runs(quick, 3, algo=METHODS, agents=sizes, **REFILLED),
+        "refilled": runs(quick, 3, algo=METHODS, agents=sizes, **BEST_CHOICES),
         "authors": [
             job
             for n in sizes  # they divide the squared error by N
@@ -80,18 +87,17 @@ def work(job: Job, folder: Path) -> Result:
 
 
 def beside_the_authors(results: list[Result], folder: Path) -> str:
-    for result in results:
-        if result["status"] == "ok":
-            tenths = np.array_split(Run.open(folder / result["run"]).metrics()["worst_return"], 10)
-            result |= {f"worst_return@{k}": float(tenths[k - 1].mean()) for k in THEIR_RETURNS}
+    finished = [result for result in results if result["status"] == "ok"]
+    curves = [Run.open(folder / result["run"]).metrics()["worst_return"] for result in finished]
     rows: list[list[Any]] = []
-    for tenth, theirs in THEIR_RETURNS.items():
-        ours = (cell(results, f"worst_return@{tenth}", agents=n) for n in theirs)
-        rows += [
-            [f"tenth {tenth}: ours", *ours],
-            [f"tenth {tenth}: the authors'", *theirs.values()],
-        ]
-    return table(["SMADQN's worst return in training", *(f"N={n}" for n in theirs)], rows)
+    for (start, end), theirs in THEIR_RETURNS.items():
+        measure, part = f"worst_return_to_{end}_percent", f"{start}% to {end}% of the run"
+        for result, curve in zip(finished, curves, strict=True):
+            first = len(curve) * start // 100
+            result[measure] = float(curve[first : max(first + 1, len(curve) * end // 100)].mean())
+        rows.append([f"{part}: ours", *(cell(finished, measure, agents=n) for n in theirs)])
+        rows.append([f"{part}: the authors'", *theirs.values()])
+    return table(["return of SMADQN's worst-off agent", *(f"N={n}" for n in theirs)], rows)
 
 
 def report(results: Results, out: Path) -> str:
@@ -100,18 +106,21 @@ def report(results: Results, out: Path) -> str:
     columns = [f"N={n}" for n in sizes]
     scripted = {name: {n: evaluate(name, agents=n) for n in sizes} for name in ("rank", "optimal")}
 
-    def rows(sweep: str, measure: str, note: str = "") -> list[list[str]]:
+    def rows(sweep: str, measure: str) -> list[list[str]]:
         algos = dict.fromkeys(result["algo"] for result in results[sweep])
         return [
-            [algo + note, *(cell(results[sweep], measure, algo=algo, agents=n) for n in sizes)]
+            [
+                f"{algo}, {LABELS[sweep]}",
+                *(cell(results[sweep], measure, algo=algo, agents=n) for n in sizes),
+            ]
             for algo in algos
         ]
 
     def ours(measure: str) -> list[list[str]]:
         one_model = (list(by_seed(results["set"], f"{measure}@{n}").values()) for n in sizes)
         return [
-            *rows("stable", measure, ", stable"),
-            *rows("independent", measure, ", independent"),
+            *rows("stable", measure),
+            *rows("independent", measure),
             ["iborm-set", *(shown(values, measure) for values in one_model)],
             *(
                 [name, *(shown([by_n[n][measure]], measure) for n in sizes)]
@@ -120,18 +129,23 @@ def report(results: Results, out: Path) -> str:
         ]
 
     def lead(sweep: str, rival: str, n: int) -> str:
-        pair = (by_seed(results[sweep], "success_rate", algo=a, agents=n) for a in ("iborm", rival))
-        return shown(paired(*pair), "success_rate")
+        ours, theirs = (
+            by_seed(results[sweep], "success_rate", algo=a, agents=n) for a in ("iborm", rival)
+        )
+        return difference(ours, theirs, "success_rate")
 
     success: list[list[Any]] = [
         *ours("success_rate"),
-        *rows("paper", "success_rate", ", paper preset"),
-        *rows("refilled", "success_rate", ", paper refilled"),
-        *rows("authors", "success_rate", ", authors' settings"),
-        *([f"{algo}, as printed", *(PRINTED[algo][n] for n in sizes)] for algo in METHODS),
+        *rows("paper", "success_rate"),
+        *rows("refilled", "success_rate"),
+        *rows("authors", "success_rate"),
+        *(
+            [f"{algo}, as printed in the paper", *(PRINTED[algo][n] for n in sizes)]
+            for algo in METHODS
+        ),
     ]
     leads = [
-        [f"iborm − {rival}, {sweep}", *(lead(sweep, rival, n) for n in sizes)]
+        [f"iborm − {rival}, {LABELS[sweep]}", *(lead(sweep, rival, n) for n in sizes)]
         for sweep in ("stable", "paper", "refilled")
         for rival in METHODS[:2]
     ]
@@ -146,10 +160,11 @@ def report(results: Results, out: Path) -> str:
     ]
     return "\n".join(
         [
+            KEY,
             table(["success, %", *columns], success),
             table(["steps over optimal", *columns], ours("steps_over_optimal")),
             table(["paired difference in success, points", *columns], leads),
-            table(["search at N=6", "best of 4 trials", "with those", "with the shared"], searched),
+            table(SEARCH_HEADER, searched),
             beside_the_authors(results["authors"], out / "authors"),
         ]
     )

@@ -1,0 +1,286 @@
+"""Sweeps compare like with like, on any task and method, and in folders of any age."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from importlib import import_module
+
+import numpy as np
+import pytest
+from conftest import ROOT, SMALL, assert_same_run, cli, flags, refused
+
+import tinyiborm
+from tinyiborm import UserError
+from tinyiborm.commands.sweeps import _alternatives
+from tinyiborm.envs.navigation import trials
+from tinyiborm.experiments import executors, logbook
+from tinyiborm.experiments.grid import grid
+from tinyiborm.experiments.runs import Run
+from tinyiborm.methods import METHODS
+from tinyiborm.methods.base import setting
+from tinyiborm.methods.smadqn import Dqn, SmadqnConfig
+
+pytest.importorskip("pettingzoo")
+from toys import Cue, Echo  # noqa: E402
+
+BRIEF = {"steps": 40, "warmup": 10, "hidden1": 4, "hidden2": 4}
+
+
+@pytest.fixture
+def sweep(tmp_path, monkeypatch):
+    """In a thread, where patches hold, and without the figures, which take most of the time."""
+    monkeypatch.setattr(trials, "TEST_TASKS", 20)
+    for name in ("plot", "plot_seeds"):
+        monkeypatch.setattr(import_module("tinyiborm.studies.sweep"), name, lambda *_: None)
+    with ThreadPoolExecutor(2) as threads:
+        yield lambda out=tmp_path, **axes: tinyiborm.sweep(out, executor=threads, **axes)
+
+
+def report(folder):
+    return (folder / "results.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "line, words",
+    [
+        ("iborm,iborm-set --agents 3 --strangers", "iborm-set trains on plain navigation"),
+        ("iborm,iborm-set", "give one --agents for both"),
+        ("dqn,ddpg", "dqn would run with --env navigation, and ddpg with --env Pendulum-v1"),
+        ("dqn,ddpg --env Pendulum-v1", "dqn needs discrete actions"),
+        ("dqn,ddpg --env navigation", "ddpg needs continuous actions"),
+        ("dqn --env navigation,CartPole-v1 --agents 4", "CartPole-v1 doesn't use --agents"),
+        ("dqn --env toys:Cue --env-arg size=1,2", "can't make toys:Cue"),
+    ],
+)
+def test_unlike_tasks_are_refused_before_anything_is_written(line, words, tmp_path):
+    assert words in refused("sweep", "--out", tmp_path / "out", "--algo", *line.split())
+    assert not (tmp_path / "out").exists()
+
+
+def test_iborm_set_is_scored_on_the_team_that_was_asked_for(sweep, tmp_path):
+    results = sweep(algo=["dqn", "iborm-set"], agents=4, episodes=2)
+    scores = tinyiborm.evaluate(tmp_path / results[1]["run"], agents=4)
+    assert results[1]["mean_return"] == scores["mean_return"]
+    assert "| dqn − iborm-set |" in report(tmp_path)
+
+
+def test_a_caveat_comes_before_the_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(executors, "open_pool", lambda *_: sys.exit(3))
+    result = cli("sweep", "--out", tmp_path, "--algo", "iborm,dqn", "--agents", "3,12,20")
+    assert result.exit_code == 3 and result.stderr.count("--algo iborm-set learns") == 1
+
+
+def test_later_seeds_join_the_report_and_other_arms_are_refused(sweep, tmp_path):
+    sweep(algo="dqn", seed=np.arange(2), **SMALL)
+    assert sorted(r["seed"] for r in sweep(algo="dqn", seed=5, **SMALL)) == [0, 1, 5]
+    assert all(f" {seed}: " in report(tmp_path) for seed in (0, 1, 5))
+    with pytest.raises(UserError, match="other settings"):
+        sweep(algo="smadqn", **SMALL)
+
+
+@dataclass
+class NotedConfig(SmadqnConfig):
+    note: str = "plain"
+    hindsight: bool = setting(False)
+
+
+class Noted(Dqn):
+    config_type = NotedConfig
+
+
+def test_arms_that_differ_in_a_users_own_setting_stay_apart(sweep, tmp_path, monkeypatch):
+    monkeypatch.setitem(METHODS, "noted", Noted)
+    notes = ["a/b", "a b", "A-b", "|" * 300]
+    results = sweep(algo=["dqn", "noted"], note=notes, **SMALL)
+    assert len({result["run"].casefold() for result in results}) == 5
+    assert [Run.open(tmp_path / r["run"]).settings["note"] for r in results[1:]] == notes
+    text = report(tmp_path)
+    assert text.count("| noted note=") == text.count("| dqn − noted note=") == 4
+    assert "Hindsight is on for dqn; off for noted." in text
+
+
+def test_every_flag_at_once_fits_in_a_folders_name(sweep):
+    everything = grid(**SMALL)[0].plan.settings | {"seed": [0, 1], "gamma": [0.5, 0.6]}
+    names = [result["run"] for result in sweep(**everything)]
+    assert len(set(names)) == 4 and max(map(len, names)) < 80
+
+
+def test_a_diverged_run_scores_the_same_on_a_slow_and_a_fast_machine(sweep, tmp_path, monkeypatch):
+    class Doomed(Dqn):
+        def update(self, batch, learning_rate):
+            if self.done >= 30:
+                self.params["decision"] += np.nan
+            return super().update(batch, learning_rate)
+
+    monkeypatch.setitem(METHODS, "doomed", Doomed)
+    results = []
+    for seconds in (0, 1000):
+        monkeypatch.setattr(logbook, "CHECKPOINT_SECONDS", seconds)
+        results += sweep(tmp_path / str(seconds), algo="doomed", **SMALL)
+    assert results[0] == results[1]
+    assert [results[0][k] for k in ("status", "finished", "diverged")] == ["diverged", False, True]
+    scores = tinyiborm.evaluate(tmp_path / "1000" / results[0]["run"])
+    assert (scores["trained"]["done"], scores["diverged"], scores["finished"]) == (30, True, False)
+    assert "(diverged)" in report(tmp_path / "0")
+
+
+@pytest.mark.parametrize(
+    "typed, values",
+    [
+        ("N=3,4", ["N=3", "N=4"]),
+        ("size=(3,4)", ["size=(3, 4)"]),
+        ("size=[1,2],[3]", ["size=[1, 2]", "size=[3]"]),
+        ("mode=easy,true", ["mode=easy", "mode=true"]),
+        ("text='a,b'", ["text='a,b'"]),
+        ("text=", ["text="]),
+    ],
+)
+def test_an_env_arg_is_split_at_its_outer_commas(typed, values):
+    assert _alternatives(typed) == values
+
+
+def test_a_variant_in_a_users_file_is_swept_against_iborm_on_their_task(tmp_path):
+    shutil.copy(ROOT / "tests" / "toys.py", tmp_path / "mine.py")
+    line = "sweep --out s --jobs 1 --algo iborm,mine:Cautious --caution 0.1,0.9 --env mine:Cue"
+    words = [*line.split(), "--env-arg", "learners=1,2", "--env-arg", "height=2", *flags(BRIEF)]
+    done = subprocess.run(
+        [sys.executable, ROOT / "cli.py", *words], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    rows = list(csv.DictReader((tmp_path / "s/results.csv").read_text().splitlines()))
+    assert [row["learners"] for row in rows] == list("121212")
+    for row in rows:
+        per_agent = float(row["team_return"]) / int(row["learners"])
+        assert per_agent == pytest.approx(float(row["mean_return"]), abs=1e-5)
+    assert "| run | team_return | success_rate |" in done.stdout
+    assert "Hindsight is off for iborm, mine:Cautious." in done.stdout
+    assert done.stdout.count("learners=2 − mine:Cautious caution=0.9 height=2 learners=2 |") == 2
+    assert done.stdout.count(" − ") == 8 and (tmp_path / "s/curves.png").exists()
+
+
+SCRIPT = """
+import gymnasium, tinyiborm, toys
+from tinyiborm.methods import METHODS
+
+if __name__ == "__main__":
+    class Hidden(toys.Cautious):
+        pass
+
+    METHODS["hidden"] = Hidden
+    gymnasium.register("Late-v0", lambda: toys.Echo())
+    for out, task in ("id", {"env": "Late-v0"}), ("object", {"task": toys.Cue()}):
+        (result,) = tinyiborm.sweep(out, jobs=1, algo="hidden", steps=20, **task)
+        print(result["status"], result["learners"])
+"""
+
+
+def test_what_a_script_registers_or_makes_reaches_its_workers(tmp_path):
+    shutil.copy(ROOT / "tests" / "toys.py", tmp_path)
+    (tmp_path / "script.py").write_text(f"import sys; sys.path.append({str(ROOT)!r}){SCRIPT}")
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True)
+    assert done.stdout.split() == [b"ok", b"1", b"ok", b"2"], done.stderr
+
+
+class Ageing(Cue):
+    """Pays less and less, so a run would notice if another had played it before."""
+
+    age = 0
+
+    def step(self, actions):
+        self.age += 1
+        rewards, *rest = super().step(actions)
+        return rewards / self.age, *rest
+
+
+def test_each_run_gets_a_task_of_its_own(sweep, tmp_path):
+    task = Ageing()
+    for out, seeds in (("alone", 1), ("second", [0, 1])):
+        name = sweep(tmp_path / out, algo="dqn", task=task, seed=seeds, **BRIEF)[-1]["run"]
+    assert_same_run(tmp_path / "alone" / name, tmp_path / "second" / name)
+    assert vars(task) == vars(Ageing())
+    task.lock = threading.Lock()
+    with pytest.raises(UserError, match="can't be copied"):
+        sweep(algo="dqn", task=task)
+
+
+def test_a_folder_knows_its_task_object_again(sweep, tmp_path):
+    sweep(algo="dqn", task=Cue(), **BRIEF)
+    (used := Cue()).reset(np.random.default_rng(5), 3)
+    assert len(sweep(algo="dqn", task=used, seed=1, **BRIEF)) == 2
+    hidden = Cue()
+    hidden.height = np.ones(3) * 2  # no plain attribute, so only play can tell
+    for other in (Cue(height=2.0), Cue(learners=1), hidden, Ageing(), Echo(), None):
+        with pytest.raises(UserError, match="choose another --out"):
+            sweep(algo="dqn", task=other, seed=2, **BRIEF)
+    assert len(list(tmp_path.glob("dqn*"))) == 2
+
+
+def test_a_seed_that_never_hears_of_success_counts_as_none(sweep, tmp_path):
+    first, _ = sweep(algo="dqn", task=Echo(), seed=[0, 1], **BRIEF)
+    path = tmp_path / first["run"] / "result.json"
+    path.write_text(json.dumps({"status": "ok", "team_return": 0.0}))
+    assert sweep(algo="dqn", task=Echo(), **BRIEF)[0]["success_rate"] == 0
+
+
+def test_a_large_grid_builds_each_environment_once(monkeypatch):
+    made, init = [], Cue.__init__
+    monkeypatch.setattr(Cue, "__init__", lambda self, height: made.append(init(self, height)))
+    heights = ["height=1", "height=2"]
+    jobs = grid("dqn", env="toys:Cue", env_arg=heights, gamma=np.linspace(0, 1, 10), seed=range(10))
+    assert len({job.name for job in jobs}) == 200 and len(made) == 2
+
+
+def test_windows_gets_no_more_processes_than_it_allows(monkeypatch):
+    asked = []
+    monkeypatch.setattr(executors, "sys", type("sys", (), {"platform": "win32"}))
+    monkeypatch.setattr(
+        executors, "ProcessPoolExecutor", lambda n, *_: asked.append(n) or ThreadPoolExecutor(1)
+    )
+    with executors.local_processes(128, "sweep"):
+        assert asked == [61]
+
+
+FORMAT_1 = {  # made by 0.1.0: seed 0 is finished, and the last method's seed 1 was stopped
+    "gym": {"algo": "a2c", "env": "CartPole-v1", "steps": 1000},
+    "navigation": {"algo": ["a2c", "iborm-set"], "episodes": 8, "side_by_side": 4}
+    | {"width": 2, "code_size": 2, "lambda2": 0, "lambda3": 0},
+}
+
+
+@pytest.mark.parametrize("name", FORMAT_1)
+def test_a_sweep_of_format_1_opens_resumes_and_grows(name, sweep, tmp_path):
+    out = shutil.copytree(ROOT / "tests/format1/sweeps" / name, tmp_path / name)
+    before = list(csv.DictReader((out / "results.csv").read_text().splitlines()))
+    finished = {path: path.stat().st_mtime_ns for path in out.glob("*seed=0*/*")}
+    (stopped,) = out.glob("*seed=1*/metrics.csv")
+    logged = stopped.read_text()
+    for _ in range(2):
+        results = sweep(out, seed=range(3), hidden1=4, hidden2=4, **FORMAT_1[name])
+    assert finished == {path: path.stat().st_mtime_ns for path in out.glob("*seed=0*/*")}
+    assert stopped.read_text().startswith(logged) and stopped.read_text() != logged
+    assert {result["status"] for result in results} == {"ok"} and " − " not in report(out)
+    for old, new in zip(before, results[::3], strict=True):
+        score = "team_return" if name == "gym" else "mean_return"
+        assert new[score] == pytest.approx(float(old["mean_return"]), 1e-5)
+    oldest, newest = (Run.open(out / results[n]["run"]).plan().settings for n in (-3, -1))
+    assert oldest | {"seed": 2} == newest  # though today's defaults differ
+
+
+@pytest.mark.parametrize("key", ["algo", "env"])
+def test_a_shared_sweep_loads_no_code_from_inside_itself(key, sweep, tmp_path, monkeypatch):
+    out = shutil.copytree(ROOT / "tests/format1/sweeps/gym", tmp_path / "shared")
+    axes = FORMAT_1["gym"] | {"hidden1": 4, "hidden2": 4}
+    run = out / sweep(out, **axes)[0]["run"]
+    config = json.loads((run / "config.json").read_text())
+    (config if key == "algo" else config["settings"])[key] = "planted:Thing"
+    (run / "config.json").write_text(json.dumps(config))
+    (out / "planted.py").write_text("raise SystemExit('it ran')")
+    monkeypatch.chdir(out)
+    assert "no code is loaded" in refused("eval", run.name)
+    assert f"other settings ({key})" in refused("sweep", "--out", ".", *flags(axes))
+    assert cli("plot", ".", "--out", tmp_path / "a.svg").exit_code == 0
