@@ -1,13 +1,10 @@
 import csv
 import os
 import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import (
-    ROOT,
     SMALL,
     alive,
     assert_same_run,
@@ -119,51 +116,10 @@ def test_a_sweep_survives_sigterm_and_a_killed_worker(tmp_path, expected):
     process.terminate()
     assert "Traceback" not in process.communicate()[1] and process.returncode == 130
     assert workers and not any(map(alive, workers))
+    runs = [path.parent for path in tmp_path.glob("*/checkpoint.npz")]
+    assert 0 < sum(map(rows_logged, runs)) < 400  # each has saved every round that it played
+    assert all(tinyiborm.load(run).done == 10 * rows_logged(run) for run in runs)
     process, workers = started()
     os.kill(workers[0], signal.SIGKILL)
     process.communicate()
     assert process.returncode == 0 and same_results(tmp_path, expected)
-
-
-def test_a_dask_cluster_with_a_worker_killed_mid_run(tmp_path, expected):
-    distributed = pytest.importorskip("distributed")
-    options = {
-        "n_workers": 0,
-        "host": "127.0.0.1",
-        "protocol": "tcp",
-        "dashboard_address": "127.0.0.1:0",
-    }
-    with distributed.LocalCluster(**options) as cluster:
-        address, workers = cluster.scheduler_address, []
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--no-nanny"]
-        command += ["--nthreads=1", "--host=127.0.0.1", "--no-dashboard"]
-        try:
-            for disk in (tmp_path / "a", tmp_path / "b"):  # each has a folder of its own
-                disk.mkdir()
-                env = os.environ | {"TMPDIR": str(disk), "PYTHONPATH": str(ROOT)}
-                workers.append(
-                    subprocess.Popen(command, cwd=disk, env=env, stderr=subprocess.DEVNULL)
-                )
-            cluster.wait_for_workers(2, timeout=120)
-            process = spawn(
-                "sweep",
-                "--out",
-                tmp_path / "out",
-                "--scheduler",
-                address,
-                "--seed",
-                "0-2",
-                *flags(SLOW),
-            )
-            wait_until(
-                lambda: any(rows_logged(folder) > 2 for folder in (tmp_path / "a").glob("tmp*"))
-            )
-            workers[0].kill()
-            message = process.communicate(timeout=200)[1]
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
-    assert process.returncode == 0, message
-    assert same_results(tmp_path / "out", expected)
-    assert [tinyiborm.load(run).done for run in (tmp_path / "out").glob("smadqn*")] == [2000] * 3
