@@ -15,7 +15,7 @@ from tinyiborm.studies.reproduction import expected_seconds
 @pytest.mark.parametrize(
     "name, words, picture",
     [
-        ("bottleneck", "iborm lambda2=1.0", "information-plane.png"),
+        ("bottleneck", "iborm-vib, λ2 = 1 |", "information-plane.png"),
         ("sets", "without the code z", None),
     ],
 )

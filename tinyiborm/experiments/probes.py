@@ -14,8 +14,8 @@ from tinyiborm.engine.optim import Adam, annealed
 from tinyiborm.envs.protocol import Rollout, stack
 from tinyiborm.methods.smadqn import Smadqn
 
-EPISODES, SAMPLES, HELD_OUT, STEPS = 600, 6000, 1500, 800
-INFORMATION_NOISE = 1.0  # of each unit's own deviation; with less, the estimate nears its cap
+EPISODES, SAMPLES, HELD_OUT, STEPS = 2000, 6000, 1500, 800
+INFORMATION_NOISE = 1.0  # of the code's own deviation; with less, the estimate nears its cap
 
 
 def behaviour_samples(method: Smadqn, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -34,6 +34,7 @@ def behaviour_samples(method: Smadqn, rng: np.random.Generator) -> tuple[Array, 
 def _held_out_outputs(
     z: Array, targets: Array, loss: Callable[[Array, Array], Array], rng: np.random.Generator
 ) -> Array:
+    z = (z - z.mean(0)) / (z.std(0) + 1e-6)  # so the probe also reads a unit too faint for G
     network = MLP(z.shape[1], 64, 64, targets.shape[1])
     params = {"probe": network.init(rng, 0.1)}
     adam = Adam(params)
@@ -43,6 +44,12 @@ def _held_out_outputs(
         _, grads = differentiate(lambda p: {"loss": loss(network(p["probe"], x), y)}, params)  # noqa: B023
         adam.step(params, grads, annealed(0.01, step / STEPS, 1.0))
     return network(params["probe"], z[:HELD_OUT])
+
+
+def explained(z: Array, features: Array, rng: np.random.Generator) -> Array:
+    """For each feature, the share of its variance (R²) that a probe recovers from z."""
+    errors = _held_out_outputs(z, features, squared_error, rng) - features[:HELD_OUT]
+    return 1 - np.square(errors).mean(0) / features[:HELD_OUT].var(0)
 
 
 def noisy_information(z: Array, rng: np.random.Generator) -> float:
@@ -57,25 +64,32 @@ def noisy_information(z: Array, rng: np.random.Generator) -> float:
 
 
 def probe(method: Smadqn, seed: int = 0) -> dict[str, float]:
-    """Train fresh probes on z from test episodes, where the distractors say nothing."""
+    """Train fresh probes on z from navigation's test episodes, where distractors say nothing."""
     rng, view = np.random.default_rng([seed, EVALUATION]), method.task.view
     behaviour, actions = behaviour_samples(method, rng)
-    z = method.encode(method.params, behaviour)
-    deviations = z.std(0)
-    z = (z - z.mean(0)) / (deviations + 1e-6)  # so the probes also read a code too faint for G
     labels, truth = one_hot(actions, method.task.actions), actions[:HELD_OUT]
-    logits = _held_out_outputs(z, labels, cross_entropy, rng)
-    prior = np.log(labels.mean(0)[truth])
+    z = method.encode(method.params, behaviour)
+    deviation = np.sqrt(z.var(0).mean())
     found = {
-        "code_deviation": float(deviations.mean()),
-        "action_accuracy": float((logits.argmax(1) == truth).mean()),
-        "action_information": float((pick(log_softmax(logits), truth) - prior).mean()),
-        "observation_information": noisy_information(z[::3], rng),
+        "code_deviation": deviation,
+        "action_accuracy": np.mean(
+            _held_out_outputs(z, labels, cross_entropy, rng).argmax(1) == truth
+        ),
     }
+
+    # The information plane. Every code meets the same noise, in proportion to its own size.
+    scaled = (z - z.mean(0)) / (deviation + 1e-6)
+    blurred = scaled + INFORMATION_NOISE * rng.standard_normal(z.shape, np.float32)
+    log_p = pick(log_softmax(_held_out_outputs(blurred, labels, cross_entropy, rng)), truth)
+    found["action_information"] = np.mean(log_p - np.log(labels.mean(0)[truth]))
+    found["observation_information"] = noisy_information(scaled[::3], rng)
+
+    rest, badges = np.split(behaviour, [behaviour.shape[1] - view.badges], axis=1)
     if view.distractors:
-        extra = behaviour[:, -view.distractors :]
-        errors = _held_out_outputs(z, extra, squared_error, rng) - extra[:HELD_OUT]
-        explained = 1 - np.square(errors).mean(0) / extra[:HELD_OUT].var(0)
-        cues, noise = np.array_split(explained, 2)
-        found |= {"cue_r2": float(cues.mean()), "noise_r2": float(noise.mean())}
-    return found
+        cues, noise = np.array_split(explained(z, rest[:, -view.distractors :], rng), 2)
+        found |= {"cue_r2": cues.mean()} | ({"noise_r2": noise.mean()} if noise.size else {})
+    if view.badges:
+        swapped = method.encode(method.params, np.hstack([rest, rng.permutation(badges)]))
+        found["badge_r2"] = explained(z, badges, rng).mean()
+        found["badge_share"] = np.square(swapped - z).mean() / (2 * deviation**2 + 1e-12)
+    return {name: float(value) for name, value in found.items()}

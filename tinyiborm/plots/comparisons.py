@@ -81,25 +81,3 @@ def plot_bands(
     if alike:
         legend_below(figure, lines, BAND_KEY)
     save(figure, out)
-
-
-def plot_information_plane(paths: Mapping[str, Mapping[str, Array]], out: Path) -> None:
-    """{panel: {label: (seeds, checkpoints, 2)}}, from untrained to trained."""
-    figure, axes = panels(len(paths), size=(4.4, 3.8))
-    for axis, (title, lines) in zip(axes, paths.items(), strict=True):
-        for index, (label, seeds) in enumerate(lines.items()):
-            colour, mean = f"C{index}", seeds.mean(0)
-            axis.plot(seeds[..., 0].T, seeds[..., 1].T, color=colour, alpha=0.25, linewidth=0.8)
-            axis.plot(*mean.T, ".-", color=colour, label=label)
-            axis.plot(*mean[0], "o", color=colour, markerfacecolor="white", markersize=8)
-            axis.plot(*mean[-1], "*", color=colour, markersize=14)
-        axis.set(title=title, xlabel="I(observation; z + noise), nats", ylabel="I(z; action), nats")
-    figure.legend(
-        *axes[0].get_legend_handles_labels(),
-        loc="outside lower center",
-        ncols=4,
-        fontsize=8,
-        title="○ untrained, ★ trained",
-        title_fontsize=8,
-    )
-    save(figure, out)

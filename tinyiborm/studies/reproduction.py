@@ -1,5 +1,7 @@
 """`reproduce`: runs a study's sweeps, each in a folder of its own, and writes its report."""
 
+import json
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -30,6 +32,7 @@ QUICK_NOTE = "The quick form: these runs are too few and too short to judge a me
 
 # Seconds for 10,000 episodes on one core of the machine in docs/results.md.
 SECONDS = {"iborm": 70, "smadron": 35, "smadqn": 30, "dqn": 25, "a2c": 25, "iborm-set": 70}
+SMALL = 8  # the same, for the bottleneck study's small networks
 
 
 def _folder(out: str | Path, quick: bool) -> Path:
@@ -43,13 +46,20 @@ def expected_seconds(study: str, out: str | Path, quick: bool = False) -> float:
         if steps := vars(job.config).get("steps"):  # foraging
             return 2 + (40 if job.settings.get("view") == "raw" else 14) * steps / 1e6
         one_at_a_time = 25 * (job.settings.get("preset") == "paper")  # acting costs that much more
-        return 2 + (SECONDS[job.algo] + one_at_a_time) * vars(job.config)["episodes"] / 10_000
+        usual = SMALL if "hidden1" in job.settings else SECONDS.get(job.algo, SMALL)
+        return 2 + (usual + one_at_a_time) * (vars(job.config)["episodes"] or 10_000) / 10_000
 
-    plan, folder = STUDIES[study].sweeps(quick, {}), _folder(out, quick)
-    left = (
-        j for name in plan for j in plan[name] if not (folder / name / j.name / RESULT).exists()
-    )
-    return sum(map(seconds, left))
+    chosen, folder, total = STUDIES[study], _folder(out, quick), 0.0
+    results: Results = defaultdict(list)
+    for name in chosen.sweeps(quick, results):
+        for job in chosen.sweeps(quick, results)[name]:  # a sweep may depend on those before it
+            if (saved := folder / name / job.name / RESULT).exists():
+                results[name].append(
+                    {"algo": job.algo, **job.settings, **json.loads(saved.read_bytes())}
+                )
+            else:
+                total += seconds(job)
+    return total
 
 
 def reproduce(
