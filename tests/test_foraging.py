@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 
+import tinyiborm
 from tinyiborm.common import UserError
 from tinyiborm.envs.foraging.rules import LOAD, MOVES, Rules, distances
 from tinyiborm.envs.foraging.task import Foraging
 from tinyiborm.envs.foraging.views import VIEWS, relative
 from tinyiborm.envs.protocol import Rollout
+from tinyiborm.experiments.runs import Trained
+from tinyiborm.plots.canvas import new_figure
 
 
 def package(name):
@@ -155,3 +158,40 @@ def test_unusual_boards_play(name, view):
 def test_a_board_that_cannot_be_is_refused(name, cause):
     with pytest.raises(UserError, match=cause):
         ours(name)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("foraging") / "run"
+    return tinyiborm.train("iborm", out, env="foraging-6x6-2p-2f", steps=150_000)
+
+
+def test_the_defaults_learn_and_the_policy_plays_the_package_as_it_plays_ours(run):
+    scores = tinyiborm.evaluate(run, 200)
+    assert scores["team_return"] > 0.8 > 2 * scores["baselines"]["random"]["team_return"]
+    env, act, method = package("6x6-2p-2f"), tinyiborm.policy(run), tinyiborm.load(run)
+    for seed in range(20):
+        observations, over = env.reset(seed=seed)[0], False
+        act.reset()
+        method.task.begin(*(part[None] for part in board(observations)))
+        while not over:
+            actions = act(observations)
+            assert list(actions) == method.policy(method.task)[0].tolist()
+            method.task.step(np.array([actions]))
+            observations, _, over, _, _ = env.step(actions)
+
+
+def test_another_boards_observation_is_refused(run):
+    with pytest.raises(UserError, match=r"shape \(2, 15\); expected numbers of shape \(2, 12\)"):
+        tinyiborm.policy(run)(np.zeros((2, 15)))
+
+
+def test_the_last_frame_shows_every_piece_where_it_is(run):
+    with Trained.open(run) as trained:
+        *_, last = trained.plan.kind.film(trained.method, seed=0)
+    foods, players = last.args[1:]
+    last(figure := new_figure())
+    (axis,) = figure.axes
+    drawn = {(*text.get_position()[::-1], int(text.get_text())) for text in axis.texts}
+    assert drawn == set(map(tuple, [*foods[0], *players[-1]]))
+    assert axis.get_title() == f"step {len(foods) - 1}: team return 1.00"

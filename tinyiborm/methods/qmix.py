@@ -27,23 +27,21 @@ class Qmix(Vdn):
     """Value decomposition through a mixing network that rises with each agent's utility."""
 
     config_type: ClassVar[type[Config]] = QmixConfig
-    config: QmixConfig
 
     def __init__(self, config: QmixConfig, task: Task) -> None:
         super().__init__(config, task)
-        self.target = copy(self.params)  # the mixer has a target network too
-
-    def build_encoder(self, teammates: int, features: int) -> Arrays:
-        """There is no encoder. The other networks here turn the state into the mixer's weights."""
-        (own,), units = peek(self.task).own, self.config.mixer_size
-        self.hypernetworks = {
+        own, units = peek(task).own[0], config.mixer_size
+        self.hypernetworks = {  # each turns the state into some of the mixer's weights
             "w1": MLP(own.size, units, len(own) * units),
             "b1": MLP(own.size, units),
             "w2": MLP(own.size, units, units),
             "b2": MLP(own.size, units, 1),
         }
         # Weights of about 1/√units give the mixer a slope near 1 at first, like VDN's sum.
-        return {name: net.init(self.rng, units**-0.5) for name, net in self.hypernetworks.items()}
+        for name, network in self.hypernetworks.items():
+            self.params[name] = network.init(self.rng, last_scale=units**-0.5)
+        self.target = copy(self.params)
+        self.optimizer = type(self.optimizer)(self.params)
 
     def mix(self, params: Arrays, chosen: Array, own: Array) -> Array:
         """Q_tot = elu(q |W1| + b1) |w2| + b2. No weight is negative, so ∂Q_tot / ∂q_i ≥ 0."""
