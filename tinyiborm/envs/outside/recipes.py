@@ -10,10 +10,8 @@ from typing import Any
 from tinyiborm.common import UserError
 from tinyiborm.common.imports import find_module, import_extra, import_named, is_module_name
 
-FORMS = (
-    "navigation, foraging-8x8-2p-3f, tictactoe, go5, "
-    "a Gymnasium id, a PettingZoo module, or module:Class"
-)
+BUILT_IN = "navigation, foraging-8x8-2p-3f and the like, tictactoe or go5"
+FORMS = f"{BUILT_IN}; a Gymnasium id, a PettingZoo module or module:Class"
 
 
 def is_task(thing: Any) -> bool:
@@ -83,9 +81,12 @@ def _unpickled(name: str, make: bytes) -> Recipe:
 
 
 def _registered(name: str, gym_id: str, arguments: dict[str, Any]) -> Recipe:
-    gym = import_extra("gymnasium", "gym")
     if ":" in gym_id or not gym_id:
         raise UserError(f"--env must be {FORMS}, not {name!r}")
+    try:
+        gym = import_extra("gymnasium", "gym")
+    except UserError as error:
+        raise UserError(f"{name} is not {BUILT_IN}. If it is a Gymnasium id, {error}") from error
     entry = gym.registry.get(gym_id, gym_id)  # for a wrong id, Gymnasium suggests a right one
     return RegisteredRecipe(
         name, partial(gym.make, entry, **{"disable_env_checker": True} | arguments)
