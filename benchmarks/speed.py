@@ -1,8 +1,9 @@
-"""Ours beside eager PyTorch and beside the bare matrix products, interleaved on one core.
+"""Ours beside eager PyTorch, compiled JAX and the bare matrix products, interleaved on one core.
 
 Run it on an idle machine: python benchmarks/speed.py. It needs the `bench` extra.
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 import click
+import jax
 import numpy as np
 import torch
 
@@ -23,6 +25,7 @@ from tinyiborm.experiments.summaries import table
 from tinyiborm.experiments.vectors import update_vectors
 
 sys.path.append(str(Path(__file__).parents[1] / "examples"))
+import jax_port  # noqa: E402
 from pytorch_port import Port, exported_batch  # noqa: E402
 
 
@@ -44,10 +47,17 @@ def time_update(algo: str, agents: int, repeats: int) -> list[str]:
     def update() -> object:
         return method.update(batch, method.config.learning_rate)
 
-    rivals = update, lambda: port.update(tensors), products_of(update)
+    compiled, arrays = jax_port.Port(vectors), jax_port.exported_batch(vectors)
+
+    def jax_update() -> object:
+        return jax.block_until_ready(compiled.update(arrays))
+
+    jax_update()  # compiles
+    rivals = update, lambda: port.update(tensors), jax_update, products_of(update)
     times = [[timeit.timeit(rival, number=20) / 20 for rival in rivals] for _ in range(repeats)]
-    ours, theirs, floor = 1000 * np.median(times, axis=0)
-    return [algo, str(agents), *(f"{value:.2f}" for value in (ours, theirs, floor, ours / theirs))]
+    ours, *others = 1000 * np.median(times, axis=0)
+    cells = ours, *others, ours / others[0], ours / others[1]
+    return [algo, str(agents), *(f"{value:.2f}" for value in cells)]
 
 
 def time_run(agents: int, episodes: int) -> list[str]:
@@ -76,9 +86,11 @@ def time_run(agents: int, episodes: int) -> list[str]:
 @click.option("--episodes", default=10_000, help="In a whole run.")
 @click.option("--repeats", default=15, help="Timings of 20 updates each, for a median.")
 def main(episodes: int, repeats: int) -> None:
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # JAX has no switch for its threads
     torch.set_num_threads(1)
     rows = (time_update(a, n, repeats) for a in ("iborm", "smadron", "smadqn") for n in (3, 7))
-    print(table(["one update", "N", "ours, ms", "PyTorch, ms", "products, ms", "ratio"], rows))
+    header = ["one update, ms", "N", "ours", "PyTorch", "JAX", "products", "÷ PyTorch", "÷ JAX"]
+    print(table(header, rows))
     rows = (time_run(agents, episodes) for agents in (3, 7))
     print(table(["IBORM run, N", "ours, s", "PyTorch, s", "ratio", "updates"], rows))
 

@@ -79,7 +79,9 @@ def train(**options: Any) -> None:
 @main.command("eval")
 @click.argument("source")
 @navigation_flags
-@click.option("--episodes", type=int, help="[2,000 for navigation, 200 games, or else 100]")
+@click.option(
+    "--episodes", type=int, help="[navigation 2,000; foraging 1,000; games 200; else 100]"
+)
 @click.option("--trace", metavar="FILE", help="Write the episodes here, as JSON Lines.")
 @click.option(
     "--opponent", help="For a board game: random, perfect, mcts or a run folder. [random]"
@@ -88,8 +90,8 @@ def train(**options: Any) -> None:
 def evaluate(source: str, as_json: bool, **options: Any) -> None:
     """Score a policy on unseen tasks.
 
-    SOURCE is a run folder, pretrained:iborm, pretrained:iborm-set, or a scripted policy: rank,
-    nearest, random, optimal or sinkhorn.
+    SOURCE is a run folder, pretrained:iborm, pretrained:iborm-set, pretrained:iborm-vib, or a
+    scripted policy: rank, nearest, random, optimal or sinkhorn.
     """
     scores = _scores(source, **given(options))
     click.echo(json.dumps(scores) if as_json else describe(source, scores))
