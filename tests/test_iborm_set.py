@@ -165,9 +165,9 @@ def test_the_report_puts_planted_runs_in_their_cells(monkeypatch, tmp_path):
     ablated = [run("brief_n20", 0.1, 1.5, blind=True), run("brief_n20", 0.2, 1.6, shaping=0.0)]
     lines = sets.report({"sets": whole, "sets-ablations": ablated}, tmp_path).splitlines()
     for line in [
-        "| 7 | 100.0 / 1.02, 1.04 | 90.0 / 1.30 | 80.0 / 1.70 |",
-        f"| {STARTS['rings']} | 50.0, 70.0 / 2.00 | – / – | – / – |",
-        "| untrained | 0.0, 25.0 / –, 3.00 | – / – | – / – |",
+        "| 7 | 100.0 (all 2) / 1.03 (1.02, 1.04) | 100.0 / 1.04 | 90.0 / 1.30 | 80.0 / 1.70 |",
+        f"| {STARTS['rings']} | 60.0 (50.0, 70.0) / 2.00 (all 2) | 50.0 / 2.00 | – / – | – / – |",
+        "| untrained | 12.5 (0.0, 25.0) / 3.00 | – / – | – / – |",
         "| without the code z | – / – | 10.0 / 1.50 | – / – |",
         "| without a cost for distance | – / – | 20.0 / 1.60 | – / – |",
     ]:

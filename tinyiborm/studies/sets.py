@@ -11,6 +11,7 @@ from tinyiborm.common import EVALUATION
 from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.envs.navigation.trials import TEST_TASKS
+from tinyiborm.experiments.cells import KEY, shown
 from tinyiborm.experiments.grid import Job
 from tinyiborm.experiments.jobs import Result, train_and_score
 from tinyiborm.experiments.runs import load
@@ -88,23 +89,28 @@ def work(job: Job, folder: Path) -> Result:
     return result | main_scores(player, tasks) | brief_scores(job.plan.build(), tasks, "untrained")
 
 
-def cell(results: list[Result], name: str) -> str:
-    """Success / steps, with a figure for each seed, or just one where all of them agree."""
-
-    def each(measure: str, scale: int, digits: int) -> str:
-        values = (result.get(f"{name}_{measure}") for result in results)
-        shown = ["–" if value is None else f"{scale * value:.{digits}f}" for value in values]
-        return ", ".join(shown if len(set(shown)) > 1 else shown[:1])
-
-    return f"{each('success_rate', 100, 1)} / {each('steps_over_optimal', 1, 2)}"
+def cell(results: list[Result], name: str, worst: bool = False) -> str:
+    """Success / steps over the seeds, or the `worst` that any seed has of each."""
+    parts = []
+    for measure, worst_of in zip(MEASURES, (min, max), strict=True):
+        key = f"{name}_{measure}"
+        values = [result[key] for result in results if result.get(key) is not None]
+        parts.append(shown([worst_of(values)] if worst and values else values, measure))
+    return " / ".join(parts)
 
 
 def report(results: Results, out: Path) -> str:
     whole = results["sets"]
     tasks = max(result.get("test_episodes", 40) for result in whole)
-    players = {"iborm-set": whole} | {name: [main_scores(name, tasks)] for name in RIVALS}
-    by_size = [[n, *(cell(p, f"n{n}") for p in players.values())] for n in SIZES]
-    by_start = [[STARTS[name], *(cell(p, name) for p in players.values())] for name in STARTS]
+    rivals = [main_scores(name, tasks) for name in RIVALS]
+    players = ["iborm-set", "its worst seed", *RIVALS]
+
+    def compared(name: str) -> list[str]:
+        ours = [cell(whole, name), cell(whole, name, worst=True)]
+        return ours + [cell([rival], name) for rival in rivals]
+
+    by_size = [[n, *compared(f"n{n}")] for n in SIZES]
+    by_start = [[description, *compared(name)] for name, description in STARTS.items()]
 
     variants = {"whole": (whole, "brief"), "untrained": (whole, "untrained")}
     for label, change in ABLATIONS.items():
@@ -117,8 +123,7 @@ def report(results: Results, out: Path) -> str:
     ]
     return "\n".join(
         [
-            "Each cell is success in percent / steps over optimal. Where seeds differ, it has "
-            "a figure for each.\n",
+            f"Scores are success / steps over optimal. {KEY}",
             table(["N", *players], by_size),
             table(["start", *players], by_start),
             table(["iborm-set", *columns.values()], ablations),
