@@ -18,10 +18,23 @@ def slow_series(rng, rows, dimensions):
     return series
 
 
-@pytest.mark.parametrize("dimensions, nats", [(5, 0), (1, 2), (3, 1), (5, 2)])
+@pytest.mark.parametrize("dimensions, nats", [(5, 0), (1, 2), (3, 1), (5, 0.5)])
 def test_correlated_gaussians(rng, dimensions, nats):
     estimate = estimate_mi(*gaussians(rng, dimensions, nats))
     assert estimate == pytest.approx(nats, abs=0.02, rel=0.07)
+
+
+def test_a_dependence_without_correlation(rng):
+    """Flipping the sign of the small values of y can be undone, so it loses nothing."""
+    x, y = gaussians(rng, 1, 0.5)
+    folded = np.where(abs(y) < 1.54, -y, y)
+    assert abs(np.corrcoef(x[:, 0], folded[:, 0])[0, 1]) < 0.3
+    assert estimate_mi(x, folded) == pytest.approx(0.5, abs=0.07)
+
+
+def test_a_copy_gives_no_more_than_the_rows_can_show(rng):
+    x = rng.normal(size=(200, 5))
+    assert 4 < estimate_mi(x, x) < 2 * np.log(200 / 5)
 
 
 def test_sorted_and_rounded_gaussians(rng):

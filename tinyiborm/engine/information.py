@@ -1,6 +1,7 @@
-"""`estimate_mi`: mutual information by MINE critics, each scored on rows that it never saw."""
+"""`estimate_mi`: mutual information by critics that are each scored on rows that it never saw."""
 
-import math
+from collections.abc import Callable
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
@@ -9,10 +10,14 @@ from numpy.typing import ArrayLike
 from tinyiborm.common import Array, UserError
 from tinyiborm.engine.mine import Mine
 from tinyiborm.engine.ops import join, log_mean_exp, one_hot
-from tinyiborm.engine.optim import annealed, copy
+from tinyiborm.engine.optim import annealed
 
 BLOCKS, FOLDS, MAX_LABELS = 20, 5, 256
 STEPS, BATCH_SIZE, LEARNING_RATE, WEIGHT_DECAY = 700, 256, 0.02, 0.3
+
+Pairs = tuple[Array, Array]  # rows of x, and the rows of y that go with them
+Critic = Callable[[Array], Array]  # T(x, y), for rows that hold x and then y
+Fit = Callable[[Pairs, Pairs, np.random.Generator], Critic]  # (training rows, check rows, rng)
 
 
 def estimate_mi(x: ArrayLike, y: ArrayLike, seed: int = 0) -> float:
@@ -25,9 +30,11 @@ def estimate_mi(x: ArrayLike, y: ArrayLike, seed: int = 0) -> float:
         raise UserError(f"x has {len(xs)} samples and y has {len(ys)}: they must be paired")
     rng, both = np.random.default_rng(seed), np.hstack([xs, ys])
     block = _blocks(both, rng)
-    # Labels need one-hots, but rounded numbers look like labels and do better without: try both.
-    views = [_normal_scores, _with_one_hots] if any(map(_few_values, both.T)) else [_normal_scores]
-    tries = [_cross_validate(view(xs), view(ys), block, rng) for view in views]
+    ranked = _normal_scores(xs), _normal_scores(ys)
+    tries = [_cross_validate(fit, ranked, block, rng) for fit in (_fit_gaussian, _fit_network)]
+    if any(map(_few_values, both.T)):  # labels need one-hots, but rounded numbers do better without
+        labelled = _with_one_hots(xs), _with_one_hots(ys)
+        tries.append(_cross_validate(_fit_network, labelled, block, rng))
     _, estimate = max(tries)  # the check rows choose
     return max(0.0, estimate)
 
@@ -88,45 +95,52 @@ def _blocks(table: Array, rng: np.random.Generator) -> Array:
 
 
 def _cross_validate(
-    x: Array, y: Array, block: Array, rng: np.random.Generator
+    fit: Fit, pairs: Pairs, block: Array, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """The mean bound on the check rows, which say when to stop, and on the test rows."""
-    shuffled = rng.permutation(len(x))  # a row's neighbours would be poor negatives for it
-    x, y, block = x[shuffled], y[shuffled], block[shuffled]
+    """The mean bound on the check rows, and on the test rows, which decide nothing."""
+
+    def rows(wanted: Array) -> Pairs:
+        shuffled = rng.permutation(np.flatnonzero(wanted))  # neighbours would be poor negatives
+        return pairs[0][shuffled], pairs[1][shuffled]
+
     checks, tests = [], []
     for fold in range(FOLDS):
         test, check = block % FOLDS == fold, block % (2 * FOLDS) == (fold + 2) % FOLDS
-        train = ~test & ~check
-        critic, checked = _best_critic(x[train], y[train], x[check], y[check], rng)
-        checks.append(checked)
-        tests.append(_bound(critic, x[test], y[test], negatives=64))
+        critic = fit(rows(~test & ~check), rows(check), rng)
+        checks.append(_bound(critic, *rows(check), negatives=64))
+        tests.append(_bound(critic, *rows(test), negatives=64))
     return float(np.mean(checks)), float(np.mean(tests))
 
 
-def _best_critic(
-    x: Array, y: Array, check_x: Array, check_y: Array, rng: np.random.Generator
-) -> tuple[Mine, float]:
-    """Train a critic on (x, y). Returns it as it was at its best bound on the check rows."""
-    critic = Mine(rng, x.shape[1] + y.shape[1], hidden=(64, 64))
-    critic.params["critic"] = critic.network.init(rng, last_scale=0.01)  # it starts at 0 nats
-    best_bound, best_params = -math.inf, critic.params
+def _fit_gaussian(train: Pairs, _: Pairs, __: np.random.Generator) -> Critic:
+    """log p(x, y) / p(x) p(y), for a Gaussian p. Where that fits, it needs far fewer rows."""
+    both, split = np.hstack(train), train[0].shape[1]
+    together = np.cov(both.T) + 1e-4 * np.eye(both.shape[1])  # a column may copy another
+    apart = together.copy()
+    apart[:split, split:] = apart[split:, :split] = 0
+    form, centre = (np.linalg.inv(apart) - np.linalg.inv(together)) / 2, both.mean(0)
+    return lambda rows: ((rows - centre) @ form * (rows - centre)).sum(-1)
+
+
+def _fit_network(train: Pairs, check: Pairs, rng: np.random.Generator) -> Critic:
+    """A MINE critic, as it was when it did best on the check rows."""
+    x, y = train
+    mine = Mine(rng, x.shape[1] + y.shape[1], hidden=(64, 64))
+    weights = mine.params["critic"] = mine.network.init(rng, last_scale=0.01)  # starts at 0 nats
+    moments = []
     for step in range(STEPS + 1):
         if step % 50 == 0:
-            bound = _bound(critic, check_x, check_y, negatives=16)
-            if bound > best_bound:
-                best_bound, best_params = bound, copy(critic.params)
+            moments.append(partial(mine.network, weights.copy()))
         rows = rng.choice(len(x), min(BATCH_SIZE, len(x)), replace=False)
-        critic.learning_rate = annealed(LEARNING_RATE, step / STEPS, 1.0)
-        critic.fit(x[rows], y[rows])
-        critic.params["critic"] *= 1 - critic.learning_rate * WEIGHT_DECAY
-    critic.params = best_params
-    return critic, best_bound
+        mine.learning_rate = annealed(LEARNING_RATE, step / STEPS, 1.0)
+        mine.fit(x[rows], y[rows])
+        weights *= 1 - mine.learning_rate * WEIGHT_DECAY
+    return max(moments, key=lambda critic: _bound(critic, *check, negatives=16))
 
 
-def _bound(critic: Mine, x: Array, y: Array, negatives: int) -> float:
+def _bound(critic: Critic, x: Array, y: Array, negatives: int) -> float:
     """The Donsker-Varadhan bound. Several negatives for each row steady its E[exp T]."""
-    joint, *shuffled = (
-        critic.network(critic.params["critic"], join(np.roll(x, shift, axis=0), y))
-        for shift in range(min(negatives + 1, len(x)))
-    )
-    return float(joint.mean() - log_mean_exp(np.array(shuffled)))
+    shifts = range(min(negatives + 1, len(x)))
+    joint, *shuffled = (critic(join(np.roll(x, shift, axis=0), y)) for shift in shifts)
+    # If no negative happened to look like a true pair, the bound could be anything: add one.
+    return float(joint.mean() - log_mean_exp(np.append(shuffled, joint.mean())))
