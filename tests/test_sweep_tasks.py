@@ -2,6 +2,7 @@
 
 import csv
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,8 @@ from tinyiborm import UserError
 from tinyiborm.commands.sweeps import _alternatives
 from tinyiborm.envs.navigation import trials
 from tinyiborm.experiments import executors, logbook
-from tinyiborm.experiments.grid import grid
+from tinyiborm.experiments.grid import as_words, grid
+from tinyiborm.experiments.parcels import Parcel
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import METHODS
 from tinyiborm.methods.base import setting
@@ -142,6 +144,17 @@ def test_a_diverged_run_scores_the_same_on_a_slow_and_a_fast_machine(sweep, tmp_
 )
 def test_an_env_arg_is_split_at_its_outer_commas(typed, values):
     assert _alternatives(typed) == values
+
+
+def test_a_label_tells_a_number_from_its_text():
+    assert as_words("env_arg", {"a": 3, "b": "3", "c": "easy"}) == "a=3 b='3' c=easy"
+
+
+def test_a_worker_that_joins_late_with_another_version_refuses(monkeypatch):
+    parcel = pickle.loads(pickle.dumps(Parcel("a job", {})))
+    monkeypatch.setattr(tinyiborm, "__version__", "9.9")
+    with pytest.raises(UserError, match="a worker has tinyiborm 9.9"), parcel.opened():
+        pass
 
 
 def test_a_variant_in_a_users_file_is_swept_against_iborm_on_their_task(tmp_path):

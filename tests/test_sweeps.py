@@ -25,7 +25,7 @@ from tinyiborm.experiments.jobs import run_jobs, train_and_score
 from tinyiborm.experiments.summaries import summary, table
 
 GRID = ["--algo", "iborm, smadqn", "--seed", "0-1", *flags(SMALL)]
-SLOW = SMALL | {"algo": "smadqn", "episodes": 2000, "update_every": 50}
+SLOW = SMALL | {"algo": "smadqn", "episodes": 1000, "update_every": 50}
 
 
 def test_intervals_match_printed_tables():
@@ -117,7 +117,7 @@ def test_a_sweep_survives_sigterm_and_a_killed_worker(tmp_path, expected):
     assert "Traceback" not in process.communicate()[1] and process.returncode == 130
     assert workers and not any(map(alive, workers))
     runs = [path.parent for path in tmp_path.glob("*/checkpoint.npz")]
-    assert 0 < sum(map(rows_logged, runs)) < 400  # each has saved every round that it played
+    assert 0 < sum(map(rows_logged, runs)) < 200  # each has saved every round that it played
     assert all(tinyiborm.load(run).done == 10 * rows_logged(run) for run in runs)
     process, workers = started()
     os.kill(workers[0], signal.SIGKILL)

@@ -36,6 +36,7 @@ def _start_worker(lifeline: Connection, sweep: str) -> None:
     def stop_when_cut() -> None:
         wait([lifeline])
         stop(sweep)
+        time.sleep(0.3)  # a terminal's Ctrl-C may have reached the run too, which is now saving
         signal.raise_signal(signal.SIGINT)  # a run saves itself on this, and all else ignores it
 
     end_with_parent()

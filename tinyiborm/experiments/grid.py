@@ -14,7 +14,7 @@ from typing import Any
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import as_typed, flag
 from tinyiborm.envs.kind import Kind
-from tinyiborm.envs.outside.recipes import keywords
+from tinyiborm.envs.outside.recipes import keywords, literal
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
 from tinyiborm.methods import find_method
 
@@ -25,9 +25,12 @@ REPORTED = {"run", "status", "success_rate", "win_rate", "team_return", "mean_re
 
 def as_words(name: str, value: Any) -> str:
     """A setting as folder names and labels show it."""
-    if name == "env_arg":
-        return " ".join(f"{keyword}={given}" for keyword, given in keywords(value).items())
-    return f"{name}={value}"
+    if name != "env_arg":
+        return f"{name}={value}"
+    return " ".join(  # quotes stay where they matter, as in N='3'
+        f"{keyword}={given if literal(str(given)) == given else repr(given)}"
+        for keyword, given in keywords(value).items()
+    )
 
 
 class Job:
@@ -96,11 +99,11 @@ def grid(algo: str | Iterable[str] = "iborm", task: Any = None, **axes: Any) -> 
     algos, values = _values(algo), {name: _values(axis) for name, axis in axes.items()}
     if not 1 <= (size := len(algos) * prod(map(len, values.values()))) <= MAX_RUNS:
         raise UserError(f"a sweep holds 1 to {MAX_RUNS:,} runs, not {size:,}")
-    task, jobs = own_copy(task), {}
+    task, arms = own_copy(task), {}
     kinds: dict[str, Kind] = {}  # shared, since finding a task's defaults may take building it
     for name in algos:
         known = find_method(name).config_type.settings() | TASK_OPTIONS
-        used = [axis for axis in values if axis in known]
+        used = [axis for axis in values if axis in known and axis != "seed"]
         for axis in REPORTED.intersection(used):
             raise UserError(f"a report has a column {axis}, so {name}'s setting needs a new name")
         for combination in product(*(values[axis] for axis in used)):
@@ -109,15 +112,17 @@ def grid(algo: str | Iterable[str] = "iborm", task: Any = None, **axes: Any) -> 
             plan.kind = kinds.setdefault(repr(plan.kind), plan.kind)
             with naming_method(name):
                 job = Job(name, given, plan=plan.suited(given))
-            jobs[job.arm, job.config.seed] = job
+            arms[job.arm] = job
     for axis in values:
-        if not any(axis in job.settings for job in jobs.values()):
+        if not any(axis in job.settings for job in arms.values()):
             raise UserError(f"none of {', '.join(algos)} uses {flag(axis)}")
-    arms = {job.arm: job.name_at(0).casefold() for job in jobs.values()}  # as macOS compares them
-    sharing = Counter(arms.values())
-    for job in jobs.values():
-        job.lookalike = sharing[arms[job.arm]] > 1
-    return list(jobs.values())
+    sharing = Counter(job.name.casefold() for job in arms.values())  # as macOS compares names
+    for job in arms.values():
+        job.lookalike = sharing[job.name.casefold()] > 1
+    jobs = (
+        job.at_seed(seed) for job in arms.values() for seed in values.get("seed", [job.config.seed])
+    )
+    return list({job.name: job for job in jobs}.values())
 
 
 def refuse_unlike_tasks(jobs: list[Job]) -> None:

@@ -1,6 +1,5 @@
 """`reproduce`: runs a study's sweeps, each in a folder of its own, and writes its report."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import Any
 from tinyiborm.common.files import write_csv, write_text
 from tinyiborm.common.settings import checked
 from tinyiborm.experiments.grid import Job
-from tinyiborm.experiments.jobs import RESULT, Result, run_jobs
+from tinyiborm.experiments.jobs import Result, run_jobs
 from tinyiborm.experiments.summaries import hindsight_note
+from tinyiborm.experiments.sweep_folder import saved_result
 from tinyiborm.studies.bottleneck import BOTTLENECK
 from tinyiborm.studies.foraging import FORAGING
 from tinyiborm.studies.learning_speed import FIG4, FIG5
@@ -53,10 +53,8 @@ def expected_seconds(study: str, out: str | Path, quick: bool = False) -> float:
     results: Results = defaultdict(list)
     for name in chosen.sweeps(quick, results):
         for job in chosen.sweeps(quick, results)[name]:  # a sweep may depend on those before it
-            if (saved := folder / name / job.name / RESULT).exists():
-                results[name].append(
-                    {"algo": job.algo, **job.settings, **json.loads(saved.read_bytes())}
-                )
+            if saved := saved_result(folder / name / job.name):
+                results[name].append({"algo": job.algo, **job.settings, **saved})
             else:
                 total += seconds(job)
     return total
