@@ -13,7 +13,15 @@ from tinyiborm.methods import METHODS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 LAYERS = ["common", "engine", "envs", "methods", "experiments", "plots", "studies", "commands"]
-OTHERS_FLAGS = {"--help", "--host", "--nworkers", "--nthreads", "--no-nanny", "--repeats"}
+OTHERS_FLAGS = {
+    "--help",
+    "--host",
+    "--nworkers",
+    "--nthreads",
+    "--no-nanny",
+    "--repeats",
+    "--blame",
+}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)

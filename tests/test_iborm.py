@@ -181,6 +181,11 @@ def test_steps_end_a_run_within_one_step_of_each_episode(algo):
     assert 777 <= trained(algo, steps=777, hidden1=4, hidden2=4).done < 777 + 10
 
 
+def test_a_presets_length_gives_way_to_one_that_is_asked_for():
+    lengths = [build("dqn", agents=7, preset="fast", **asked).total for asked in ({}, {"steps": 9})]
+    assert lengths == [8000, 9]
+
+
 def test_an_estimator_is_swapped_by_overriding_one_method(rng):
     class Energy:
         saved = ()

@@ -72,8 +72,9 @@ class Run:
         settings = self.settings
         if task is not None and not self.own_task:
             settings = {k: v for k, v in settings.items() if k not in TASK_OPTIONS}
-        around = self.folder.resolve().parent  # a sweep's folder, if it has been locked like one
-        shared = around if (around / ".lock").exists() else self.folder
+        around = self.folder.resolve().parent
+        swept = (around / "results.csv").exists() and (self.folder / "result.json").exists()
+        shared = around if swept or (around / ".lock").exists() else self.folder
         try:
             for name in (self.algo, str(settings.get("env", ""))):
                 refuse_code_inside(shared, name)

@@ -31,7 +31,7 @@ STUDIES = {
 QUICK_NOTE = "The quick form: these runs are too few and too short to judge a method by.\n\n"
 
 # Seconds for 10,000 episodes on one core of the machine in docs/results.md.
-SECONDS = {"iborm": 70, "smadron": 35, "smadqn": 30, "dqn": 25, "a2c": 25, "iborm-set": 70}
+SECONDS = {"iborm": 23, "smadron": 15, "smadqn": 11, "dqn": 11, "a2c": 10, "iborm-set": 14}
 SMALL = 8  # the same, for the bottleneck study's small networks
 
 
@@ -45,7 +45,7 @@ def expected_seconds(study: str, out: str | Path, quick: bool = False) -> float:
     def seconds(job: Job) -> float:
         if steps := vars(job.config).get("steps"):  # foraging
             return 2 + (40 if job.settings.get("view") == "raw" else 14) * steps / 1e6
-        one_at_a_time = 25 * (job.settings.get("preset") == "paper")  # acting costs that much more
+        one_at_a_time = 9 * (job.settings.get("preset") == "paper")  # acting costs that much more
         usual = SMALL if "hidden1" in job.settings else SECONDS.get(job.algo, SMALL)
         return 2 + (usual + one_at_a_time) * (vars(job.config)["episodes"] or 10_000) / 10_000
 

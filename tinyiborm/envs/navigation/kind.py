@@ -25,6 +25,22 @@ from tinyiborm.envs.navigation.trials import Trial, add_step, new_episodes
 from tinyiborm.envs.navigation.views import View
 
 A2C = {"gamma": 0.6, "n_step": 2, "reward_scale": 0.3, "learning_rate": 0.005, "entropy": 0.0}
+FAST = {"hidden1": 128, "hidden2": 64, "gamma": 0.4, "side_by_side": 20}
+FAST_BY_TEAM: dict[int, dict[str, Any]] = {  # a larger team needs more updates to get going
+    3: {
+        "hidden1": 64,
+        "side_by_side": 100,
+        "batch_size": 128,
+        "update_every": 44,
+        "replay_size": 2000,
+        "learning_rate": 0.01,
+        "code_scale": 0.03,
+    },
+    4: {"batch_size": 64, "update_every": 16},
+    5: {"batch_size": 64, "update_every": 10},
+    6: {"update_every": 6},
+    7: {"update_every": 6, "episodes": 8000},
+}
 LARGEST_TEAM_LEARNED = 8  # see docs/results.md
 
 
@@ -55,9 +71,13 @@ class NavigationKind(Kind):
     def defaults(self, family: str) -> dict[str, Any]:
         team = min(self.agents, 7)  # 200 steps of replay, and about 25 new transitions an update
         stable = {"replay_size": 200 * team, "update_every": round(25 / team)}
-        suited: dict[str, Any] = {"q-learning": stable, "a2c": A2C}
-        suited["team q-learning"] = {"learning_rate": 0.001}  # QMIX fails at the usual step size
-        return {"episodes": 10_000} | suited[family] if family in suited else {}
+        suited: dict[str, dict[str, Any]] = {
+            "q-learning": {"episodes": 10_000} | stable,
+            "fast": FAST | FAST_BY_TEAM[max(team, 3)],
+            "team q-learning": {"learning_rate": 0.001},  # QMIX fails at the usual step size
+            "a2c": {"episodes": 10_000} | A2C,
+        }
+        return suited.get(family, {})
 
     def caveat(self, family: str) -> str:
         if (
