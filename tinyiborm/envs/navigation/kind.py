@@ -36,8 +36,14 @@ FAST_BY_TEAM: dict[int, dict[str, Any]] = {  # a larger team needs more updates 
         "learning_rate": 0.01,
         "code_scale": 0.03,
     },
-    4: {"batch_size": 64, "update_every": 16},
-    5: {"batch_size": 64, "update_every": 10},
+    4: {
+        "side_by_side": 40,
+        "batch_size": 64,
+        "update_every": 14,
+        "replay_size": 1600,
+        "code_scale": 0.1,
+    },
+    5: {"batch_size": 64, "update_every": 9},
     6: {"update_every": 6},
     7: {"update_every": 6, "episodes": 8000},
 }
