@@ -48,7 +48,7 @@ ON_RAW_VIEW = {
     "hidden1": 128,
     "hidden2": 128,
 }
-A2C = TEAM | {"side_by_side": 128, "n_step": 5, "learning_rate": 0.003, "reward_scale": 10.0}
+A2C = TEAM | {"side_by_side": 128, "n_step": 5, "learning_rate": 0.01, "reward_scale": 10.0}
 
 
 @dataclass
@@ -71,14 +71,15 @@ class ForagingKind(Kind):
         return Foraging(self.rules, self.view)
 
     def defaults(self, family: str) -> dict[str, Any]:
-        players = self.rules.players
-        learning: dict[str, Any] = Q_LEARNING | (ON_RAW_VIEW if self.view == "raw" else {})
+        raw = self.view == "raw"
+        alone: dict[str, Any] = Q_LEARNING | (ON_RAW_VIEW if raw else {})
         row_bytes = 2 * sum(part[0, 0].nbytes for part in peek(self.make()))
-        learning["replay_size"] = min(learning["replay_size"], int(REPLAY_BYTES / row_bytes))
+        alone["replay_size"] = min(alone["replay_size"], int(REPLAY_BYTES / row_bytes))
+        # A team's transition holds one for each player, so this gives a team as much data.
+        team = {name: alone[name] // self.rules.players for name in ("batch_size", "replay_size")}
         return {
-            "q-learning": learning | {"side_by_side": self.side_by_side},
-            # A team's transition holds one for each player, so these give it as much data.
-            "team q-learning": {k: learning[k] // players for k in ("batch_size", "replay_size")},
+            "q-learning": alone | {"side_by_side": self.side_by_side},
+            "team q-learning": team | ({} if raw else {"learning_rate": 0.01}),
             "a2c": A2C,
         }.get(family, {})
 
