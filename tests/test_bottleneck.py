@@ -22,7 +22,7 @@ def test_each_method_has_as_many_trials_and_goes_on_with_its_own_best():
     assert best_settings(TRIALS, "smadron") == {"lambda1": 0.1}
     plan = sweeps(False, {"tuning": TRIALS})
     assert [job.algo for job in plan["tuning"]] == [algo for algo in NAMES for _ in range(4)]
-    for name in ("badges", "longer", "seven", "cues"):
+    for name in ("badges", "longer", "default-loop", "seven", "cues"):
         weights = {(job.algo, job.config.lambda1) for job in plan[name]}
         assert {weight for algo, weight in weights if algo == "smadron"} == {0.1}
         assert {weight for algo, weight in weights if algo == "iborm"} <= {0.3}
@@ -35,7 +35,9 @@ def test_the_report_puts_planted_scores_in_their_cells(tmp_path):
         """Seeds differ by much, and methods by little: only pairing by seed gives these leads."""
         settings, rank = job.settings, list(NAMES).index(job.algo)
         points = 50 + rank + 2 * settings["seed"] - settings.get("badges", 0) / 16
-        points += {"seven": -20, "defaults": 10}.get(sweep, 0) + settings.get("lambda2", 0) // 1
+        points += {"seven": -20, "default-loop": 10, "untuned": -10}.get(sweep, 0) + settings.get(
+            "lambda2", 0
+        ) // 1
         return {"algo": job.algo, **settings, "success_rate": points / 100, "mean_return": points}
 
     results = {k: [planted(k, job) for job in jobs] for k, jobs in sweeps(False, {}).items()}
@@ -50,10 +52,10 @@ def test_the_report_puts_planted_scores_in_their_cells(tmp_path):
     assert row("N=7", "smadron") == ("36.0 ± 3.9", "2.0 (all 5)")
     assert row("16 badges", "smadron, weight decay") == ("57.0 ± 3.9", "2.0 (all 5)")
     assert row("64 badges", "blind") == ("54.0 ± 3.9", "2.0 (all 5)")
-    assert row("64 badges, 20,000 episodes", "iborm-vib, defaults") == (
-        "65.0 ± 3.9",
-        "13.0 (all 5)",
-    )
+    assert row("20,000 episodes", "iborm-vib") == ("55.0 ± 3.9", "3.0 (all 5)")
+    default_loop = "20,000 episodes, default loop"
+    assert row(default_loop, "iborm-vib, defaults") == ("65.0 ± 3.9", "3.0 (all 5)")
+    assert row(default_loop, "smadron, defaults") == ("42.0 ± 3.9", "-20.0 (all 5)")
     assert row("8 distractors", "iborm-vib, λ2 = 0.1")[0] == "59.0 ± 3.9"
     assert row("8 distractors", "iborm-vib, λ2 = 1")[0] == "60.0 ± 3.9"
     assert (tmp_path / "badges.png").exists()

@@ -7,7 +7,7 @@ import numpy as np
 
 from tinyiborm.experiments.jobs import Result
 from tinyiborm.experiments.summaries import by_seed
-from tinyiborm.plots.canvas import panels, save
+from tinyiborm.plots.canvas import legend_below, panels, save
 
 Arms = dict[str, list[Result]]  # a method's name -> its seeds
 COLOURS = ("grey", "C5", "C0", "C3", "C1", "C2")
@@ -18,40 +18,36 @@ def _seeds(results: list[Result], measure: str) -> list[float]:
     return list(by_seed(results, measure).values()) or [np.nan]
 
 
-def _legend(figure: Any, axis: Any, title: str) -> None:
-    entries = axis.get_legend_handles_labels()
-    figure.legend(*entries, loc="outside lower center", ncols=6, title=title, frameon=False)
-
-
 def plot_badges(by_badges: dict[int, Arms], out: Path) -> None:
-    figure, axes = panels(2, size=(4.8, 4))
+    figure, axes = panels(2, size=(4.8, 3.6))
     measures = (
         ("success_rate", 100, "success, %"),
         ("steps_over_optimal", 1, "steps over optimal"),
     )
-    counts = list(by_badges)
+    counts, lines = list(by_badges), {}
     for axis, (measure, unit, label) in zip(axes, measures, strict=True):
         for name, colour in zip(by_badges[counts[0]], COLOURS, strict=True):
             seeds = [unit * np.array(_seeds(arms[name], measure)) for arms in by_badges.values()]
             low, mean, high = ([of(each) for each in seeds] for of in (np.min, np.mean, np.max))
-            axis.plot(counts, mean, "o-", color=colour, label=name, markersize=4)
+            (lines[name],) = axis.plot(counts, mean, "o-", color=colour, markersize=4)
             axis.fill_between(counts, low, high, color=colour, alpha=0.15, linewidth=0)
         axis.set(xlabel="badges", ylabel=label, xticks=counts)
-    _legend(figure, axes[0], "lines: means; bands: from the lowest seed to the highest")
+    legend_below(figure, lines, "lines: means; bands: from the lowest seed to the highest")
     save(figure, out)
 
 
 def plot_information_plane(by_badges: dict[int, Arms], out: Path) -> None:
-    figure, axes = panels(len(by_badges), size=(3.2, 3.8))
+    figure, axes = panels(len(by_badges), size=(3.2, 3.2))
+    dots = {}
     for axis, (count, arms) in zip(axes, by_badges.items(), strict=True):
         for (name, results), colour in zip(arms.items(), COLOURS, strict=True):
             point = [_seeds(results, f"{about}_information") for about in ("observation", "action")]
             if not np.isnan(point).all():
-                axis.plot(*point, "o", color=colour, alpha=0.7, markersize=5, label=name)
+                (dots[name],) = axis.plot(*point, "o", color=colour, alpha=0.7, markersize=5)
         axis.set(title=f"{count} badges", xlabel="I(observation; z + noise), nats")
         axis.sharex(axes[0])
         axis.sharey(axes[0])
     axes[0].set_ylabel("I(z + noise; action), nats")
     axes[0].autoscale()
-    _legend(figure, axes[0], "a dot for each seed; up and to the left is better")
+    legend_below(figure, dots, "a dot for each seed; up and to the left is better")
     save(figure, out)

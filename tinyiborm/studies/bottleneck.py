@@ -93,23 +93,23 @@ def sweeps(quick: bool, results: Results) -> dict[str, list[Job]]:
         jobs = runs(quick, seed, algo=algo, badges=BADGES[-1], **SHARED, **TRIALS[algo])
         return jobs[-1:] if quick else jobs
 
+    def best(algo: str) -> dict[str, Any]:
+        return best_settings(results.get("tuning", []), algo)
+
     def tuned(*algos: str, **changes: Any) -> list[Job]:
-        found = {algo: best_settings(results.get("tuning", []), algo) for algo in algos}
-        return [
-            job
-            for algo in algos
-            for job in runs(quick, SEEDS, algo=algo, **SHARED | found[algo] | changes)
-        ]
+        grids = (runs(quick, SEEDS, algo=algo, **SHARED | best(algo) | changes) for algo in algos)
+        return [job for jobs in grids for job in jobs]
 
     blind, *sighted = NAMES
-    longer: dict[str, Any] = {"badges": BADGES[-1], "episodes": 20_000}
+    longer = TASK | {"badges": BADGES[-1], "episodes": 20_000}
     cues: dict[str, Any] = {"distractors": 8, "episodes": 5000}
     return {
         "tuning": [job for algo in NAMES for job in trials(algo)],
         "badges": tuned(blind, badges=0) + tuned(*sighted, badges=BADGES),
-        "longer": tuned(blind, "smadron", **longer),
-        "defaults": runs(quick, SEEDS, algo="iborm-vib", **TASK | longer)
-        + runs(quick, SEEDS, algo="smadron", **TASK | longer | NETWORK),
+        "longer": tuned(blind, "smadron", "iborm-vib", **longer),
+        "default-loop": runs(quick, SEEDS, algo="iborm-vib", **longer)
+        + runs(quick, SEEDS, algo="smadron", **longer | NETWORK | best("smadron")),
+        "untuned": runs(quick, SEEDS, algo="smadron", **longer | NETWORK),
         "team": runs(quick, SEEDS, algo="iborm-vib", agents=TEAMS),
         "foraging": runs(quick, SEEDS, algo="iborm-vib", env=FORAGING),
         "seven": tuned(blind, "smadqn", "smadron", "iborm", agents=7),
@@ -163,12 +163,17 @@ def compressing(results: Results, out: Path) -> list[str]:
     plot_badges(worn, out / "badges.png")
     plot_information_plane(worn, out / "information-plane.png")
     sighted = {name: seeds for name, seeds in worn[BADGES[-1]].items() if name not in blind}
-    longer = {f"{name}, tuned": seeds for name, seeds in arms(results["longer"]).items()}
-    longer |= {f"{name}, defaults": seeds for name, seeds in arms(results["defaults"]).items()}
+    default_loop = arms(results["default-loop"])
+    defaults = {
+        "iborm-vib, defaults": default_loop["iborm-vib"],
+        "smadron, tuned": default_loop["smadron"],
+        "smadron, defaults": results["untuned"],
+    }
     return [
         *(compared(f"{count} badges", rows, SCORES, "smadron") for count, rows in worn.items()),
         compared(f"{BADGES[-1]} badges", sighted, ("action_accuracy", "badge_r2", "badge_share")),
-        compared(f"{BADGES[-1]} badges, 20,000 episodes", longer, SCORES, "smadron, tuned"),
+        compared("20,000 episodes", arms(results["longer"]), SCORES, "smadron"),
+        compared("20,000 episodes, default loop", defaults, SCORES, "smadron, tuned"),
     ]
 
 
