@@ -1,4 +1,4 @@
-"""One update of IBORM, SMADRON or SMADQN as one compiled JAX function, with none of our engine.
+"""One update of IBORM or a baseline as one compiled JAX function, with none of our engine.
 
     tinyiborm export pretrained:iborm --out ours.npz
     python examples/jax_port.py ours.npz theirs.npz
@@ -16,6 +16,7 @@ import numpy as np
 from jax import Array
 
 Arrays = dict[str, np.ndarray]
+ALGOS = "iborm", "smadron", "smadqn", "dqn"
 
 
 def part(given: Arrays, prefix: str) -> Arrays:
@@ -40,13 +41,22 @@ def adam(state: dict, name: str, gradient: dict, rate: float) -> None:
 
 def encode(setting: dict, nets: dict, behaviour: Array) -> Array:
     if "encoder" not in nets:
-        return behaviour
+        return behaviour[..., :0] if setting["algo"] == "dqn" else behaviour
     activation = jnp.tanh if setting["code_activation"] == "tanh" else jax.nn.relu
     return setting["code_scale"] * activation(mlp(nets["encoder"], behaviour))
 
 
-def g_values(network: dict, own: Array, z: Array) -> Array:
-    return mlp(network, jnp.concatenate([own, z.reshape(len(z), -1)], -1))
+def g_values(setting: dict, network: dict, own: Array, z: Array) -> Array:
+    values = mlp(network, jnp.concatenate([own, z.reshape(len(z), -1)], -1))
+    return values + 1e30 * (own[:, : setting["actions"]] - 1) if setting["masked"] else values
+
+
+def td_target(setting: dict, nets: dict, batch: dict, z: Array) -> Array:
+    values = chooser = g_values(setting, nets["target"], batch["next_own"], z)
+    if setting["double"]:
+        chooser = g_values(setting, nets["decision"], batch["next_own"], z)
+    best_next = values[jnp.arange(len(values)), chooser.argmax(-1)]
+    return batch["reward"] + setting["gamma"] * batch["continues"] * best_next
 
 
 def dv_terms(critic: dict, x: Array, z: Array, order: Array) -> tuple[Array, Array]:
@@ -71,8 +81,7 @@ def update(setting: dict, state: dict, batch: dict) -> tuple[dict, dict, dict]:
     critics = {name: x for name, x in inputs.items() if name in nets}
 
     z = encode(setting, nets, behaviour)
-    best_next = g_values(nets["target"], batch["next_own"], z).max(-1)
-    y = batch["reward"] + setting["gamma"] * batch["continues"] * best_next
+    y = td_target(setting, nets, batch, z)
     for name, x in critics.items():
         grads[name], state["log_average"][name] = jax.grad(critic_loss, has_aux=True)(
             nets[name], x, z, batch["negatives"], state["log_average"][name]
@@ -81,13 +90,14 @@ def update(setting: dict, state: dict, batch: dict) -> tuple[dict, dict, dict]:
 
     def equation_8(learners: dict) -> tuple[Array, dict]:
         z = encode(setting, learners, behaviour)  # the compiler merges this with the one above
-        values = g_values(learners["decision"], batch["own"], z)
+        known = z if setting["hindsight"] else encode(setting, learners, batch["behaviour"])
+        values = g_values(setting, learners["decision"], batch["own"], known)
         out = {"prediction": values[jnp.arange(len(y)), batch["action"]]}
         out["td_loss"] = jnp.mean((out["prediction"] - y) ** 2)
         loss = setting["lambda1"] * out["td_loss"]
         if "classifier" in learners:
             log_p = jax.nn.log_softmax(mlp(learners["classifier"], z))
-            out["cross_entropy"] = -(actions * log_p).sum(-1).mean()
+            out["cross_entropy"] = -(actions * log_p).sum() / max(1, batch["teammate_actions"].size)
             loss += out["cross_entropy"]
         for name, x in critics.items():
             joint, log_mean = dv_terms(nets[name], x, z, batch["negatives"])
@@ -111,6 +121,8 @@ class Port:
 
     def __init__(self, given: Arrays) -> None:
         self.setting = {name: value.item() for name, value in part(given, "setting/").items()}
+        if self.setting["algo"] not in ALGOS:
+            raise SystemExit(f"this port has {', '.join(ALGOS)}, but not {self.setting['algo']}")
         names = {key.split("/")[0] for key in part(given, "before/")}
         state = {"weights": {name: part(given, f"before/{name}/") for name in names}}
         for kind in ("adam_m", "adam_v"):

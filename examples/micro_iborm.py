@@ -211,7 +211,7 @@ class Iborm:
     def update(self, batch: dict, learning_rate: float) -> tuple[dict, dict]:
         """Lines 12 to 16. Returns the values and the gradients that it met on the way."""
         networks, settings, gradients = self.networks, self.settings, {}
-        actions = np.eye(len(networks["classifier"]["b3"]))[batch["teammate_actions"]]
+        actions = batch["teammate_actions"][..., None] == np.arange(len(networks["decision"]["b3"]))
         batch = batch | {"teammate_one_hot": actions}
 
         # Lines 12 and 13. These are computed outside `grad`, so the target y is a constant.
@@ -286,7 +286,10 @@ def repeat_update(given: dict) -> dict:
     def part(prefix: str) -> dict:
         return {key.removeprefix(prefix): given[key] for key in given if key.startswith(prefix)}
 
-    iborm = Iborm(np.random.default_rng(), part("setting/"))
+    iborm = Iborm(np.random.default_rng(), settings := part("setting/"))
+    plain = settings["hindsight"] and not settings["double"] and not settings["masked"]
+    if not plain or "before/critic_observation/w1" not in given:
+        sys.exit("this file has only the paper's iborm: hindsight, no double Q and no masks")
     for prefix, networks in ("before", iborm.networks), ("adam_m", iborm.m), ("adam_v", iborm.v):
         networks |= {name: part(f"{prefix}/{name}/") for name in networks}
     iborm.log_average, iborm.t = part("log_average/"), part("adam_steps/")

@@ -1,4 +1,4 @@
-"""IBORM, SMADRON and SMADQN in plain PyTorch, with none of tinyiborm's engine.
+"""IBORM and its baselines in plain PyTorch, with none of tinyiborm's engine.
 
     tinyiborm export pretrained:iborm --out ours.npz
     python examples/pytorch_port.py ours.npz theirs.npz
@@ -19,6 +19,7 @@ from torch.nn import functional as F
 
 Arrays = dict[str, np.ndarray]
 Tensors = dict[str, Tensor]
+ALGOS = "iborm", "iborm-vib", "smadron", "smadqn", "dqn"
 
 
 class Port:
@@ -26,6 +27,8 @@ class Port:
 
     def __init__(self, given: Arrays) -> None:
         self.setting = {k[8:]: v.item() for k, v in given.items() if k.startswith("setting/")}
+        if self.setting["algo"] not in ALGOS:
+            raise SystemExit(f"this port has {', '.join(ALGOS)}, but not {self.setting['algo']}")
         names = dict.fromkeys(k.split("/")[1] for k in given if k.startswith("before/"))
         self.nets = {name: self.load_network(given, name) for name in names}
         self.target = self.nets["target"].requires_grad_(False)
@@ -68,13 +71,28 @@ class Port:
 
     def encode(self, behaviour: Tensor) -> Tensor:
         if "encoder" not in self.nets:
-            return behaviour
+            return behaviour[..., :0] if self.setting["algo"] == "dqn" else behaviour
         h = self.nets["encoder"](behaviour)
+        if self.setting["algo"] == "iborm-vib":
+            return h
         z = h.tanh() if self.setting["code_activation"] == "tanh" else h.relu()
         return self.setting["code_scale"] * z
 
     def g_values(self, network: str, own: Tensor, z: Tensor) -> Tensor:
-        return self.nets[network](torch.cat([own, z.flatten(-2)], -1))
+        if self.setting["algo"] == "iborm-vib":
+            z = self.setting["code_scale"] * z
+        values = self.nets[network](torch.cat([own, z.flatten(-2)], -1))
+        if self.setting["masked"]:
+            return values + 1e30 * (own[..., : self.setting["actions"]] - 1)
+        return values
+
+    @torch.no_grad()
+    def td_target(self, batch: Tensors, z: Tensor) -> Tensor:
+        values = chooser = self.g_values("target", batch["next_own"], z)
+        if self.setting["double"]:
+            chooser = self.g_values("decision", batch["next_own"], z)
+        best_next = values.gather(1, chooser.argmax(1, keepdim=True)).squeeze(1)
+        return batch["reward"] + self.setting["gamma"] * batch["continues"] * best_next
 
     def dv_terms(self, critic: str, x: Tensor, z: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
         """E[T] on true pairs, and log E[exp T] on shuffled ones."""
@@ -98,20 +116,22 @@ class Port:
         setting, labels = self.setting, batch["teammate_actions"]
         z = self.encode(batch["next_behaviour"])
         if self.critics:
-            actions = F.one_hot(labels, setting["actions"]).float()
+            actions = (labels[..., None] == torch.arange(setting["actions"])).float()
             inputs = {"critic_observation": batch["next_behaviour"], "critic_action": actions}
             self.fit_critics(inputs, z.detach(), batch["negatives"])
-        with torch.no_grad():
-            best_next = self.g_values("target", batch["next_own"], z).amax(-1)
-            y = batch["reward"] + setting["gamma"] * batch["continues"] * best_next
-        values = self.g_values("decision", batch["own"], z)
+        y = self.td_target(batch, z)
+        known = z if setting["hindsight"] else self.encode(batch["behaviour"])
+        values = self.g_values("decision", batch["own"], known)
         prediction = values.gather(1, batch["action"][:, None]).squeeze(1)
         out = {"z": z, "td_target": y, "prediction": prediction}
         out["td_loss"] = F.mse_loss(prediction, y)
         loss = setting["lambda1"] * out["td_loss"]
         if "classifier" in self.nets:
-            logits = self.nets["classifier"](z)
-            out["cross_entropy"] = F.cross_entropy(logits.flatten(0, 1), labels.flatten())
+            logits = self.nets["classifier"](z + batch["noise"] if "noise" in batch else z).flatten(
+                0, 1
+            )
+            total = F.cross_entropy(logits, labels.flatten(), ignore_index=-1, reduction="sum")
+            out["cross_entropy"] = total / max(1, len(logits))
             loss = loss + out["cross_entropy"]
         if self.critics:
             for critic, x in inputs.items():
@@ -119,6 +139,9 @@ class Port:
                 out[critic.replace("critic", "mi")] = joint - log_mean
             loss = loss + setting["lambda2"] * out["mi_observation"]
             loss = loss - setting["lambda3"] * out["mi_action"]
+        if setting["algo"] == "iborm-vib" and labels.numel():
+            out["rate"] = z.square().mean((0, 1)).log1p().sum() / 2
+            loss = loss + setting["lambda2"] * out["rate"]
         self.optimizer.zero_grad()
         loss.backward(inputs=self.weights)  # the critics stay frozen
         self.optimizer.step()
@@ -134,7 +157,7 @@ class Port:
         return self.g_values("decision", own, self.encode(behaviour)).argmax(-1).numpy()
 
     def train(self, task: Any, rollout_type: Any, rng: np.random.Generator) -> Iterator[int]:
-        """Algorithm 1, given a task and its `Rollout`. Yields the update count each round."""
+        """Algorithm 1 on navigation, given the task and its `Rollout`. Yields the update count."""
         setting, capacity = self.setting, self.setting["replay_size"]
         replay: Arrays = {}
         added = steps = updates = 0

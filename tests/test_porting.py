@@ -1,80 +1,202 @@
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pytest
-from conftest import ROOT, SMALL, cli
+from conftest import ROOT, SMALL, cli, refused
 
 import tinyiborm
+from tinyiborm import Observation, Step
+
+
+class Menu:
+    """Two of four actions are allowed, at random. A teammate's action is often not shown."""
+
+    actions, masked = 4, True
+
+    def __init__(self, teammates):
+        self.teammates = teammates
+
+    def reset(self, rng, episodes):
+        self.rng, self.rows = rng, (episodes, 2)
+
+    def observe(self):
+        allowed = self.rng.random((*self.rows, 4)).argsort() < 2
+        own = np.concatenate([allowed, self.rng.normal(size=(*self.rows, 3))], -1)
+        return Observation(own, self.rng.normal(size=(*self.rows, self.teammates, 5)))
+
+    def step(self, actions):
+        shown = self.rng.integers(-1, 4, (*self.rows, self.teammates))
+        over = self.rng.random(len(actions)) < 0.3
+        return Step(actions / 4, shown, over, np.zeros_like(over))
+
+    def keep(self, running):
+        self.rows = running.sum(), 2
+
+
+RUNS = {
+    "paper": {"preset": "paper", "agents": 4},
+    "smadron": {"algo": "smadron", "code_scale": 0.5, "hindsight": False},
+    "smadqn": {"algo": "smadqn", "double": True},
+    "dqn": {"algo": "dqn"},
+    "vib": {"algo": "iborm-vib"},
+    "vib, masked": {"algo": "iborm-vib", "task": Menu(2)},
+    "masked": {"task": Menu(2)},  # so with double Q, and without hindsight
+    "alone": {"task": Menu(0)},
+}
 
 
 @pytest.fixture(scope="module")
-def port():
-    pytest.importorskip("torch")
-    return pytest.importorskip("pytorch_port")
+def exported(tmp_path_factory):
+    """The exported file for a name in RUNS, or else for the shipped model."""
+    folder = tmp_path_factory.mktemp("exports")
+
+    def path(name="shipped"):
+        ours, settings = folder / f"{name}.npz", RUNS.get(name, {})
+        if not ours.exists():
+            run = settings and tinyiborm.train(out=folder / name, **settings, **SMALL)
+            tinyiborm.export(run or "pretrained:iborm", ours, task=settings.get("task"))
+        return ours
+
+    return path
 
 
-def verdict(run, tmp_path, answer):
-    ours, theirs = tmp_path / "ours.npz", tmp_path / "theirs.npz"
-    assert cli("export", run, "--out", ours).exit_code == 0
+def load_port(framework, right="", wrong=""):
+    pytest.importorskip(framework.removeprefix("py"))
+    source = (ROOT / f"examples/{framework}_port.py").read_text("utf-8")
+    assert not re.search(r"(import|from) tinyiborm", source)
+    assert not right or source.count(right) == 1
+    exec(source.replace(right, wrong), port := {"__name__": "port"})
+    return lambda given: port["answer"](port["Port"](given), given)
+
+
+def verdict(ours, answer):
+    theirs = ours.with_name("theirs.npz")
     np.savez(theirs, **answer(dict(np.load(ours))))
     result = cli("check-port", ours, theirs)
     return result.exit_code, result.stdout
 
 
+@pytest.mark.parametrize("name", ["shipped", *RUNS])
+def test_the_pytorch_port_agrees(exported, name):
+    code, message = verdict(exported(name), load_port("pytorch"))
+    assert code == 0, message
+
+
+@pytest.mark.parametrize("name", ["shipped", "smadqn", "dqn", "masked", "alone"])
+def test_the_jax_port_agrees(exported, name):
+    code, message = verdict(exported(name), load_port("jax"))
+    assert code == 0, message
+
+
+def test_the_update_that_is_timed_in_jax_is_the_one_that_is_checked(exported):
+    jax_port, given = pytest.importorskip("jax_port"), dict(np.load(exported("dqn")))
+    state = jax_port.Port(given).update(jax_port.exported_batch(given))
+    for name in ("decision", "target"):
+        np.testing.assert_allclose(
+            state["weights"][name]["w1"], given[f"after/{name}/w1"], atol=1e-6
+        )
+
+
 @pytest.mark.parametrize(
-    "algo, settings",
-    [("iborm", {"preset": "paper"}), ("smadron", {"code_scale": 0.5}), ("smadqn", {})],
+    "name, right, wrong, first",
+    [
+        (
+            "shipped",
+            '"decision", batch["own"]',
+            '"decision", batch["next_own"]',
+            "value/prediction",
+        ),
+        ("shipped", '"target", batch["next_own"]', '"target", batch["own"]', "value/td_target"),
+        ("shipped", ' * batch["continues"]', "", "value/td_target"),
+        ("shipped", "(log_mean - self.log_average[critic]).exp()", "log_mean", "grad/critic_obs"),
+        ("shipped", 'loss - setting["lambda3"]', 'loss + setting["lambda3"]', "value/loss"),
+        ("shipped", 'slow.lerp_(fast, setting["target_rate"])', "pass", "after/target/w1"),
+        ("masked", 'self.setting["masked"]', "False", "value/td_target"),
+        ("masked", 'self.setting["double"]', "False", "value/td_target"),
+        ("masked", 'setting["hindsight"]', "True", "value/prediction"),
+        ("masked", "max(1, len(logits))", "(labels >= 0).sum()", "value/cross_entropy"),
+        ("vib", 'z + batch["noise"]', "z", "value/cross_entropy"),
+    ],
 )
-def test_the_pytorch_port_agrees(port, algo, settings, tmp_path):
-    run = tinyiborm.train(algo, tmp_path / "run", agents=4, **settings, **SMALL)
-    assert verdict(run, tmp_path, lambda given: port.answer(port.Port(given), given))[0] == 0
-
-
-def test_the_port_agrees_on_the_shipped_model_and_uses_none_of_our_code(port, tmp_path):
-    assert (
-        verdict("pretrained:iborm", tmp_path, lambda given: port.answer(port.Port(given), given))[0]
-        == 0
-    )
-    assert "import tinyiborm" not in (
-        source := (ROOT / "examples/pytorch_port.py").read_text("utf-8")
-    )
-    assert "from tinyiborm " not in source and "\nfrom tinyiborm" not in source
+def test_a_planted_bug_is_located(exported, name, right, wrong, first):
+    code, message = verdict(exported(name), load_port("pytorch", right, wrong))
+    assert code == 1 and message.startswith(first) and " differs" in message
 
 
 @pytest.mark.parametrize(
     "right, wrong, first",
     [
-        ('"decision", batch["own"]', '"decision", batch["next_own"]', "value/prediction"),
-        ('"target", batch["next_own"]', '"target", batch["own"]', "value/td_target"),
-        (' * batch["continues"]', "", "value/td_target"),
-        ('loss - setting["lambda3"]', 'loss + setting["lambda3"]', "grad/encoder/w1"),
-        ('slow.lerp_(fast, setting["target_rate"])', "pass", "after/target/w1"),
+        ("np.sqrt(v_hat) + 1e-8", "np.sqrt(v_hat + 1e-8)", "after/critic_observation/"),
+        ("self.t[name], rate", 'self.t["decision"] + 1, rate', "after/critic_observation/w1"),
+        ("x, z, self.log_average[name])", "x, z, old)", "grad/critic_observation/w1"),
+        (
+            "(y - prediction)",
+            "(td_target(networks['target'], batch, z, 0.6) - prediction)",
+            "grad/encoder/w1",
+        ),
     ],
 )
-def test_a_planted_bug_is_located(port, small_run, tmp_path, right, wrong, first):
-    source, buggy = (ROOT / "examples/pytorch_port.py").read_text("utf-8"), {"__name__": "buggy"}
+def test_the_pages_other_traps_show_where_it_says(exported, right, wrong, first):
+    source = (ROOT / "examples/micro_iborm.py").read_text("utf-8")
     assert source.count(right) == 1
-    exec(source.replace(right, wrong), buggy)
-    code, message = verdict(
-        small_run, tmp_path, lambda given: buggy["answer"](buggy["Port"](given), given)
-    )
-    assert code == 1 and message.startswith(f"{first} differs")
+    exec(source.replace(right, wrong), micro := {"__name__": "buggy"})
+    assert verdict(exported(), micro["repeat_update"])[1].startswith(first)
 
 
 @pytest.mark.parametrize(
     "change, report",
     [
         (lambda v: v, "agrees"),
-        (
-            lambda v: v | {"grad/encoder/w1": v["grad/encoder/w1"].T},
-            "grad/encoder/w1 is float32 (32, 10)",
-        ),
+        (lambda v: v | {"setting/gamma": 7}, "agrees"),
+        (lambda v: v | {"batch/reward": v["batch/reward"] + 1}, "batch/reward differs"),
+        (lambda v: v | {"grad/encoder/w1": v["grad/encoder/w1"].T}, "w1 is float32 (32, 10)"),
         (lambda v: v | {"value/loss": np.nan, "value/z": 1.001 * v["value/z"]}, "value/z differs"),
-        (lambda v: v | {"value/loss": np.nan}, "value/loss differs"),
-        (
-            lambda v: {k: a for k, a in v.items() if k != "value/td_loss"},
-            "value/td_loss is missing",
-        ),
+        (lambda v: v | {"value/loss": np.nan}, "\nyours is nan, and ours is "),
+        (lambda v: {k: a for k, a in v.items() if k != "value/td_loss"}, "td_loss is missing"),
     ],
 )
-def test_check_port_names_the_first_difference(small_run, tmp_path, change, report):
-    code, message = verdict(small_run, tmp_path, change)
+def test_check_port_names_the_first_difference(exported, change, report):
+    code, message = verdict(exported(), change)
     assert report in message and code == (report != "agrees")
+
+
+def test_check_port_shows_the_worst_entry(exported):
+    def change(given):
+        given["value/z"][0, 0, 0] += 0.5
+        given["value/z"][3, 1, 7] = 9
+        return given
+
+    ours = np.load(exported())["value/z"][3, 1, 7]
+    _, message = verdict(exported(), change)
+    assert "in 2 of 1,024 entries" in message
+    assert f"worst at [3, 1, 7]: yours is 9, and ours is {ours:.8g}" in message
+
+
+@pytest.mark.parametrize("name", ["smadron", "masked", "vib"])
+def test_the_one_file_iborm_refuses_what_it_lacks(exported, name, tmp_path):
+    command = [sys.executable, ROOT / "examples/micro_iborm.py", exported(name), tmp_path / "a.npz"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1 and result.stderr.startswith("this file has only the paper's")
+
+
+def test_a_port_refuses_a_method_that_it_lacks(exported):
+    with pytest.raises(SystemExit, match="not iborm-vib"):
+        verdict(exported("vib"), load_port("jax"))
+
+
+@pytest.mark.parametrize(
+    "settings, reason", [({"algo": "vdn"}, "smadqn or dqn"), ({"optimizer": "rmsprop"}, "Adam")]
+)
+def test_export_refuses_an_update_of_another_form(settings, reason, tmp_path):
+    run = tinyiborm.train(out=tmp_path / "run", **settings, **SMALL)
+    assert reason in refused("export", run, "--out", tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize("name", ["shipped", "vib, masked"])
+def test_the_page_names_every_exported_array(exported, name):
+    page = (ROOT / "docs/porting.md").read_text("utf-8")
+    for key in np.load(exported(name)):
+        group, what, *_ = key.split("/")
+        assert f"`{group}/" in page and (group == "setting" or what in page), key

@@ -17,9 +17,12 @@ from tinyiborm.engine.ops import one_hot
 from tinyiborm.engine.optim import Adam
 from tinyiborm.envs.protocol import Rollout, stack
 from tinyiborm.experiments.runs import Trained, refuse_run_file
+from tinyiborm.methods import METHODS
 from tinyiborm.methods.base import Method
 from tinyiborm.methods.iborm import Iborm
+from tinyiborm.methods.iborm_vib import IbormVib
 from tinyiborm.methods.smadqn import Smadqn
+from tinyiborm.methods.vdn import Vdn
 
 RESULTS = ("value/", "grad/", "after/")  # what a port has to compute; the rest is given
 
@@ -55,16 +58,27 @@ def _fresh_batch(method: Smadqn, rng: np.random.Generator) -> Arrays:
     return {name: column[chosen] for name, column in rows.items()}
 
 
+def _settings(method: Smadqn) -> dict[str, Any]:
+    names = {method_type: name for name, method_type in METHODS.items()}
+    return {name: value for name, value in asdict(method.config).items() if value is not None} | {
+        "algo": names.get(type(method), type(method).__name__),
+        "actions": method.task.actions,
+        "masked": getattr(method.task, "masked", False),
+    }
+
+
 def update_vectors(method: Method) -> Arrays:
     """Everything that goes into an update, then all that comes of it, in the order computed."""
-    if not isinstance(method, Smadqn) or not isinstance(method.optimizer, Adam):
-        raise UserError("export takes a run of iborm, smadron, smadqn or dqn, trained with Adam")
+    if not isinstance(method, Smadqn) or isinstance(method, Vdn):
+        raise UserError("export takes a run of iborm, iborm-vib, smadron, smadqn or dqn")
+    if not isinstance(method.optimizer, Adam):
+        raise UserError("export takes a run that was trained with Adam, not RMSProp")
     rng, shared_task = np.random.default_rng(0), {id(method.task): method.task}
     method = deepcopy(method, dict(shared_task))
     while method.optimizer.steps < 10:  # Adam's first steps turn on the sign of tiny gradients
         method.update(_fresh_batch(method, rng), learning_rate=0.0)
     adam: Any = method.optimizer
-    batch, updated = _fresh_batch(method, rng), deepcopy(method, shared_task)
+    batch, updated = _fresh_batch(method, rng), deepcopy(method, dict(shared_task))
     updated.update(batch, method.config.learning_rate)
     networks, critics = {"decision": method.decision}, {}
     if isinstance(method, Iborm):
@@ -74,11 +88,12 @@ def update_vectors(method: Method) -> Arrays:
             if isinstance(critic := method.estimators[name], Mine):
                 critics[f"critic_{name}"] = critic, x
 
-    settings = {name: value for name, value in asdict(method.config).items() if value is not None}
-    settings |= {"actions": method.task.actions, "masked": getattr(method.task, "masked", False)}
-    out = {f"setting/{name}": np.array(value) for name, value in settings.items()}
+    out = {f"setting/{name}": np.array(value) for name, value in _settings(method).items()}
     out |= {f"batch/{name}": column for name, column in batch.items()}
     out["batch/negatives"] = negatives_order(len(batch["action"]))
+    if isinstance(method, IbormVib):  # a copy draws the same noise as the update
+        code_shape = *batch["teammate_actions"].shape, method.config.code_size
+        out["batch/noise"] = deepcopy(method, dict(shared_task)).noise(code_shape)
     out |= _layers("before/target", method.decision, method.target["decision"])
     for name, network in networks.items():
         out |= _state(name, network, method.params, adam, name)
@@ -111,6 +126,18 @@ def export(run: str | Path, out: str | Path, task: Any = None) -> None:
         write_arrays(Path(out), update_vectors(trained.method))
 
 
+def _worst_entry(gaps: Array, got: Array, want: Array, allowed: float) -> str:
+    index = np.unravel_index(gaps.argmax(), gaps.shape)  # a NaN counts as the largest
+    place = f"worst at {[int(i) for i in index]}: " if index else ""
+    count = (
+        f" in {np.count_nonzero(~(gaps <= allowed)):,} of {gaps.size:,} entries" if index else ""
+    )
+    return (
+        f"differs{count}, by up to {gaps[index]:.3g}, where {allowed:.3g} is allowed\n"
+        f"{place}yours is {got[index]:.8g}, and ours is {want[index]:.8g}"
+    )
+
+
 def check_port(ours: str | Path, theirs: str | Path, tolerance: float = 1e-4) -> str | None:
     """Describe the first quantity that differs, in the order computed. None if all agree."""
     checked("tolerance", tolerance, float, 0, 1)
@@ -128,7 +155,7 @@ def check_port(ours: str | Path, theirs: str | Path, tolerance: float = 1e-4) ->
             # New weights are judged by their step, which is small beside the weights themselves.
             start = expected[name.replace("after", "before")] if name.startswith("after/") else 0
             allowed = tolerance * np.abs(want - start).max() + 3e-7 * (np.abs(want).max() + 1)
-            gap = np.abs(got - want).max()
-            if not gap <= allowed:
-                return f"{name} differs by up to {gap:.3g}, where {allowed:.3g} is allowed"
+            gaps = np.abs(got.astype(float) - want)
+            if not gaps.max() <= allowed:
+                return f"{name} {_worst_entry(gaps, got, want, allowed)}"
     return None
