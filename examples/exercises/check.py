@@ -1,123 +1,88 @@
 """Checks exercises.py, and says what is wrong. Name some exercises to check only those."""
 
+import inspect
 import sys
+import traceback
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
+import autograd.numpy as anp
 import numpy as np
+import solutions
+from autograd import grad
+from autograd.misc import flatten
+from cases import CASES, DIFFERENTIATED, Case
 
 
-def _g(own: np.ndarray, z: np.ndarray) -> np.ndarray:
-    return np.array([own + z, 2 * own + 3 * z], float)
+def parts(result: Any) -> dict[str, Any]:
+    """An answer's arrays, each under the words that a message has for it."""
+    if isinstance(result, dict):
+        return {f'a "{key}" of ': value for key, value in result.items()}
+    if isinstance(result, tuple):
+        return {f"as result {n} of {len(result)} ": value for n, value in enumerate(result, 1)}
+    return {"": result}
 
 
-_FLAGS = np.array([False, True, False]), np.array([False, False, True])
-_TD = (np.ones(3), np.array([[2.0, 4], [6, 2], [2, 8]]), *_FLAGS, 0.5)
-_STATES = np.array([1, 2]), np.array([10, 20])
-_ODDS = np.log([[1.0, 3], [1, 1]])
-
-# For each exercise, some cases: (arguments, the answer, [(a known wrong answer, its cause), ...]).
-CASES: dict[str, list[tuple[tuple, Any, list[tuple[Any, str]]]]] = {
-    "conflict_rewards": [
-        ((np.array([2, 0, 1]),), [0, 0, 0], [([-2, -2, -2], "an agent is not its own rival")]),
-        ((np.array([1, 1, 3, 1]),), [-4, -4, 0, -4], [([-2, -2, 0, -2], "count every rival")]),
-    ],
-    "adam_step": [
-        (
-            (np.zeros(1), np.full(1, 2.0), np.zeros(1), np.zeros(1), 1),
-            [[-0.01], [0.2], [0.004]],
-            [
-                ([[-0.0316228], [0.2], [0.004]], "m and v start at 0, so correct their bias"),
-                ([[-0.01], [2], [4]], "return m and v as they were before the correction"),
-            ],
-        ),
-        ((np.ones(1), np.zeros(1), np.ones(1), np.ones(1), 2), [[0.9978811], [0.9], [0.999]], []),
-    ],
-    "value_loss": [
-        (
-            (np.eye(2), np.array([[1.0], [3]]), np.array([1.0, 4])),
-            0.5,
-            [(3.5, "print the shape of values - returns")],
-        )
-    ],
-    "dv_bound": [
-        (
-            (np.array([1.0, 3]), np.log([1.0, 9])),
-            2 - np.log(5),
-            [
-                (2 - np.log(3), "take the log of the mean, not the mean of the logs"),
-                (2 - np.log(10), "the expectation is a mean, not a sum"),
-            ],
-        ),
-        (
-            (np.array([2001.0]), np.array([2000.0])),
-            1,
-            [(-np.inf, "exp overflows: take out the max")],
-        ),
-    ],
-    "td_target": [
-        (
-            _TD,
-            [3, 1, 5],
-            [
-                ([3, 1, 1], "a time limit is not the end of the world: bootstrap there"),
-                ([3, 4, 5], "nothing follows a termination"),
-            ],
-        )
-    ],
-    "hindsight_error": [
-        (
-            (_g, *_STATES, 0, 0.5),
-            43.5,
-            [
-                (53.5, "the prediction needs hindsight: z[0] can't show what teammates just did"),
-                (23.5, "both sides use the z from after the action"),
-            ],
-        )
-    ],
-    "equation_8": [
-        (
-            (1.0, 2.0, 3000.0, 40.0),
-            20,
-            [
-                (28, "information about the action is wanted, so it lowers the loss"),
-                (22, "the two information terms have each other's signs"),
-            ],
-        )
-    ],
-    "sinkhorn": [
-        (
-            (_ODDS, 1),
-            [[0.4, 0.6], [2 / 3, 1 / 3]],
-            [([[0.4, 1], [0.4, 1 / 3]], "row sums need keepdims=True, or they divide the columns")],
-        ),
-        ((_ODDS, 50), (np.array([[1, 3**0.5], [3**0.5, 1]]) / (1 + 3**0.5)), []),
-    ],
-}
+def shown(value: Any) -> str:
+    return " ".join(np.array2string(np.asarray(value), precision=4, separator=", ").split())
 
 
-def _same(got: Any, expected: Any) -> bool:
-    return np.shape(got) == np.shape(expected) and np.allclose(got, expected, atol=1e-6)
+def difference(result: Any, expected: Any) -> str | None:
+    for words, want in parts(expected).items():
+        got = parts(result).get(words)
+        if got is None:
+            return f"didn't give {words}{shown(want)}"
+        if np.shape(got) != np.shape(want):
+            return f"gave {words}shape {np.shape(got)}, not {np.shape(want)}"
+        if not np.allclose(np.array(got, float), want, rtol=1e-5, atol=1e-7, equal_nan=True):
+            return f"gave {words}{shown(got)}, not {shown(want)}"
+    return None
+
+
+def gradient(function: Callable, arguments: tuple, by: int) -> np.ndarray:
+    def total(*arguments: Any) -> float:
+        return sum(anp.sum(part) for part in parts(function(*arguments)).values())
+
+    return flatten(grad(total, by)(*arguments))[0]
+
+
+def problem_with_case(name: str, answer: Callable, case: Case) -> str | None:
+    solution, arguments = getattr(solutions, name), deepcopy(case.arguments)
+    result = answer(*arguments)
+    if found := difference(result, solution(*case.arguments)):
+        causes = [cause for cause, wrong in case.mistakes.items() if not difference(result, wrong)]
+        names = inspect.signature(solution).parameters
+        given = [
+            parameter if isinstance(value, dict | Callable) or np.size(value) > 6 else shown(value)
+            for parameter, value in zip(names, case.arguments, strict=True)
+        ]
+        return ": ".join([f"{name}({', '.join(given)}) {found}", *causes[:1]])
+    if repr(arguments) != repr(case.arguments):
+        return "it changes its arguments: build new arrays, without += or -="
+    if name in DIFFERENTIATED:
+        right = gradient(solution, case.arguments, DIFFERENTIATED[name])
+        try:
+            followed = np.allclose(gradient(answer, arguments, DIFFERENTIATED[name]), right)
+        except Exception:  # plain NumPy fails in many ways on autograd's arrays
+            followed = False
+        if not followed:
+            return "the value is right, but not its gradient: use anp's functions, not np's"
+    return None
 
 
 def problem(name: str, answer: Callable) -> str | None:
     """What is wrong with this answer to the exercise, or None."""
-    for arguments, expected, mistakes in CASES[name]:
-        try:
-            with np.errstate(all="ignore"):
-                got = np.array(answer(*deepcopy(arguments)), float)
-        except NotImplementedError:
-            return "not written yet"
-        except Exception as error:
-            return f"raised {error!r}"
-        if not _same(got, expected):
-            hint = next((f": {cause}" for wrong, cause in mistakes if _same(got, wrong)), "")
-            shown = ", ".join(
-                getattr(a, "__name__", None) or str(np.array(a).tolist()) for a in arguments
-            )
-            return f"{name}({shown}) gave {got.tolist()}, not {np.array(expected).tolist()}{hint}"
-    return None
+    try:
+        with np.errstate(all="ignore"):
+            found = (problem_with_case(name, answer, case) for case in CASES[name])
+            return next(filter(None, found), None)
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        last = [f for f in frames if f.filename == answer.__code__.co_filename][-1:]
+        if isinstance(error, NotImplementedError):
+            return "not written yet" if last[0].name == answer.__name__ else f"needs {last[0].name}"
+        return f"raised {error!r}" + "".join(f" on line {frame.lineno}" for frame in last)
 
 
 if __name__ == "__main__":
