@@ -1,7 +1,51 @@
 # %% [markdown]
-# # 2. An MLP and Adam on autograd
-# A network is a function `f(params, x)`. Autograd turns a loss into a function that returns its
-# gradient. That is all the framework there is.
+# # 2. From a table to a network
+#
+# **Positions are real numbers, so no state comes twice. What can take the Q-table's place?**
+#
+# ## The idea
+#
+# A table learns nothing about a state from its neighbours. A *function* with adjustable weights θ
+# does. Ours is a multilayer perceptron, or MLP: layers that each multiply by a matrix and add a
+# vector, with relu(h) = max(h, 0) between them, since a chain of linear maps would still be linear.
+#
+# $$f_\theta(x) = \mathrm{relu}(\mathrm{relu}(x W_1 + b_1)\, W_2 + b_2)\, W_3 + b_3$$
+#
+# Tabular Q-learning moves one entry a little toward a target y. A network does the same for a
+# random *batch* of examples, by stepping down the gradient g of a *loss* L, at a *learning rate* α:
+#
+# $$
+# L = \mathrm{mean}\,(y - f_\theta(x))^2 \qquad g = \nabla_\theta L \qquad \theta \leftarrow
+# \theta - \alpha g
+# $$
+#
+# You needn't work out g. The autograd package records each operation that computes L, and applies
+# the chain rule to that record backward. `grad(loss)` is a function that returns g.
+#
+# ![The loss is computed forward, and its gradient backward](../docs/lessons/diagram2.png)
+#
+# That is *gradient descent*. Its trouble is that one α has to suit all weights, though some have
+# gradients far larger than others. *Adam* keeps running averages of each weight's gradient and of
+# its square, and divides one by the root of the other. Both start at 0, so at step t they are
+# scaled up to make good the missing history.
+#
+# $$m \leftarrow 0.9\, m + 0.1\, g \qquad v \leftarrow 0.999\, v + 0.001\, g^2$$
+#
+# $$
+# \hat m = \frac{m}{1 - 0.9^t} \qquad \hat v = \frac{v}{1 - 0.999^t} \qquad \theta
+# \leftarrow \theta - \alpha \frac{\hat m}{\sqrt{\hat v} + 10^{-8}}
+# $$
+#
+# ## Predict
+#
+# We fit sin 2x on x from −3 to 3, and give each optimiser the same four learning rates. Which gets
+# closer, at its best rate? And what will the network say at x = 5?
+#
+# ## The experiment
+#
+# A network is a dictionary of arrays, and `mlp` and `adam_step` are the equations above. They are
+# this lesson's exercises, so for now we borrow them. First we test autograd: nudge one weight, and
+# see how far the loss moves.
 
 # %%
 import os
@@ -10,67 +54,93 @@ import autograd.numpy as anp
 import matplotlib.pyplot as plt
 import numpy as np
 from autograd import grad
+from micro_iborm import adam_step, mlp, new_network
 
-from tinyiborm.engine.autodiff import differentiate
-from tinyiborm.engine.mlp import MLP
-from tinyiborm.engine.ops import squared_error
-from tinyiborm.engine.optim import Adam
-
-STEPS = 20 if os.getenv("QUICK") else 2000
-rng = np.random.default_rng(0)
-x = rng.uniform(-3, 3, (256, 1)).astype(np.float32)
-y = np.sin(2 * x)
-
-network = MLP(1, 32, 32, 1)  # only the shape
-start = network.init(rng, last_scale=0.1)  # all the weights, in one flat vector
+SEED, QUICK = int(os.getenv("SEED", "0")), bool(os.getenv("QUICK"))
+rng = np.random.default_rng(SEED)
+x_train, x_choose, x_test = rng.uniform(-3, 3, (3, 256, 1))
+start = new_network(rng, 1, 32, 32, 1)
+start["b1"] = rng.normal(size=32)  # at 0, all of the first layer's bends would lie at x = 0
 
 
-def plain_loss(layers: list) -> float:
-    h = x
-    for weights, bias in layers[:-1]:
-        h = anp.maximum(h @ weights + bias, 0)
-    weights, bias = layers[-1]
-    return anp.mean((h @ weights + bias - y) ** 2)
+def loss(network: dict, x: np.ndarray) -> float:
+    return anp.mean((np.sin(2 * x) - mlp(network, x)) ** 2)
 
+
+nudged = start | {"w1": start["w1"].copy()}
+nudged["w1"][0, 0] += 1e-6
+by_nudging = (loss(nudged, x_train) - loss(start, x_train)) / 1e-6
+by_autograd = grad(loss)(start, x_train)["w1"][0, 0]
+print(f"one weight's gradient: {by_nudging:.4f} by nudging, {by_autograd:.4f} by autograd")
 
 # %% [markdown]
-# Autograd pays for every operation that it records. So the engine hands it a whole network as one
-# operation, with the derivative written beside it in `engine/mlp.py`. The gradient is the same.
-
-
-# %%
-def loss(params: dict) -> dict:
-    return {"loss": squared_error(network(params["net"], x), y)}
-
-
-plain = grad(plain_loss)(network.layers(start))
-fused = network.layers(differentiate(loss, {"net": start})[1]["net"])
-print("largest difference in the first layer:", np.abs(plain[0][0] - fused[0][0]).max())
-
-# %% [markdown]
-# Plain gradient descent takes steps as uneven as the gradient. Adam divides each weight's step by
-# the recent size of that weight's gradient.
+# Now train. The data is split three ways: one part to learn from, one to choose the learning rate,
+# and one for the score. A score on data that you chose by is too kind.
 
 # %%
-figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
-grid = np.linspace(-3, 3, 200, dtype=np.float32)[:, None]
-right.plot(x, y, ".", color="0.8", label="data")
-for name in ("gradient descent", "Adam"):
-    params, history = {"net": start.copy()}, []
-    adam = Adam(params)
-    for _ in range(STEPS):
-        terms, grads = differentiate(loss, params)
-        history.append(terms["loss"])
-        if name == "Adam":
-            adam.step(params, grads, learning_rate=0.003)
-        else:
-            params["net"] -= 0.003 * grads["net"]
-    left.semilogy(history)
-    right.plot(grid, network(params["net"], grid), label=name)
-left.set(xlabel="step", title="squared error")
-right.legend()
+STEPS = 10 if QUICK else 800
+
+
+def fit(optimiser: str, first_rate: float) -> dict:
+    network, m, v = dict(start), dict.fromkeys(start, 0.0), dict.fromkeys(start, 0.0)
+    for t in range(1, STEPS + 1):
+        rate = first_rate * (1 - t / STEPS)  # falling to 0, so that the weights settle
+        gradients = grad(loss)(network, rng.choice(x_train, 64))
+        for key, g in gradients.items():
+            if optimiser == "Adam":
+                network[key], m[key], v[key] = adam_step(network[key], g, m[key], v[key], t, rate)
+            else:
+                network[key] = network[key] - rate * g
+    return network
+
+
+rates, grid, test_error = [0.003, 0.01, 0.03, 0.1], np.linspace(-5, 5, 200)[:, None], {}
+figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
+right.axvspan(-3, 3, color="0.93", label="where the data lies")
+right.plot(grid, np.sin(2 * grid), "k:", label="sin 2x")
+beyond = {}
+for optimiser in ("gradient descent", "Adam"):
+    with np.errstate(all="ignore"):  # too large a rate ends in NaN, and gets no dot
+        networks = [fit(optimiser, rate) for rate in rates]
+    best = networks[np.nanargmin([loss(network, x_choose) for network in networks])]
+    test_error[optimiser], beyond[optimiser] = loss(best, x_test), loss(best, abs(x_test) + 3)
+    print(
+        f"{optimiser}: test error {test_error[optimiser]:.4f}; from 3 to 6, {beyond[optimiser]:.2f}"
+    )
+    left.loglog(rates, [loss(network, x_test) for network in networks], "o-")
+    right.plot(grid, mlp(best, grid), label=optimiser)
+left.set(xlabel="learning rate", ylabel=f"test error after {STEPS} steps")
+right.set(xlabel="x", ylabel="f(x), at the chosen rate")
+figure.legend(loc="outside lower center", ncols=4)
 figure.savefig("lesson2.png")
+
+# %% [markdown]
+# ## What the picture shows
+#
+# On the left, Adam gets closer than gradient descent, which crawls at small rates and overshoots at
+# large ones. That is why every network in this course uses it. On the right, the network fills in
+# the gaps between its examples, which a table can't. Outside them it runs on in a straight line,
+# and is confidently wrong. A Q-network is just as wrong about states and actions that it has never
+# met.
+
+# %%
+claims = {
+    "autograd's gradient is the slope of the loss": np.isclose(by_nudging, by_autograd, rtol=1e-3),
+    "Adam's test error is lower than gradient descent's": (
+        test_error["Adam"] < test_error["gradient descent"]
+    ),
+    "beyond the data, the error is over ten times larger": beyond["Adam"] > 10 * test_error["Adam"],
+}
+for claim, holds in claims.items():
+    print("holds:" if holds else "FAILS:", claim)
 plt.show()
 
 # %% [markdown]
-# Now try the exercises `adam_step` and `value_loss`.
+# ## Discuss
+#
+# 1. How far does Adam's first step move a weight? What changes if the loss is multiplied by 1,000?
+# 2. Nudging gives gradients too. Why don't we train that way?
+# 3. In Q-learning the target y comes from the network that is being trained. What could go wrong
+#    there that can't go wrong with sin 2x?
+#
+# **Exercises:** `mlp`, `adam_step` and `value_loss`, in [exercises.py](exercises/exercises.py).

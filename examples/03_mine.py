@@ -1,49 +1,122 @@
 # %% [markdown]
-# # 3. MINE against known answers, and where it breaks
-# For any function T, I(X; Y) ≥ E[T(x, y)] - log E[exp T(x, y')], where y' belongs to another
-# sample. MINE trains a network T to push that bound up. For Gaussians whose d pairs of coordinates
-# each have correlation ρ, the truth is -(d/2) ln(1 - ρ²), so we can check it.
+# # 3. Measuring information with a network
+#
+# **IBORM wants a code that says much about one thing and little about another. How can we measure
+# "says much about", from samples alone?**
+#
+# ## The idea
+#
+# The *entropy* H(x) = −E[ln p(x)] measures how unsure we are of x, where E is the mean over
+# samples. Its unit is the *nat*: a fair coin has ln 2 = 0.69. The *mutual information* is how much
+# of that doubt goes away on seeing z. It is 0 only if the two are independent.
+#
+# $$I(x; z) = H(x) - H(x \mid z) = \mathbb{E}\left[\ln \frac{p(x, z)}{p(x)\, p(z)}\right]$$
+#
+# We don't know these probabilities. But we can draw from both sides of the fraction. True pairs
+# come from p(x, z). Give each z the x of another sample, and the *shuffled* pairs come from p(x)
+# p(z). The more z says about x, the easier it is to tell the two kinds apart. Donsker and Varadhan
+# made that exact. For any function T,
+#
+# $$I(x; z) \ge \mathbb{E}_{\text{true}}[T(x, z)] - \ln \mathbb{E}_{\text{shuffled}}[e^{T(x, z)}]$$
+#
+# The two sides are equal when T is the logarithm in the first equation: put it in, and the last
+# term is ln 1. MINE (Belghazi and others, 2018) makes T a network, called the *critic*, and trains
+# it to push the right side up.
+#
+# ![A critic scores true and shuffled pairs](../docs/lessons/diagram3.png)
+#
+# To test it, we need a case with a known answer. If x and z are Gaussian, and each of their d pairs
+# of coordinates has correlation ρ, then
+#
+# $$I(x; z) = -\tfrac{d}{2} \ln(1 - \rho^2)$$
+#
+# ## Predict
+#
+# We set the true information to between 0 and 16 nats, and train a critic on batches of 128. Will
+# its estimate follow the truth all the way? On which side will a barely trained critic err?
+#
+# ## The experiment
+#
+# Each estimate is made on fresh samples. On its own training samples, a critic could tell true
+# pairs by heart.
 
 # %%
 import os
 
 import matplotlib.pyplot as plt
 import numpy as np
+from autograd import grad
+from micro_iborm import adam_step, critic_scores, dv_bound, new_network
 
-import tinyiborm
+SEED, QUICK = int(os.getenv("SEED", "0")), bool(os.getenv("QUICK"))
+rng = np.random.default_rng(SEED)
+D, CHECKPOINTS = 4, [2, 4] if QUICK else [20, 800]
 
-rng = np.random.default_rng(0)
-truths = [1] if os.getenv("QUICK") else [0, 2, 4, 8, 12]
 
-
-def gaussians(nats: float, samples: int, dimensions: int = 5) -> tuple[np.ndarray, np.ndarray]:
-    rho = np.sqrt(1 - np.exp(-2 * nats / dimensions))
-    x, noise = rng.normal(size=(2, samples, dimensions))
+def gaussians(nats: float, samples: int) -> tuple[np.ndarray, np.ndarray]:
+    rho = np.sqrt(1 - np.exp(-2 * nats / D))
+    x, noise = rng.normal(size=(2, samples, D))
     return x, rho * x + np.sqrt(1 - rho**2) * noise
 
 
-estimates = {
-    samples: [tinyiborm.estimate_mi(*gaussians(nats, samples)) for nats in truths]
-    for samples in (8000, 200)
-}
+def bound(critic: dict, x: np.ndarray, z: np.ndarray) -> float:
+    return dv_bound(*critic_scores(critic, x, z))
 
-# %% [markdown]
-# The second expectation is ruled by rare pairs that look related by chance. Their share is about
-# exp(-I), so each extra nat needs e times the samples. Past that point the estimate stalls, or,
-# if no such pair turns up among the held-out samples, it is not even a lower bound.
-#
-# This matters for IBORM. Its encoder is deterministic, so the true I(observation; z) is infinite:
-# the number that its critic reports says more about the critic than about z.
 
-# %%
-figure, axis = plt.subplots(figsize=(5, 4), layout="constrained")
-axis.plot(truths, truths, "k:", label="truth")
-for samples, values in estimates.items():
-    axis.plot(truths, values, "o-", label=f"{samples:,} samples")
-axis.set(xlabel="true information, nats", ylabel="estimate, nats")
+def estimates(nats: float) -> list[float]:
+    """Train one critic, and test it at each checkpoint."""
+    critic, found = new_network(rng, 2 * D, 32, 1), []
+    m, v = dict.fromkeys(critic, 0.0), dict.fromkeys(critic, 0.0)
+    for t in range(1, CHECKPOINTS[-1] + 1):
+        for key, g in grad(bound)(critic, *gaussians(nats, 128)).items():
+            critic[key], m[key], v[key] = adam_step(critic[key], -g, m[key], v[key], t, 0.003)  # up
+        if t in CHECKPOINTS:
+            found.append(bound(critic, *gaussians(nats, 100_000)))
+    return found
+
+
+truth = np.array([0, 1, 2, 4, 8, 16])
+barely, trained = np.transpose([estimates(nats) for nats in truth])
+print(f"truth {truth}\nbarely trained {barely.round(2)}\ntrained {trained.round(2)}")
+
+figure, axis = plt.subplots(figsize=(6, 4.2), layout="constrained")
+axis.plot(truth, truth, "k:", label="the truth")
+axis.plot(truth, trained, "o-", label=f"a critic after {CHECKPOINTS[1]} steps")
+axis.plot(truth, barely, "o-", label=f"after {CHECKPOINTS[0]} steps")
+axis.set(xlabel="true information, nats", ylabel="estimate on fresh samples, nats", xticks=truth)
 axis.legend()
 figure.savefig("lesson3.png")
+
+# %% [markdown]
+# ## What the picture shows
+#
+# A trained critic stays a little under the truth, as a lower bound should, until it falls far
+# behind. The second term of the bound is ruled by the rare shuffled pairs that look true by chance.
+# Their share is about exp(−I), so each further nat needs e times as many samples. At 16 nats that
+# is one pair in nine million, and this critic has trained on a hundred thousand.
+#
+# The barely trained critic reports little information whatever the truth is. So a high estimate is
+# evidence of much information, but **a low estimate may only mean a poor critic**. Keep that in
+# mind for lesson 5, where IBORM tries to *remove* information by pushing this estimate down.
+#
+# For data of your own, `tinyiborm.estimate_mi(x, z)` does all this, with held-out samples.
+
+# %%
+claims = {
+    "up to 2 nats, the trained critic is within 0.3": (abs(trained - truth)[:3] < 0.3).all(),
+    "at 16 nats, it misses over a third": trained[-1] < 16 * 2 / 3,
+    "the barely trained critic finds under half of any truth": (barely < truth / 2)[1:].all(),
+}
+for claim, holds in claims.items():
+    print("holds:" if holds else "FAILS:", claim)
 plt.show()
 
 # %% [markdown]
-# Now try the exercise `dv_bound`.
+# ## Discuss
+#
+# 1. What bound does a critic give whose output is a constant? Can the bound be negative?
+# 2. A teammate picks one of 4 targets. What is the most that a code can say about its pick?
+# 3. Suppose that z is an exact function of a real-valued x, with no noise. What is I(x; z)? Try ρ →
+#    1 in the formula.
+#
+# **Exercises:** `critic_scores` and `dv_bound`, in [exercises.py](exercises/exercises.py).

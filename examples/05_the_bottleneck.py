@@ -1,0 +1,179 @@
+# %% [markdown]
+# # 5. The information bottleneck
+#
+# **Watching a teammate also shows me much that doesn't matter. Can a code keep what it is doing,
+# and drop the rest?**
+#
+# ## The idea
+#
+# Let x be all that an agent sees of one teammate's last move, and a the action behind that move. A
+# small network, the *encoder*, turns x into the code z of lesson 4. Its last step is tanh, which
+# squeezes each number into the range −1 to 1. What should teach it?
+#
+# **SMADRON** adds a *classifier*, which has to name a from z alone. In training we know the true a.
+# The classifier's outputs l, called *logits*, become probabilities through the *softmax*, and its
+# loss is the *cross-entropy*, its mean surprise at the truth:
+#
+# $$p(a \mid z) = \frac{e^{l_a}}{\sum_k e^{l_k}} \qquad J^{CE} = -\mathrm{mean} \ln p(a \mid z)$$
+#
+# The encoder learns from this and from the TD loss, in the sum J^CE + λ1 J^TD. Nothing tells it to
+# leave anything out.
+#
+# **IBORM** adds the *information bottleneck* (Tishby, Pereira and Bialek, 1999): say as little as
+# possible about x, and as much as possible about a. It measures both with the critics of lesson 3.
+#
+# $$L = J^{CE} + \lambda_1 J^{TD} + \lambda_2\, I(x; z) - \lambda_3\, I(z; a)$$
+#
+# There is a catch. A critic gives a bound from *below*. To push that down, the encoder needn't drop
+# anything: it may just hide it from the critic.
+#
+# **`iborm-vib`**, our extension after Alemi and others (2017), uses a bound from *above*. The
+# encoder gives a signal μ, and the classifier reads z = μ + noise, with Gaussian noise of size 1. A
+# signal of a given strength can only carry so much through such noise. That limit is called the
+# *rate*, and it takes the place of both critics' terms:
+#
+# $$I(x; z) \le \tfrac12 \sum_k \ln(1 + \mathrm{mean}\, \mu_k^2)$$
+#
+# ![The encoder sees the action's traces, and also badges](../docs/lessons/diagram5.png)
+#
+# ### A task where it could matter
+#
+# Lesson 1's task can be won by a convention, without watching anybody. So we change it in three
+# ways:
+#
+# - *Strangers.* One agent learns. Three others walk to hidden targets, and it has to find the one
+#   that is left.
+# - *Headings.* x holds a stranger's last move, and the direction from there to each target. That is
+#   enough to work out where it is going.
+# - *Badges.* x also holds 64 random numbers, which the stranger wears for one episode. They mean
+#   nothing.
+#
+# We add two controls. A *blind* learner, `dqn`, sees where the strangers stand, but gets no x. And
+# since `iborm-vib` also has a smaller code and a far smaller λ1, we give those to a *retuned*
+# SMADRON, which has no bottleneck at all.
+#
+# ## Predict
+#
+# Badges can be ignored, so can they do any harm? Rank the five learners that face them: blind,
+# SMADRON, IBORM, `iborm-vib` and retuned SMADRON.
+#
+# ## The experiment
+#
+# To see what a code keeps, we don't ask the critic, which the encoder was trained to fool. We swap
+# the strangers' badges, and measure how far the code moves. That gives the share of the code's
+# variance that is due to badges.
+
+# %%
+import os
+import tempfile
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+import tinyiborm
+
+SEED, QUICK = int(os.getenv("SEED", "0")), bool(os.getenv("QUICK"))
+shared = {"agents": 4, "strangers": True, "behaviour": "headings", "seed": SEED}
+shared |= {"episodes": 64 if QUICK else 10_000, "side_by_side": 32, "replay_size": 4000}
+shared |= {"hidden1": 64, "hidden2": 64, "batch_size": 128, "update_every": 32}
+retuned = {"lambda1": 0.3, "code_size": 8, "code_scale": 0.3}
+learners = {
+    "IBORM, no badges": {"algo": "iborm"},
+    "blind": {"algo": "dqn", "badges": 64},
+    "SMADRON": {"algo": "smadron", "badges": 64},
+    "IBORM": {"algo": "iborm", "badges": 64},
+    "iborm-vib": {"algo": "iborm-vib", "badges": 64},
+    "SMADRON, retuned": {"algo": "smadron", "badges": 64} | retuned,
+}
+
+
+def badge_share(method) -> float:
+    rng, task = np.random.default_rng(SEED), method.task
+    task.reset(rng, 500)
+    task.step(method.policy(task))  # so that there is a move to see
+    x = task.observe().behaviour.reshape(500 * 3, -1)  # a row for each stranger; badges come last
+    swapped = np.hstack([x[:, :-64], rng.permutation(x[:, -64:])])
+    z, moved = method.encode(method.params, x), method.encode(method.params, swapped)
+    return np.mean((z - moved) ** 2) / (2 * z.var(axis=0).mean())
+
+
+success, steps, badges = {}, {}, {}
+for name, settings in learners.items():
+    with tempfile.TemporaryDirectory() as run:
+        tinyiborm.train(out=run, **shared, **settings)
+        scores = tinyiborm.evaluate(run, episodes=100 if QUICK else 2000)
+        if name not in ("IBORM, no badges", "blind"):
+            badges[name] = 100 * badge_share(tinyiborm.load(run))
+    success[name], steps[name] = (
+        100 * scores["success_rate"],
+        scores["steps_over_optimal"] or np.nan,
+    )
+    print(f"{name}: {success[name]:.1f}% success, {steps[name]:.2f} times optimal", flush=True)
+
+panels = {
+    "test success, %": (success, 0, "%.0f"),
+    "steps over optimal": (steps, 1, "%.2f"),
+    "share of the code due to badges, %": (badges, 0, "%.0f"),
+}
+figure, axes = plt.subplots(1, 3, figsize=(11, 3.4), sharey=True, layout="constrained")
+for axis, (label, (values, least, style)) in zip(axes, panels.items(), strict=True):
+    colours = ["0.7" if name not in badges else "C0" for name in values]
+    axis.bar_label(
+        axis.barh(list(values), list(values.values()), color=colours), fmt=style, padding=3
+    )
+    axis.set(
+        xlabel=label, xlim=(least, least + 1.15 * (np.nanmax([*values.values(), 1.1]) - least))
+    )
+axes[0].invert_yaxis()
+figure.savefig("lesson5.png")
+
+# %% [markdown]
+# ## What the picture shows
+#
+# Read it from the top. The two grey rows never see a badge.
+#
+# 1. **Watching helps.** Without badges, IBORM takes nearly the best route. The blind learner gets
+#    there too, but only by waiting to see where the strangers end up.
+# 2. **Badges do harm.** They fill most of SMADRON's code, and it fails far more often than if it
+#    were blind. The likely reason is that an episode's badges are unique. A network can use them to
+#    memorise that episode's luck, which is of no use in the next.
+# 3. **The paper's bottleneck doesn't mend that.** IBORM's code is still mostly badges, and it
+#    scores as SMADRON does. Lesson 6 shows how weak its λ2 term is.
+# 4. **`iborm-vib` does.** Its code is almost free of badges, and it gets much of the benefit of
+#    watching.
+# 5. **But so does the retuned SMADRON.** Its code keeps a little more of the badges, yet it scores
+#    about as well. So much of the cure lay in the settings: with a small λ1, the noisy TD loss has
+#    little say over the encoder.
+#
+# Without the last row we would have given the bottleneck all the credit. These are single short
+# runs, so read only the large gaps. [The results page](../docs/results.md) has the full study, over
+# five seeds.
+
+# %%
+claims = {
+    "watching shortens routes by over 0.3": steps["IBORM, no badges"] < steps["blind"] - 0.3,
+    "with badges, SMADRON and IBORM are over 10 points worse than blind": (
+        max(success["SMADRON"], success["IBORM"]) < success["blind"] - 10
+    ),
+    "badges make up over half of both their codes": min(badges["SMADRON"], badges["IBORM"]) > 50,
+    "iborm-vib keeps least of the badges": min(badges, key=badges.get) == "iborm-vib",
+    "it succeeds on over 90%, by shorter routes than blind": (
+        success["iborm-vib"] > 90 and steps["iborm-vib"] < steps["blind"] - 0.2
+    ),
+    "retuned SMADRON is within 5 points of it": success["SMADRON, retuned"]
+    > success["iborm-vib"] - 5,
+}
+for claim, holds in claims.items():
+    print("holds:" if holds else "FAILS:", claim)
+plt.show()
+
+# %% [markdown]
+# ## Discuss
+#
+# 1. Why does `iborm-vib` need the noise? What would the encoder do if we charged for μ², and added
+#    none?
+# 2. What will `iborm-vib` score if λ2 is made very large? Try it.
+# 3. Suppose that in training a badge gave the stranger's target away, and in the test it didn't.
+#    Would a bottleneck drop that badge?
+#
+# **Exercises:** `encode` and `cross_entropy`, in [exercises.py](exercises/exercises.py).

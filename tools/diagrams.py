@@ -1,0 +1,179 @@
+"""Draws the course's diagrams, as docs/lessons/diagram1.png and so on."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+OUT = Path(__file__).resolve().parents[1] / "docs" / "lessons"
+FILLS = {"data": "#f0f0f0", "network": "#cfe2f3", "loss": "#fde3c8", "words": "none"}
+
+
+class Diagram:
+    """Boxes and arrows, placed in inches. Data is grey, networks blue, and losses orange."""
+
+    def __init__(self, width: float, height: float) -> None:
+        self.figure = Figure(figsize=(width, height))
+        self.axis = self.figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
+        self.axis.set_axis_off()
+
+    def box(self, x: float, y: float, text: str, kind: str = "data"):
+        edge = "none" if kind == "words" else "0.35"
+        frame = {"boxstyle": "round,pad=0.45", "facecolor": FILLS[kind], "edgecolor": edge}
+        return self.axis.text(x, y, text, ha="center", va="center", fontsize=10.5, bbox=frame)
+
+    def arrows(self, *boxes, bend: float = 0, dashed: bool = False) -> None:
+        """From each box to the next."""
+        for start, end in zip(boxes, boxes[1:], strict=False):
+            style = {"arrowstyle": "-|>", "color": "0.25", "linestyle": "--" if dashed else "-"}
+            style |= {"patchA": start.get_bbox_patch(), "patchB": end.get_bbox_patch()}
+            style |= {"connectionstyle": f"arc3,rad={bend}"}
+            self.axis.annotate("", end.get_position(), start.get_position(), arrowprops=style)
+
+
+def the_task() -> Diagram:
+    d = Diagram(9, 2.9)
+    now = d.box(0.8, 1.5, "positions\nat step t")
+    task = d.box(6.3, 1.5, "all move\nat once")
+    for agent, y in enumerate((2.4, 1.5, 0.6)):
+        view = d.box(2.7, y, f"agent {agent}'s view")
+        d.arrows(now, view, d.box(4.4, y, "picks a target", "network"), task)
+    d.arrows(task, d.box(8.1, 2.1, "positions\nat step t + 1"))
+    d.arrows(task, d.box(8.1, 0.9, "a reward for\neach agent", "loss"))
+    return d
+
+
+def networks() -> Diagram:
+    d = Diagram(9, 2.5)
+    layers = [
+        d.box(1.9, 1.9, "relu(x W₁ + b₁)", "network"),
+        d.box(3.8, 1.9, "relu(h W₂ + b₂)", "network"),
+        d.box(5.5, 1.9, "h W₃ + b₃", "network"),
+    ]
+    loss, adam = d.box(8.2, 1.9, "loss L", "loss"), d.box(3.8, 0.5, "Adam moves\nevery W and b")
+    d.arrows(d.box(0.4, 1.9, "x"), *layers, d.box(6.9, 1.9, "f(x)"), loss)
+    d.arrows(loss, d.box(6.9, 0.5, "autograd finds\n∂L/∂W and ∂L/∂b"), adam, dashed=True)
+    for layer in layers:
+        d.arrows(adam, layer, dashed=True)
+    return d
+
+
+def mine() -> Diagram:
+    d = Diagram(9, 2.5)
+    critic, bound = d.box(3.7, 1.25, "critic\nT(x, z)", "network"), "difference\n≤ I(x; z)"
+    result = d.box(8.1, 1.25, bound, "loss")
+    true = d.box(1.4, 1.9, "true pairs\n(x₁, z₁) (x₂, z₂) (x₃, z₃)")
+    shuffled = d.box(1.4, 0.6, "shuffled pairs\n(x₃, z₁) (x₁, z₂) (x₂, z₃)")
+    d.arrows(true, critic, d.box(5.8, 1.9, "on true pairs:\nmean of T"), result)
+    d.arrows(
+        shuffled, critic, d.box(5.8, 0.6, "on shuffled pairs:\nlog of the mean of exp T"), result
+    )
+    return d
+
+
+def hindsight() -> Diagram:
+    d = Diagram(9.6, 4.3)
+    d.arrows(
+        d.box(2.4, 3.8, "the move before", "words"),
+        d.box(4.4, 3.8, "step t"),
+        d.box(6.4, 3.8, "all move at once:\nI take aᵗ, and earn r", "words"),
+        d.box(8.5, 3.8, "step t + 1"),
+    )
+    rows = {
+        "what I see": (
+            "φᵗ, and zᵗ: it shows\nthe move before",
+            "φᵗ⁺¹, and zᵗ⁺¹: it\nshows this move",
+        ),
+        "acting": ("G(φᵗ, zᵗ, a)", None),
+        "learning without hindsight": ("G(φᵗ, zᵗ, aᵗ)", "r + γ max G(φᵗ⁺¹, zᵗ⁺¹, a)"),
+        "learning with hindsight": ("G(φᵗ, $\\mathbf{z^{t+1}}$, aᵗ)", "r + γ max G(φᵗ⁺¹, zᵗ⁺¹, a)"),
+    }
+    for y, (label, (left, right)) in zip((2.9, 2.0, 1.2, 0.4), rows.items(), strict=True):
+        d.axis.text(0.2, y, label, va="center", fontsize=10.5, weight="bold")
+        prediction = d.box(4.4, y, left, "data" if y > 2 else "network")
+        if right:
+            target = d.box(8.4, y, right, "data" if y > 2 else "loss")
+        if y < 2:
+            d.arrows(prediction, target, dashed=True)
+            d.box(6.2, y + 0.15, "is moved toward", "words")
+    return d
+
+
+def bottleneck() -> Diagram:
+    d = Diagram(9.8, 3)
+    x, code = d.box(2.6, 1.6, "behaviour\nx"), d.box(5.1, 1.6, "code")
+    d.arrows(d.box(0.9, 2.2, "the teammate's\naction a"), x)
+    d.arrows(d.box(0.9, 1.0, "badges, which\nmean nothing"), x)
+    d.arrows(x, d.box(3.9, 1.6, "encoder", "network"), code)
+    noise = d.box(6.4, 2.5, "iborm-vib\nadds noise", "words")
+    d.arrows(code, noise, d.box(8.5, 2.5, "classifier: which action?", "network"))
+    d.arrows(code, d.box(8.5, 1.6, "G: what should I do?", "network"))
+    d.arrows(
+        code,
+        d.box(
+            7.6, 0.55, "a charge for information about x:\na critic's bound, or the rate", "loss"
+        ),
+    )
+    return d
+
+
+def update() -> Diagram:
+    d = Diagram(10, 4.2)
+    z, loss = d.box(2.9, 2.1, "zᵗ⁺¹"), d.box(9.4, 2.1, "loss", "loss")
+    d.arrows(d.box(0.5, 2.1, "xᵗ⁺¹"), d.box(1.7, 2.1, "encoder", "network"), z)
+    terms = [
+        (2.9, "G, given φᵗ", "λ₁ × TD loss"),
+        (2.1, "classifier", "cross-entropy"),
+        (1.3, "critic, given x", "λ₂ × I(x; z)"),
+        (0.5, "critic, given a", "−λ₃ × I(z; a)"),
+    ]
+    boxes = [(d.box(5, y, net, "network"), d.box(7.5, y, term, "loss")) for y, net, term in terms]
+    for network, term in boxes:
+        d.arrows(z, network, term, loss)
+    target, y = d.box(5, 3.75, "slow G, given φᵗ⁺¹", "network"), d.box(7.5, 3.75, "y")
+    d.arrows(z, target, y, boxes[0][1], dashed=True)
+    d.box(1.8, 3.6, "No gradient flows back\nalong a dashed arrow.", "words")
+    return d
+
+
+def three_learners() -> Diagram:
+    d = Diagram(10, 3.4)
+    for x, name in (1.7, "IQL"), (5, "VDN"), (8.3, "IBORM"):
+        d.axis.text(x, 3.1, name, ha="center", fontsize=12, weight="bold")
+        total = d.box(x, 0.55, "Q₁ + Q₂ learns\nthe team's reward", "loss") if x == 5 else None
+        for agent, side in ("₁", -0.75), ("₂", 0.75):
+            value = ("G" if name == "IBORM" else "Q") + agent
+            seen = f"φ{agent}" + (" and z" if name == "IBORM" else "")
+            learns = total or d.box(x + side, 0.55, f"{value} learns\nby itself", "loss")
+            d.arrows(d.box(x + side, 2.55, seen), d.box(x + side, 1.65, value, "network"), learns)
+    return d
+
+
+def sets() -> Diagram:
+    d = Diagram(10, 1.7)
+    d.arrows(
+        d.box(1.1, 0.85, "N × N pairs of\nan agent and a target"),
+        d.box(3.4, 0.85, "one small network\nscores each pair", "network"),
+        d.box(6.1, 0.85, "Sinkhorn: scale columns\nand rows to sum to 1"),
+        d.box(8.8, 0.85, "each agent takes\nits own row's target"),
+    )
+    return d
+
+
+def your_own() -> Diagram:
+    d = Diagram(9.6, 2.6)
+    train, run = (
+        d.box(4.5, 1.3, "tinyiborm train,\nor sweep", "words"),
+        d.box(6.6, 1.3, "run folders"),
+    )
+    d.arrows(d.box(1.5, 2, "a task: reset, observe, step\n--env hunt:StagHunt"), train, run)
+    d.arrows(d.box(1.5, 0.6, "a method: one override\n--algo hunt:Optimist", "network"), train)
+    for y, command in (2.1, "eval"), (1.3, "plot"), (0.5, "a table of seeds"):
+        d.arrows(run, d.box(8.6, y, command, "loss"))
+    return d
+
+
+DIAGRAMS = [the_task, networks, mine, hindsight, bottleneck, update, three_learners, sets, your_own]
+
+if __name__ == "__main__":
+    for lesson, draw in enumerate(DIAGRAMS, 1):
+        draw().figure.savefig(OUT / f"diagram{lesson}.png", dpi=100)
