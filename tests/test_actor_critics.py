@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -20,7 +21,9 @@ import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.ops import softmax
 from tinyiborm.envs.protocol import Observation, Rollout, Step, stack
+from tinyiborm.methods.actor_critic.a3c import Worker
 from tinyiborm.methods.actor_critic.d4pg import Actor, D4pgConfig
+from tinyiborm.methods.actor_critic.workers import SharedArrays
 
 pytest.importorskip("gymnasium")
 
@@ -183,6 +186,24 @@ def test_actions_are_scaled_to_the_tasks_bounds(rng):
     task.reset(rng, 3)
     task.step(np.float32([-1, 0.25, 1]).reshape(3, 1, 1))
     assert [env.unwrapped.last_u for env in task.inner.pool[:3]] == [-2, 0.5, 2]
+
+
+def test_other_workers_never_see_a_negative_mean_square():
+    """Its root would be NaN. We look at shared memory between every two lines of an update."""
+    parent = build("a3c", env="CartPole-v1")
+    adam, lowest = parent.optimizer, []
+    shared = [SharedArrays(part) for part in (parent.params, adam.m, adam.v)]
+    worker, squares = Worker(parent.config, parent.task, shared), shared[2].views()
+
+    def look(*_):
+        lowest.append(min(square.min() for square in squares.values()))
+        return look
+
+    tracer = sys.gettrace()
+    sys.settrace(look)
+    worker.apply({name: np.ones_like(value) for name, value in parent.params.items()}, 0.1)
+    sys.settrace(tracer)
+    assert min(lowest) == 0 and lowest[-1] == pytest.approx(1 - adam.beta2, rel=1e-3)
 
 
 @pytest.mark.parametrize("algo", ["a2c", "a3c"])

@@ -23,10 +23,15 @@ class Worker(A2c):
 
     def __init__(self, config: A3cConfig, task: Task, shared: list[SharedArrays]) -> None:
         super().__init__(config, task)
-        self.shared, self.optimizer.m, self.optimizer.v = (part.views() for part in shared)
+        self.shared, self.shared_m, self.shared_v = (part.views() for part in shared)
 
     def apply(self, grads: Arrays, learning_rate: float) -> None:
-        self.optimizer.step(self.shared, grads, learning_rate)
+        """Adam gets copies of its moments: halfway through their update, v can be negative."""
+        adam = self.optimizer
+        adam.m, adam.v = copy(self.shared_m), copy(self.shared_v)
+        adam.step(self.shared, grads, learning_rate)
+        for name in grads:
+            self.shared_m[name][:], self.shared_v[name][:] = adam.m[name], adam.v[name]
         self.params = copy(self.shared)
 
     def __call__(self, job: tuple[int, int, int]) -> tuple[int, int, Row]:
