@@ -162,14 +162,16 @@ def test_plot_keeps_an_odd_folder_name_as_text(small_run, tmp_path):
         assert words in drawn
 
 
-@pytest.mark.parametrize("source", ["pretrained:iborm", "pretrained:iborm-set"])
+@pytest.mark.parametrize("source", [f"pretrained:iborm{kind}" for kind in ("", "-set", "-vib")])
 def test_render_has_a_frame_for_each_step(source, tmp_path):
     assert cli("render", source, "--out", tmp_path / "a.gif", "--beliefs").exit_code == 0
     assert Image.open(tmp_path / "a.gif").n_frames == scores(source, "--episodes", 1)["mean_steps"]
 
 
 def test_the_shipped_models_are_small_and_good():
-    assert sum(p.stat().st_size for p in (ROOT / "tinyiborm/pretrained").glob("*/*")) < 1e6
+    for model in (ROOT / "tinyiborm/pretrained").iterdir():
+        assert sum(path.stat().st_size for path in model.iterdir()) < 1e6
+    assert scores("pretrained:iborm-vib")["success_rate"] > 0.95
     assert scores("pretrained:iborm")["success_rate"] > 0.985
     assert scores("pretrained:iborm-set", "--episodes", 200)["steps_over_optimal"] < 1.15
 

@@ -8,9 +8,12 @@ import tinyiborm
 from tinyiborm.common.files import read_arrays, write_arrays
 from tinyiborm.experiments.runs import CHECKPOINT, CONFIG, METRICS, PRETRAINED
 
-for algo in sys.argv[1:] or ("iborm", "iborm-set"):
+BADGES = {"agents": 4, "strangers": True, "behaviour": "headings", "badges": 64, "episodes": 20_000}
+MODELS = {"iborm": {}, "iborm-set": {}, "iborm-vib": BADGES}  # all else by default, so seed 0
+
+for algo in sys.argv[1:] or MODELS:
     with tempfile.TemporaryDirectory() as out:
-        run = tinyiborm.train(algo, out)  # every default: seed 0
+        run = tinyiborm.train(algo, out, **MODELS[algo])
         arrays = read_arrays(run / CHECKPOINT)
         kept = {k: v for k, v in arrays.items() if not k.startswith(("replay/", "optimizer/"))}
         write_arrays(PRETRAINED / algo / CHECKPOINT, kept)
