@@ -21,6 +21,7 @@ OTHERS_FLAGS = {
     "--no-nanny",
     "--repeats",
     "--blame",
+    "--bad-news",
 }
 
 

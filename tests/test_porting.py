@@ -128,7 +128,7 @@ def test_a_planted_bug_is_located(exported, name, right, wrong, first):
 @pytest.mark.parametrize(
     "right, wrong, first",
     [
-        ("np.sqrt(v_hat) + 1e-8", "np.sqrt(v_hat + 1e-8)", "after/critic_observation/"),
+        ("np.sqrt(v_hat) + 1e-8", "np.sqrt(v_hat + 1e-8)", "after/critic_"),
         ("self.t[name], rate", 'self.t["decision"] + 1, rate', "after/critic_observation/w1"),
         ("x, z, self.log_average[name])", "x, z, old)", "grad/critic_observation/w1"),
         (

@@ -146,7 +146,9 @@ def test_a_newer_format_asks_for_an_upgrade(small_run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "folder", sorted((ROOT / "tests" / "format1").glob("*")), ids=lambda p: p.name
+    "folder",
+    [p.parent for p in sorted(ROOT.glob("tests/format1/*/config.json"))],
+    ids=lambda p: p.name,
 )
 def test_runs_of_format_1_still_open_and_resume(folder, tmp_path):
     if Run.open(folder).algo in ("a2c", "a3c", "ddpg", "d4pg"):

@@ -42,7 +42,10 @@ def difference(result: Any, expected: Any) -> str | None:
 
 def gradient(function: Callable, arguments: tuple, by: int) -> np.ndarray:
     def total(*arguments: Any) -> float:
-        return sum(anp.sum(part) for part in parts(function(*arguments)).values())
+        results = parts(function(*arguments)).values()
+        if any(getattr(part, "dtype", None) == np.dtype(object) for part in results):
+            raise TypeError("NumPy took autograd's array apart, which is far too slow to train by")
+        return sum(anp.sum(part) for part in results)
 
     return flatten(grad(total, by)(*arguments))[0]
 
@@ -67,7 +70,7 @@ def problem_with_case(name: str, answer: Callable, case: Case) -> str | None:
         except Exception:  # plain NumPy fails in many ways on autograd's arrays
             followed = False
         if not followed:
-            return "the value is right, but not its gradient: use anp's functions, not np's"
+            return "the value is right, but autograd can't follow it: use anp's functions, not np's"
     return None
 
 

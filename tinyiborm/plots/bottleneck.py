@@ -1,7 +1,6 @@
 """The pictures of the bottleneck study. A method has the same colour in both."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
