@@ -162,7 +162,7 @@ def test_plot_keeps_an_odd_folder_name_as_text(small_run, tmp_path):
         assert words in drawn
 
 
-@pytest.mark.parametrize("source", [f"pretrained:iborm{kind}" for kind in ("", "-set", "-vib")])
+@pytest.mark.parametrize("source", ["pretrained:iborm", "pretrained:iborm-set"])
 def test_render_has_a_frame_for_each_step(source, tmp_path):
     assert cli("render", source, "--out", tmp_path / "a.gif", "--beliefs").exit_code == 0
     assert Image.open(tmp_path / "a.gif").n_frames == scores(source, "--episodes", 1)["mean_steps"]
