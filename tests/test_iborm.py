@@ -181,9 +181,11 @@ def test_steps_end_a_run_within_one_step_of_each_episode(algo):
     assert 777 <= trained(algo, steps=777, hidden1=4, hidden2=4).done < 777 + 10
 
 
-def test_a_presets_length_gives_way_to_one_that_is_asked_for():
-    lengths = [build("dqn", agents=7, preset="fast", **asked).total for asked in ({}, {"steps": 9})]
-    assert lengths == [8000, 9]
+def test_the_fast_preset_explores_and_gives_way_to_flags():
+    """Without exploration, some seeds stop trying one target, and so never succeed."""
+    for agents in range(2, 9):
+        method = build("dqn", agents=agents, preset="fast", steps=9, gamma=0.9)
+        assert method.config.epsilon > 0 and (method.total, method.config.gamma) == (9, 0.9)
 
 
 def test_an_estimator_is_swapped_by_overriding_one_method(rng):

@@ -42,13 +42,10 @@ class LearnerConfig(Config):
     team_reward: bool = setting(False, "Every agent learns from the team's summed reward.")
 
     def defaults(self, kind: Kind) -> dict[str, Any]:
-        return self.with_length(super().defaults(kind))
-
-    def with_length(self, defaults: dict[str, Any]) -> dict[str, Any]:
-        """A length that was asked for, in either unit, takes the default one's place."""
         if self.episodes and self.steps:
             raise UserError("a run's length is --episodes or --steps, not both")
-        return defaults | ({"episodes": None, "steps": None} if self.episodes or self.steps else {})
+        length = {"episodes": None, "steps": None} if self.episodes or self.steps else {}
+        return super().defaults(kind) | length
 
     def length(self) -> tuple[int, str]:
         return (self.steps, "steps") if self.steps else (self.episodes or 0, "episodes")

@@ -76,7 +76,7 @@ class SmadqnConfig(LearnerConfig):
         changes = {"stable": {}, "paper": PAPER, "fast": kind.defaults("fast")}[self.preset]
         if self.preset == "fast" and not changes:
             raise UserError(f"--preset fast is for navigation; {kind.env} has its own defaults")
-        return self.with_length(kind.defaults(self.family) | changes)
+        return super().defaults(kind) | changes
 
 
 class Smadqn(Method):

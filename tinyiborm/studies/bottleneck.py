@@ -135,13 +135,13 @@ def arms(results: list[Result], **where: Any) -> Arms:
     return {name: seeds for name, seeds in found.items() if seeds}
 
 
-def compared(title: str, rows: Arms, measures: Sequence[str], rival: str = "") -> str:
-    """A table of these measures, and of each row's lead in success over the `rival` row."""
+def compared(title: str, rows: Arms, measures: Sequence[str], *rivals: str) -> str:
+    """A table of these measures, and of each row's lead in success over the `rivals`' rows."""
     header = [title, *(HEADINGS[measure] for measure in measures)]
     lines = [
         [name, *(cell(seeds, measure) for measure in measures)] for name, seeds in rows.items()
     ]
-    if rival:
+    for rival in rivals:
         header.append(f"lead over {rival}, points")
         theirs = by_seed(rows[rival], SUCCESS)
         for line, (name, seeds) in zip(lines, rows.items(), strict=True):
@@ -173,7 +173,9 @@ def compressing(results: Results, out: Path) -> list[str]:
         *(compared(f"{count} badges", rows, SCORES, "smadron") for count, rows in worn.items()),
         compared(f"{BADGES[-1]} badges", sighted, ("action_accuracy", "badge_r2", "badge_share")),
         compared("20,000 episodes", arms(results["longer"]), SCORES, "smadron"),
-        compared("20,000 episodes, default loop", defaults, SCORES, "smadron, tuned"),
+        compared(
+            "20,000 episodes, default loop", defaults, SCORES, "smadron, defaults", "smadron, tuned"
+        ),
     ]
 
 

@@ -17,6 +17,7 @@ from tinyiborm.envs.navigation import trials
 from tinyiborm.envs.navigation.actor import NavigationActor
 from tinyiborm.envs.navigation.drawing import draw_frame
 from tinyiborm.envs.navigation.layouts import MAX_AGENTS, MIN_AGENTS, random_layouts
+from tinyiborm.envs.navigation.presets import A2C, FAST_BY_TEAM
 from tinyiborm.envs.navigation.rules import Navigation
 from tinyiborm.envs.navigation.scripted import SCRIPTED
 from tinyiborm.envs.navigation.strangers import Strangers
@@ -24,29 +25,6 @@ from tinyiborm.envs.navigation.task_files import read_layouts
 from tinyiborm.envs.navigation.trials import Trial, add_step, new_episodes
 from tinyiborm.envs.navigation.views import View
 
-A2C = {"gamma": 0.6, "n_step": 2, "reward_scale": 0.3, "learning_rate": 0.005, "entropy": 0.0}
-FAST = {"hidden1": 128, "hidden2": 64, "gamma": 0.4, "side_by_side": 20}
-FAST_BY_TEAM: dict[int, dict[str, Any]] = {  # a larger team needs more updates to get going
-    3: {
-        "hidden1": 64,
-        "side_by_side": 100,
-        "batch_size": 128,
-        "update_every": 44,
-        "replay_size": 2000,
-        "learning_rate": 0.01,
-        "code_scale": 0.03,
-    },
-    4: {
-        "side_by_side": 40,
-        "batch_size": 64,
-        "update_every": 14,
-        "replay_size": 1600,
-        "code_scale": 0.1,
-    },
-    5: {"batch_size": 64, "update_every": 9},
-    6: {"update_every": 6},
-    7: {"update_every": 6, "episodes": 8000},
-}
 LARGEST_TEAM_LEARNED = 8  # see docs/results.md
 
 
@@ -79,7 +57,7 @@ class NavigationKind(Kind):
         stable = {"replay_size": 200 * team, "update_every": round(25 / team)}
         suited: dict[str, dict[str, Any]] = {
             "q-learning": {"episodes": 10_000} | stable,
-            "fast": FAST | FAST_BY_TEAM[max(team, 3)],
+            "fast": FAST_BY_TEAM[max(team, 3)],
             "team q-learning": {"learning_rate": 0.001},  # QMIX fails at the usual step size
             "a2c": {"episodes": 10_000} | A2C,
         }
