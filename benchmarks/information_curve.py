@@ -77,7 +77,7 @@ def draw(rows: list[dict], out: Path) -> None:
         axis.plot(claimed, about_y, style, markerfacecolor="none", markersize=9)
         axis.plot(measured, about_y, style, markersize=5, label=version)
     axis.set(xlabel="I(x; z), nats", ylabel="I(z; y), nats")
-    axis.legend(title="hollow: its own estimate\nfilled: a fresh one", loc="lower right")
+    axis.legend(title="hollow: its own estimate\nfilled: a fresh one", loc=(0.55, 0.14))
     save(figure, out)
 
 

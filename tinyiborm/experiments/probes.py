@@ -81,7 +81,8 @@ def probe(method: Smadqn, seed: int = 0) -> dict[str, float]:
     scaled = (z - z.mean(0)) / (deviation + 1e-6)
     blurred = scaled + INFORMATION_NOISE * rng.standard_normal(z.shape, np.float32)
     log_p = pick(log_softmax(_held_out_outputs(blurred, labels, cross_entropy, rng)), truth)
-    found["action_information"] = np.mean(log_p - np.log(labels.mean(0)[truth]))
+    gain = np.mean(log_p - np.log(labels.mean(0)[truth]))  # negative if the probe overfits
+    found["action_information"] = max(0, gain)
     found["observation_information"] = noisy_information(scaled[::3], rng)
 
     rest, badges = np.split(behaviour, [behaviour.shape[1] - view.badges], axis=1)

@@ -9,7 +9,15 @@ from tinyiborm.experiments.summaries import by_seed
 from tinyiborm.plots.canvas import legend_below, panels, save
 
 Arms = dict[str, list[Result]]  # a method's name -> its seeds
-COLOURS = ("grey", "C5", "C0", "C3", "C1", "C2")
+COLOURS = {
+    "blind": "grey",
+    "raw behaviour": "C5",
+    "smadron": "C0",
+    "iborm": "C3",
+    "smadron, weight decay": "C1",
+    "iborm-vib": "C2",
+    "smadron, defaults": "C4",
+}
 
 
 def _seeds(results: list[Result], measure: str) -> list[float]:
@@ -25,25 +33,24 @@ def plot_badges(by_badges: dict[int, Arms], out: Path) -> None:
     )
     counts, lines = list(by_badges), {}
     for axis, (measure, unit, label) in zip(axes, measures, strict=True):
-        for name, colour in zip(by_badges[counts[0]], COLOURS, strict=True):
+        for name in by_badges[counts[0]]:
             seeds = [unit * np.array(_seeds(arms[name], measure)) for arms in by_badges.values()]
             low, mean, high = ([of(each) for each in seeds] for of in (np.min, np.mean, np.max))
-            (lines[name],) = axis.plot(counts, mean, "o-", color=colour, markersize=4)
-            axis.fill_between(counts, low, high, color=colour, alpha=0.15, linewidth=0)
+            (lines[name],) = axis.plot(counts, mean, "o-", color=COLOURS[name], markersize=4)
+            axis.fill_between(counts, low, high, color=COLOURS[name], alpha=0.15, linewidth=0)
         axis.set(xlabel="badges", ylabel=label, xticks=counts)
     legend_below(figure, lines, "lines: means; bands: from the lowest seed to the highest")
     save(figure, out)
 
 
-def plot_information_plane(by_badges: dict[int, Arms], out: Path) -> None:
-    figure, axes = panels(len(by_badges), size=(3.2, 3.2))
+def plot_information_plane(by_title: dict[str, Arms], out: Path) -> None:
+    figure, axes = panels(len(by_title), size=(3.4, 3.4))
     dots = {}
-    for axis, (count, arms) in zip(axes, by_badges.items(), strict=True):
-        for (name, results), colour in zip(arms.items(), COLOURS, strict=True):
+    for axis, (title, arms) in zip(axes, by_title.items(), strict=True):
+        for name, results in arms.items():
             point = [_seeds(results, f"{about}_information") for about in ("observation", "action")]
-            if not np.isnan(point).all():
-                (dots[name],) = axis.plot(*point, "o", color=colour, alpha=0.7, markersize=5)
-        axis.set(title=f"{count} badges", xlabel="I(observation; z + noise), nats")
+            (dots[name],) = axis.plot(*point, "o", color=COLOURS[name], alpha=0.7, markersize=5)
+        axis.set(title=title, xlabel="I(observation; z + noise), nats")
         axis.sharex(axes[0])
         axis.sharey(axes[0])
     axes[0].set_ylabel("I(z + noise; action), nats")

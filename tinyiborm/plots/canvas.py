@@ -54,7 +54,7 @@ def legend_below(owner: Any, lines: Mapping[str, Any], title: str | None = None)
     figure = owner.figure
     whole = owner is figure
     inches = figure.get_figwidth() / (1 if whole else owner.get_gridspec().ncols)
-    needed = 0.7 + 0.075 * max(map(len, lines), default=0)  # for one entry
+    needed = 0.7 + 0.075 * max(map(len, lines))  # for one entry
     columns = max(1, min(len(lines), int(inches / needed)))
     place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4}
     owner.legend(

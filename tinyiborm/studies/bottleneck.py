@@ -47,6 +47,7 @@ NAMES = {
     DECAYED: "smadron, weight decay",
     "iborm-vib": "iborm-vib",
 }
+WITH_A_CODE = list(NAMES.values())[2:]
 SUCCESS = "success_rate"
 SCORES = (SUCCESS, "steps_over_optimal")
 HEADINGS = {
@@ -161,7 +162,6 @@ def compressing(results: Results, out: Path) -> list[str]:
     blind = arms(results["badges"], algo="dqn")  # it sees no badges, so one set of runs serves
     worn = {count: blind | arms(results["badges"], badges=count) for count in BADGES}
     plot_badges(worn, out / "badges.png")
-    plot_information_plane(worn, out / "information-plane.png")
     sighted = {name: seeds for name, seeds in worn[BADGES[-1]].items() if name not in blind}
     default_loop = arms(results["default-loop"])
     defaults = {
@@ -169,6 +169,14 @@ def compressing(results: Results, out: Path) -> list[str]:
         "smadron, tuned": default_loop["smadron"],
         "smadron, defaults": results["untuned"],
     }
+    coded = {
+        f"{count} badges": {name: worn[count][name] for name in WITH_A_CODE}
+        for count in (BADGES[0], BADGES[-1])
+    }
+    coded[f"{BADGES[-1]} badges, default loop"] = default_loop | {
+        "smadron, defaults": results["untuned"]
+    }
+    plot_information_plane(coded, out / "information-plane.png")
     return [
         *(compared(f"{count} badges", rows, SCORES, "smadron") for count, rows in worn.items()),
         compared(f"{BADGES[-1]} badges", sighted, ("action_accuracy", "badge_r2", "badge_share")),
