@@ -20,13 +20,14 @@ FAST_FOR_THREE = {
     "side_by_side": 100,
     "batch_size": 128,
     "replay_size": 2000,
-    "learning_rate": 0.01,
-    "gamma": 0.4,
+    "learning_rate": 0.015,
+    "gamma": 0.25,
     "code_scale": 0.03,
     "epsilon": 0.01,
 }
-# A large team is slow to find a convention. These hasten that, and keep the step size up.
-FAST_FOR_MANY = FAST | {
+# A larger team is slower to find a convention. These changes hasten that.
+FAST_FOR_SIX = FAST | {"replay_size": 1500, "gamma": 0.5, "code_scale": 0.5, "lambda1": 3.0}
+FAST_FOR_SEVEN = FAST | {
     "side_by_side": 30,
     "replay_size": 2500,
     "learning_rate": 0.0035,
@@ -36,9 +37,9 @@ FAST_FOR_MANY = FAST | {
     "lambda1": 1.0,
 }
 FAST_BY_TEAM = {
-    3: FAST_FOR_THREE | {"update_every": 38},
+    3: FAST_FOR_THREE | {"update_every": 28},
     4: FAST | {"update_every": 12},
     5: FAST | {"update_every": 8},
-    6: FAST_FOR_MANY | {"update_every": 9},
-    7: FAST_FOR_MANY | {"update_every": 9},
+    6: FAST_FOR_SIX | {"update_every": 6},
+    7: FAST_FOR_SEVEN | {"update_every": 9},
 }
