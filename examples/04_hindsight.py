@@ -150,9 +150,10 @@ figure.savefig("lesson4.png")
 # the food, which gives away how my own action turned out. G can then read the reward from z, and
 # needn't learn what its action was worth.
 #
-# Two tasks can't prove either explanation, since they differ in many ways. They do show that
-# hindsight is an assumption about the task, and not a free gift. The library switches it on for
-# navigation only.
+# Two tasks can't prove either explanation, since they differ in many ways. Showing the encoder one
+# part of the behaviour at a time can, and [that study](../docs/foraging.md#hindsight) finds both at
+# work, the second more. So hindsight is an assumption about the task, and not a free gift. The
+# library switches it on for navigation only.
 
 # %%
 navigation, foraging = tasks

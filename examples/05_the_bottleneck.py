@@ -146,8 +146,8 @@ figure.savefig("lesson5.png")
 #    little say over the encoder.
 #
 # Without the last row we would have given the bottleneck all the credit. These are single short
-# runs, so read only the large gaps. [The results page](../docs/results.md) has the full study, over
-# five seeds.
+# runs, so read only the large gaps. [The full study](../docs/bottleneck.md) has five seeds, and
+# tunes every method.
 
 # %%
 claims = {

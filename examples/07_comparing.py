@@ -110,8 +110,8 @@ figure.savefig("lesson7.png")
 # - that two methods are equal, when their interval includes 0. A small difference needs more seeds,
 #   four times as many to halve the margin.
 # - that a lead would last. These runs are cut short, so they measure how fast a method starts, with
-#   one choice of settings, on one board. [The results page](../docs/results.md) has full-length
-#   runs.
+#   one choice of settings, on one board. [The foraging page](../docs/foraging.md) has
+#   full-length runs.
 # - that a lead comes from the *bottleneck*. IBORM is also shown more than IQL is: the teammate's
 #   last move, and where each food lies from there. To credit one part of a method, compare it with
 #   the same method less that part, as lesson 5 did.

@@ -142,5 +142,5 @@ plt.show()
 # 2. Change the task so that the optimist does worse than plain IBORM.
 # 3. Would VDN, from lesson 7, catch the stag?
 #
-# [Your own task](../docs/own-task.md) has the details of tasks and methods, and
-# [the course page](../docs/course.md) has three ideas for a project.
+# The manual has the details of [tasks](../docs/own-task.md) and [methods](../docs/own-method.md),
+# and [the course page](../docs/course.md) has three ideas for a project.

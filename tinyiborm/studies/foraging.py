@@ -98,6 +98,7 @@ def sweeps(quick: bool, so_far: Results) -> dict[str, list[Job]]:
     return {
         "tuning": sum(trials, []),
         "tasks": sum(compared, []),
+        "defaults": sum((jobs(env, steps, algo="iborm") for env, steps in TASKS.items()), []),
         "raw": jobs(MAIN, RAW_STEPS, algo="vdn", view="raw"),
         "parts": jobs(MAIN, TASKS[MAIN], algo=PARTS.values(), **with_hindsight),
         "navigation": runs(quick, 5, hindsight=[True, False]),
@@ -236,6 +237,8 @@ def report(results: Results, out: Path) -> str:
 
     scores, areas = by_task("team_return"), by_task("return_area")
     final = [[arm, *(share(task[arm].values()) for task in scores)] for arm in ARMS]
+    untuned = (returns(results["defaults"], env=env).values() for env in TASKS)
+    final.append(["iborm, default learning rate", *map(share, untuned)])
     leads = [
         [f"iborm − {arm}", *(difference(t["iborm"], t[arm], "team_return") for t in scores)]
         for arm in ARMS
