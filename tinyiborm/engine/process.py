@@ -29,7 +29,7 @@ def keep_freed_memory() -> None:
     """Freeing one large block raises glibc's thresholds, unless the user has set them.
 
     Otherwise it hands each update's temporaries back to the kernel, and faulting them in again
-    costs a third of the update.
+    costs up to a quarter of a run.
     """
     bytes(30_000_000)
 
