@@ -38,7 +38,8 @@
 # ## Predict
 #
 # Rank the three methods. We also enter IQL a second time, on five other seeds, as a placebo. How
-# will the gap between IQL and itself compare with the gaps between methods?
+# will the gap between IQL and itself compare with the gaps between methods? And since VDN's default
+# learning rate is 0.01, where the others have 0.003, we enter it again at 0.003. Will that matter?
 #
 # ## The experiment
 #
@@ -56,14 +57,21 @@ import tinyiborm
 
 SEED, QUICK = int(os.getenv("SEED", "0")), bool(os.getenv("QUICK"))
 RUNS, STEPS, BOARDS = (2, 2500, 10) if QUICK else (5, 200_000, 500)
-entries = {"IQL": ("dqn", 0), "IQL again": ("dqn", 5), "VDN": ("vdn", 0), "IBORM": ("iborm", 0)}
+shared = {"env": "foraging-8x8-2p-3f", "steps": STEPS}
+entries = {  # each one's settings, and its first seed
+    "IQL": ({"algo": "dqn"}, 0),
+    "IQL again": ({"algo": "dqn"}, 5),
+    "IBORM": ({"algo": "iborm"}, 0),
+    "VDN": ({"algo": "vdn"}, 0),
+    "VDN at 0.003": ({"algo": "vdn", "learning_rate": 0.003}, 0),
+}
 
 scores = {}
-for name, (algo, first_seed) in entries.items():
+for name, (settings, first_seed) in entries.items():
     found = []
     for seed in 10 * SEED + first_seed + np.arange(RUNS):
         with tempfile.TemporaryDirectory() as run:
-            tinyiborm.train(algo, run, env="foraging-8x8-2p-3f", steps=STEPS, seed=int(seed))
+            tinyiborm.train(out=run, seed=int(seed), **shared, **settings)
             result = tinyiborm.evaluate(run, episodes=BOARDS)
             found.append(result["team_return"])
     scores[name] = np.array(found)
@@ -76,37 +84,39 @@ print(f"random play: {random_play:.2f}")
 
 # %%
 gaps = {}
-for name in ("IQL again", "VDN", "IBORM"):
+for name in list(entries)[1:]:
     gap = scores[name].mean() - scores["IQL"].mean()
     margin = 2.31 * np.sqrt((scores[name].var(ddof=1) + scores["IQL"].var(ddof=1)) / RUNS)
     gaps[name] = gap, margin
     verdict = "can't tell" if abs(gap) < margin else "ahead" if gap > 0 else "behind"
     print(f"{name} − IQL: {gap:+.3f} ± {margin:.3f}, {verdict}")
 
-figure, (left, right) = plt.subplots(1, 2, figsize=(9.5, 3.8), layout="constrained")
+figure, (left, right) = plt.subplots(1, 2, figsize=(10.5, 3.8), layout="constrained")
 for place, (name, found) in enumerate(scores.items()):
     left.plot(place + np.linspace(-0.15, 0.15, RUNS), found, "o", color=f"C{place}")
     if name in gaps:
         right.errorbar(place, *gaps[name], fmt="o", color=f"C{place}", capsize=5)
-left.set_xticks(range(4), scores)
+left.set_xticks(range(5), scores)
 left.set_ylabel("test share of the food, a dot for each seed")
 right.axhline(0, color="0.4", linestyle=":")
-right.set_xticks(range(1, 4), gaps)
-right.set(xlim=(0.5, 3.5), ylabel="difference from IQL, with its 95% interval")
+right.set_xticks(range(1, 5), gaps)
+right.set(xlim=(0.5, 4.5), ylabel="difference from IQL, with its 95% interval")
 figure.savefig("lesson7.png")
 
 # %% [markdown]
 # ## What the picture shows
 #
-# Start on the left. The seeds of one method spread about as widely as the methods do, so one run of
-# each could have "shown" many a ranking. On the right, the placebo shows how large a gap luck alone
-# can make. Run the lesson again with `SEED=1`, and see which verdicts change.
+# Start on the left. IQL's seeds spread more widely than its gap to IBORM, so one run of each could
+# have "shown" either to win. On the right, the placebo shows how large a gap luck alone can make.
+# Run the lesson again with `SEED=1`, and see which verdicts change.
 #
-# **We can conclude** that all three learn this task, far beyond random play. At this length of run
-# IBORM tends to lead and VDN to trail, but five seeds are barely enough to tell either from IQL.
+# **We can conclude** that all three learn this task, far beyond random play, and that with default
+# settings VDN starts fastest.
 #
 # **We can't conclude:**
 #
+# - that VDN is the better *method*. At IQL's learning rate its lead is gone. An interval covers the
+#   luck of seeds, but not the choice of settings, so a fair comparison tunes every method alike.
 # - that two methods are equal, when their interval includes 0. A small difference needs more seeds,
 #   four times as many to halve the margin.
 # - that a lead would last. These runs are cut short, so they measure how fast a method starts, with
@@ -122,7 +132,11 @@ claims = {
     "every run scores over 0.3 more than random play": (
         min(found.min() for found in scores.values()) > random_play + 0.3
     ),
-    "IBORM's mean is above VDN's": scores["IBORM"].mean() > scores["VDN"].mean(),
+    "with defaults, VDN has the highest mean, and its interval is above IQL": (
+        max(gaps, key=gaps.get) == "VDN" and gaps["VDN"][0] > gaps["VDN"][1]
+    ),
+    "at IQL's learning rate, it has no such lead": gaps["VDN at 0.003"][0]
+    < gaps["VDN at 0.003"][1],
     "IQL's best and worst seeds are further apart than its mean is from IBORM's": (
         np.ptp(iql) > abs(scores["IBORM"].mean() - iql.mean())
     ),
