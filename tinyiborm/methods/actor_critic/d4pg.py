@@ -81,11 +81,17 @@ class D4pg(Ddpg):
         return self.head.mean(self.q_outputs(params, own, action))
 
     def return_densities(self) -> tuple[Array, dict[int, Array]]:
-        """Returns in the task's own units, and Z's density there at some steps of an episode."""
+        """Returns in the task's units, and Z's density there at some steps from a hard start."""
         head, scale, densities = self.head, self.config.reward_scale, {}
         assert not isinstance(head, Scalar)
         at = np.linspace(*self.return_range(), 4000)
-        self.task.reset(np.random.default_rng(1), 1)
+
+        def start(seed: int) -> float:
+            self.task.reset(np.random.default_rng(seed), 1)
+            own = self.task.observe().own[0]
+            return float(self.q(self.params, own, self.pi(self.params, own)).mean())
+
+        start(min(range(8), key=start))  # the one that the critic likes least
         steps = Rollout(self.task, 1, budget=31).transitions(
             lambda seen: self.pi(self.params, seen.own)
         )
