@@ -118,9 +118,9 @@ figure.savefig("lesson9.png")
 # ## What the picture shows
 #
 # Plain IBORM, on the right, takes the hare on every seed. Reading a teammate's behaviour can't
-# help, since there is none to read before the only step. A strong optimist catches the stag. Nearer
-# the predicted limit, luck decides: the network's values are noisy, and a teammate doesn't stay
-# random for long. A return of about 2 is a team that has learned to hunt in one wood only.
+# help, since there is none to read before the only step. A strong optimist catches the stag. Just
+# under the predicted limit, luck may decide: the network's values are noisy, and a teammate doesn't
+# stay random for long. The picture shows one hunter's return, and the table the sum of both.
 #
 # That is a result about one task, which was built to suit the method. Before you believe in the
 # method, look for the task that is built to break it.
