@@ -25,6 +25,11 @@ OTHERS_FLAGS = {
 }
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_a_page_names_real_functions_flags_and_files(page):
     text = page.read_text("utf-8")
@@ -37,8 +42,9 @@ def test_a_page_names_real_functions_flags_and_files(page):
     settings = [*TASK_OPTIONS, *(n for m in METHODS.values() for n in m.config_type.settings())]
     flags |= {flag(prefix + name) for name in settings for prefix in ("", "no_")}
     assert set(re.findall(r"(?<![\w-])--[a-z][\w-]*", text)) <= flags | OTHERS_FLAGS
-    for link in re.findall(r"\]\(([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / link if link else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (link, anchor)
 
 
 @pytest.mark.parametrize("layer", LAYERS)
