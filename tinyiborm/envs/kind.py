@@ -37,6 +37,7 @@ class Kind(Settings, ABC):
     """
 
     title: ClassVar[str] = ""  # heads its options in --help
+    side_by_side = 50  # test episodes at once
 
     env: str = setting("navigation", "The task.")
 
@@ -69,7 +70,8 @@ class Kind(Settings, ABC):
     ) -> dict[str, Any]:
         """Play greedily, on episodes that training never draws."""
         refuse_options(f"is not an option of {self.env}", **options)
-        return score_returns(player.task, player.policy, episodes or 100, seed, watch)
+        episodes = episodes or 100
+        return score_returns(player.task, player.policy, episodes, seed, watch, self.side_by_side)
 
     @staticmethod
     def describe(name: str, scores: dict[str, Any]) -> str:

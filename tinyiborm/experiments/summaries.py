@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any
 
-from tinyiborm.experiments.cells import KEY, Seeds, difference, shown
-from tinyiborm.experiments.cells import paired as paired
+from tinyiborm.experiments.cells import KEY, Seeds, difference, paired, shown
 from tinyiborm.experiments.grid import as_words
 from tinyiborm.experiments.jobs import Result
 from tinyiborm.experiments.plans import TASK_OPTIONS
@@ -28,8 +27,12 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
     return line(header) + line(["---"] * len(header)) + "".join(map(line, rows))
 
 
+def matching(results: Iterable[Result], **where: Any) -> list[Result]:
+    return [r for r in results if all(r.get(name) == value for name, value in where.items())]
+
+
 def by_seed(results: Iterable[Result], measure: str, **where: Any) -> dict[int, float]:
-    chosen = (r for r in results if all(r.get(name) == value for name, value in where.items()))
+    chosen = matching(results, **where)
     return {r["seed"]: r[measure] for r in chosen if r.get(measure) is not None}
 
 

@@ -14,7 +14,6 @@ from tinyiborm.common import UserError
 from tinyiborm.common.files import write_json
 from tinyiborm.envs.outside.adapter import Adapter
 from tinyiborm.envs.outside.gate import Gate
-from tinyiborm.envs.protocol import Rollout, random_actions
 from tinyiborm.experiments.grid import Job, as_words, own_copy
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
 from tinyiborm.experiments.runs import CONFIG, Run
@@ -96,16 +95,10 @@ def with_other_seeds(jobs: list[Job], out: Path) -> list[Job]:
 
 def _traits(gate: Gate) -> dict[str, Any]:
     """A task's class, sizes and plain attributes, and what some seeded random play meets."""
-    rng, seen = np.random.default_rng(0), []
-
-    def look_and_act(task: Gate) -> Any:
-        seen.append(task.observe().own)
-        return random_actions(task, seen[-1], rng)
-
-    gate.reset(rng, 8)
-    returns = Rollout(gate, 8, 400).finish(look_and_act).returns
+    rng = np.random.default_rng(0)
+    seen, returns = gate.play_at_random(rng, 400)
     made = gate.inner.pool[0].unwrapped if isinstance(gate.inner, Adapter) else gate.inner
-    observed = np.concatenate(seen)
+    observed = np.concatenate([own for own, _ in seen])
     attributes = getattr(made, "__dict__", {}).items()
     return {
         "class": type(made).__qualname__,

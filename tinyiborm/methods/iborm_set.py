@@ -1,7 +1,6 @@
 """IBORM's bottleneck, feeding a policy that treats agents and targets as sets. Our extension."""
 
 from dataclasses import dataclass
-from operator import mul
 
 import autograd.numpy as anp
 import numpy as np
@@ -30,6 +29,7 @@ from tinyiborm.envs.navigation.rules import COLLISION_RADIUS, Navigation, pick_r
 from tinyiborm.envs.navigation.views import View
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.methods.base import Config, Method, Rows, setting
+from tinyiborm.methods.iborm import equation_8
 
 UNITS = np.array([5, 1, 1], np.float32)  # of a pair's distance, gain and stride, in metres
 
@@ -169,8 +169,7 @@ class IbormSet(Method):
             "mi_observation": self.estimators["observation"].estimate(pairs, z),
             "mi_action": self.estimators["action"].estimate(last_picks[..., None], z),
         }
-        lambdas = 1, config.lambda1, config.lambda2, -config.lambda3
-        return terms | {"loss": sum(map(mul, lambdas, terms.values()))}
+        return terms | {"loss": equation_8(config, *terms.values())}
 
     def update(self, pairs: Array, last_picks: Array) -> Arrays:
         def objective(params: Arrays) -> Arrays:

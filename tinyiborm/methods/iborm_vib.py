@@ -12,7 +12,7 @@ import numpy as np
 
 from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.mine import Estimator, Unmeasured
-from tinyiborm.engine.ops import cross_entropy, one_hot, squared_error
+from tinyiborm.engine.ops import cross_entropy, one_hot
 from tinyiborm.methods.base import setting
 from tinyiborm.methods.iborm import Iborm, IbormConfig
 
@@ -74,7 +74,7 @@ class IbormVib(Iborm):
         """Equation (8), with the rate in place of both MINE terms."""
         config, actions = self.config, one_hot(batch["teammate_actions"], self.task.actions)
         classification = cross_entropy(self.classify(params, z + self.noise(z.shape)), actions)
-        td_loss = squared_error(self.prediction(params, batch, z), y)
+        td_loss = self.td_loss(params, batch, z, y)
         rate = self.estimators["observation"].estimate(batch["next_behaviour"], z)
         loss = classification + config.lambda1 * td_loss + config.lambda2 * rate
         return {"loss": loss, "td_loss": td_loss, "cross_entropy": classification, "rate": rate}

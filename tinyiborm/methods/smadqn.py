@@ -73,8 +73,8 @@ class SmadqnConfig(LearnerConfig):
     init: str = setting("he", "G's first weights; authors is N(0, 0.3²).", "he", "authors")
 
     def defaults(self, kind: Kind) -> dict[str, Any]:
-        changes = {"stable": {}, "paper": PAPER, "fast": kind.defaults("fast")}[self.preset]
-        if self.preset == "fast" and not changes:
+        changes = PAPER if self.preset == "paper" else {}
+        if self.preset == "fast" and not (changes := kind.defaults("fast")):
             raise UserError(f"--preset fast is for navigation; {kind.env} has its own defaults")
         return super().defaults(kind) | changes
 

@@ -14,7 +14,7 @@ from tinyiborm.experiments.grid import Job
 from tinyiborm.experiments.jobs import Result, train_and_score
 from tinyiborm.experiments.probes import probe
 from tinyiborm.experiments.runs import load
-from tinyiborm.experiments.summaries import by_seed, cell, table
+from tinyiborm.experiments.summaries import by_seed, cell, matching, table
 from tinyiborm.methods.base import setting
 from tinyiborm.methods.iborm import Smadron, SmadronConfig
 from tinyiborm.plots.bottleneck import Arms, plot_badges, plot_information_plane
@@ -131,8 +131,8 @@ def work(job: Job, folder: Path) -> Result:
 
 def arms(results: list[Result], **where: Any) -> Arms:
     """The runs with these settings, under each method's name."""
-    chosen = [r for r in results if all(r.get(name) == value for name, value in where.items())]
-    found = {name: [r for r in chosen if r["algo"] == algo] for algo, name in NAMES.items()}
+    chosen = matching(results, **where)
+    found = {name: matching(chosen, algo=algo) for algo, name in NAMES.items()}
     return {name: seeds for name, seeds in found.items() if seeds}
 
 

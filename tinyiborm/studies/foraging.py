@@ -14,7 +14,7 @@ from tinyiborm.experiments.cells import KEY, difference, shown
 from tinyiborm.experiments.grid import Job, grid
 from tinyiborm.experiments.jobs import Result, train_and_score
 from tinyiborm.experiments.runs import Run, Trained
-from tinyiborm.experiments.summaries import by_seed, cell, table
+from tinyiborm.experiments.summaries import by_seed, cell, matching, table
 from tinyiborm.methods.iborm import Iborm
 from tinyiborm.plots.canvas import new_figure, panels, save
 from tinyiborm.studies.study import Results, Study, runs
@@ -138,7 +138,7 @@ def work(job: Job, folder: Path) -> Result:
 
 
 def scored_runs(results: list[Result], **where: Any) -> list[str]:
-    return [r["run"] for r in results if "team_return" in r and where.items() <= r.items()]
+    return [r["run"] for r in matching(results, **where) if "team_return" in r]
 
 
 def curves(folder: Path, results: list[Result], at: Array, **where: Any) -> Array:

@@ -15,7 +15,7 @@ from tinyiborm.experiments.cells import KEY, shown
 from tinyiborm.experiments.grid import Job
 from tinyiborm.experiments.jobs import Result, train_and_score
 from tinyiborm.experiments.runs import load
-from tinyiborm.experiments.summaries import table
+from tinyiborm.experiments.summaries import matching, table
 from tinyiborm.studies.study import Results, Study, runs
 
 SIZES, AWKWARD_SIZES, ABLATION_SIZES = (3, 4, 5, 6, 7, 20, 50), (3, 7, 20, 50), (7, 20)
@@ -114,8 +114,7 @@ def report(results: Results, out: Path) -> str:
 
     variants = {"whole": (whole, "brief"), "untrained": (whole, "untrained")}
     for label, change in ABLATIONS.items():
-        chosen = [r for r in results["sets-ablations"] if change.items() <= r.items()]
-        variants[label] = chosen, "brief"
+        variants[label] = matching(results["sets-ablations"], **change), "brief"
     columns = {f"n{n}": f"N={n}" for n in ABLATION_SIZES} | {"awkward": "awkward starts, N=7"}
     ablations = [
         [label, *(cell(chosen, f"{prefix}_{name}") for name in columns)]

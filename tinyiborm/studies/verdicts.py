@@ -7,7 +7,7 @@ from tinyiborm.common.intervals import Range, seed_interval
 from tinyiborm.experiments.cells import KEY, difference, paired, possible_difference
 from tinyiborm.experiments.grid import Job
 from tinyiborm.experiments.jobs import Result
-from tinyiborm.experiments.summaries import by_seed, cell, table
+from tinyiborm.experiments.summaries import by_seed, cell, matching, table
 from tinyiborm.plots.comparisons import plot_bands
 from tinyiborm.studies.learning_speed import add_speed, speed_cell
 from tinyiborm.studies.study import METHODS, Results, Study, runs
@@ -72,7 +72,7 @@ def report(results: Results, out: Path) -> str:
     smaller, large = sorted({result["agents"] for result in results["stable"]})
 
     def arm(sweep: str, **where: object) -> tuple[Path, list[Result]]:
-        return out / sweep, [r for r in results[sweep] if where.items() <= r.items()]
+        return out / sweep, matching(results[sweep], **where)
 
     claims = {
         f"IBORM beats its baselines at N={large}": {

@@ -17,7 +17,6 @@ from tinyiborm.envs.foraging.task import Foraging
 from tinyiborm.envs.foraging.views import VIEWS
 from tinyiborm.envs.kind import DISCRETE, Frame, Kind, Watch, refuse_options
 from tinyiborm.envs.protocol import Rollout, peek
-from tinyiborm.envs.returns import score_returns
 
 TEST_EPISODES = 1000
 PLAYERS_AT_ONCE = 512  # in all the episodes that run side by side
@@ -86,9 +85,7 @@ class ForagingKind(Kind):
     def score(
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
-        refuse_options(f"is not an option of {self.env}", **options)
-        episodes = episodes or TEST_EPISODES
-        return score_returns(player.task, player.policy, episodes, seed, watch, self.side_by_side)
+        return super().score(player, episodes or TEST_EPISODES, seed, watch, **options)
 
     def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
         refuse_options("is for navigation only", **options)

@@ -147,17 +147,25 @@ class Gate:
             return step._replace(truncated=~step.terminated)
         return step
 
-    def measure_scales(self) -> None:
-        """Play a little at random, and from then on bring any large feature to about ±1."""
-        rng, seen = np.random.default_rng(0), []
+    def play_at_random(
+        self, rng: np.random.Generator, steps: int
+    ) -> tuple[list[Observation], Array]:
+        """A few episodes, for about that many steps in all. Returns what they saw and earned."""
+        seen = []
 
         def look_and_act(task: Gate) -> Array:
             seen.append(task.observe())
             return random_actions(task, seen[-1].own, rng)
 
+        self.reset(rng, 8)
+        return seen, Rollout(self, 8, steps).finish(look_and_act).returns
+
+    def measure_scales(self) -> None:
+        """Play a little at random, and from then on bring any large feature to about ±1."""
+        rng = np.random.default_rng(0)
+        seen: list[Observation] = []
         while (left := SAMPLE_STEPS - sum(len(own) for own, _ in seen)) > 0:
-            self.reset(rng, 8)
-            Rollout(self, 8, left).finish(look_and_act)
+            seen += self.play_at_random(rng, left)[0]
         for name, parts in zip(Observation._fields, zip(*seen, strict=True), strict=True):
             values = np.concatenate(parts)
             if np.abs(values).max(initial=0) > LARGE:
