@@ -14,7 +14,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.noise import NormalActionNoise
 
 from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.summaries import table
+from tinyiborm.sweeps.tables import table
 
 NETWORKS = {"net_arch": [64, 64], "activation_fn": torch.nn.ReLU}
 

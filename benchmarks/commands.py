@@ -18,7 +18,7 @@ import tinyiborm
 from tinyiborm.common.settings import as_typed
 from tinyiborm.envs import make_task
 from tinyiborm.envs.protocol import Rollout, random_actions
-from tinyiborm.experiments.summaries import table
+from tinyiborm.sweeps.tables import table
 
 # The command, its arguments and its flags. A name ending in @ is made anew for each timing.
 CALLS: list[tuple[str, tuple[str, ...], dict]] = [

@@ -14,7 +14,7 @@ import click
 
 import tinyiborm
 from tinyiborm.experiments.runs import Run
-from tinyiborm.experiments.summaries import table
+from tinyiborm.sweeps.tables import table
 
 DEFAULT = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}
 

@@ -12,7 +12,7 @@ from footprint import measure
 
 import tinyiborm
 from tinyiborm.experiments.runs import Run
-from tinyiborm.experiments.summaries import table
+from tinyiborm.sweeps.tables import table
 
 STEPS, SAMPLE_STEPS = 1_000_000, 100_000
 

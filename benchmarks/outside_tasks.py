@@ -11,7 +11,7 @@ import numpy as np
 import tinyiborm
 from tinyiborm.envs import make_task
 from tinyiborm.envs.returns import score_returns
-from tinyiborm.experiments.summaries import table
+from tinyiborm.sweeps.tables import table
 
 ENVS = (
     "lbforaging:Foraging-5x5-2p-1f-v3",

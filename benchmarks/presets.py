@@ -7,7 +7,7 @@ import tempfile
 
 from footprint import measure
 
-from tinyiborm.experiments.summaries import table
+from tinyiborm.sweeps.tables import table
 
 
 def row(agents: int) -> list[str]:

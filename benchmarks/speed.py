@@ -21,8 +21,8 @@ import tinyiborm
 from tinyiborm.envs.navigation import Navigation
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.summaries import table
 from tinyiborm.experiments.vectors import update_vectors
+from tinyiborm.sweeps.tables import table
 
 sys.path.append(str(Path(__file__).parents[1] / "examples"))
 import jax_port  # noqa: E402

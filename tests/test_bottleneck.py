@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from conftest import SMALL, build, trained
 
-from tinyiborm.experiments import probes
-from tinyiborm.studies import bottleneck
+from tinyiborm.studies import bottleneck, probes
 from tinyiborm.studies.bottleneck import DECAYED, NAMES, best_settings, report, sweeps
 
 TRIALS = [

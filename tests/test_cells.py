@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tinyiborm.experiments.cells import difference, shown
 from tinyiborm.plots import comparisons
+from tinyiborm.sweeps.tables import difference, shown
 
 
 @pytest.mark.parametrize(

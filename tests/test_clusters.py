@@ -11,7 +11,7 @@ import pytest
 from conftest import ROOT, assert_same_run, flags, refused, rows_logged, wait_until
 
 import tinyiborm
-from tinyiborm.experiments import executors
+from tinyiborm.sweeps import executors
 
 pytest.importorskip("distributed")
 pytest.importorskip("pettingzoo")

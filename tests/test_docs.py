@@ -12,7 +12,17 @@ from tinyiborm.experiments.plans import TASK_OPTIONS
 from tinyiborm.methods import METHODS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-LAYERS = ["common", "engine", "envs", "methods", "experiments", "plots", "studies", "commands"]
+LAYERS = [
+    "common",
+    "engine",
+    "envs",
+    "methods",
+    "experiments",
+    "sweeps",
+    "plots",
+    "studies",
+    "commands",
+]
 OTHERS_FLAGS = {
     "--help",
     "--host",

@@ -7,9 +7,9 @@ from conftest import ROOT, SMALL, assert_matches_finite_differences, refused, tr
 
 import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
-from tinyiborm.experiments.probes import noisy_information
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods.iborm_vib import Rate
+from tinyiborm.studies.probes import noisy_information
 
 gaussian = runpy.run_path(ROOT / "benchmarks" / "information_curve.py")
 

@@ -3,7 +3,7 @@ import pytest
 from conftest import assert_matches_finite_differences
 
 from tinyiborm.engine.mine import Mine, negatives_order
-from tinyiborm.experiments.probes import INFORMATION_NOISE, noisy_information
+from tinyiborm.studies.probes import INFORMATION_NOISE, noisy_information
 
 
 def test_negatives_never_pair_a_row_with_itself():

@@ -8,11 +8,11 @@ import pytest
 
 import tinyiborm
 from tinyiborm.envs.navigation import trials
-from tinyiborm.experiments.grid import grid
 from tinyiborm.experiments.runs import Run
 from tinyiborm.plots.comparisons import plot_bands
 from tinyiborm.studies import learning_speed, study, table1, verdicts
 from tinyiborm.studies.reproduction import STUDIES, expected_seconds
+from tinyiborm.sweeps.grid import grid
 
 RANK = {"smadqn": 0, "smadron": 1, "iborm": 2, "a2c": 3, "iborm-set": 4}
 

@@ -7,8 +7,7 @@ from conftest import SMALL, trained
 
 import tinyiborm
 from tinyiborm.envs.navigation import trials
-from tinyiborm.experiments import probes
-from tinyiborm.studies import sets, study
+from tinyiborm.studies import probes, sets, study
 from tinyiborm.studies.reproduction import expected_seconds
 
 

@@ -19,13 +19,14 @@ import tinyiborm
 from tinyiborm import UserError
 from tinyiborm.commands.sweeps import _alternatives
 from tinyiborm.envs.navigation import trials
-from tinyiborm.experiments import executors, logbook
-from tinyiborm.experiments.grid import as_words, grid
-from tinyiborm.experiments.parcels import Parcel
+from tinyiborm.experiments import logbook
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import METHODS
 from tinyiborm.methods.base import setting
 from tinyiborm.methods.smadqn import Dqn, SmadqnConfig
+from tinyiborm.sweeps import executors
+from tinyiborm.sweeps.grid import as_words, grid
+from tinyiborm.sweeps.parcels import Parcel
 
 pytest.importorskip("pettingzoo")
 from toys import Cue, Echo  # noqa: E402

@@ -20,9 +20,9 @@ from conftest import (
 import tinyiborm
 from tinyiborm.common.files import write_csv
 from tinyiborm.common.intervals import mean_interval, t_quantile, wilson_interval
-from tinyiborm.experiments.grid import grid
-from tinyiborm.experiments.jobs import run_jobs, train_and_score
-from tinyiborm.experiments.summaries import summary, table
+from tinyiborm.sweeps.grid import grid
+from tinyiborm.sweeps.jobs import run_jobs, train_and_score
+from tinyiborm.sweeps.summaries import summary, table
 
 GRID = ["--algo", "iborm, smadqn", "--seed", "0-1", *flags(SMALL)]
 SLOW = SMALL | {"algo": "smadqn", "episodes": 1000, "update_every": 50}

@@ -11,10 +11,10 @@ from tinyiborm.common import UserError
 from tinyiborm.common.settings import Setting, flag
 from tinyiborm.envs import KINDS
 from tinyiborm.envs.outside.recipes import FORMS
-from tinyiborm.experiments.grid import MAX_RUNS
 from tinyiborm.experiments.plans import TASK_OPTIONS
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import METHODS, find_method
+from tinyiborm.sweeps.grid import MAX_RUNS
 
 RUN_FLAGS = ("seed", "episodes", "steps")
 Q_FLAGS = ("preset", "hindsight", "team_reward", "learning_rate", "gamma")

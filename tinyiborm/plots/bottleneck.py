@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tinyiborm.experiments.jobs import Result
-from tinyiborm.experiments.summaries import by_seed
 from tinyiborm.plots.canvas import legend_below, panels, save
+from tinyiborm.sweeps.jobs import Result
+from tinyiborm.sweeps.summaries import by_seed
 
 Arms = dict[str, list[Result]]  # a method's name -> its seeds
 COLOURS = {

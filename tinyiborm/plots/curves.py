@@ -11,9 +11,9 @@ import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.experiments.runs import CONFIG, Run, load
-from tinyiborm.experiments.sweep_folder import arms_in, saved_result
 from tinyiborm.plots.canvas import legend_below, panels, plain, save
 from tinyiborm.plots.comparisons import BAND_KEY, Band, draw_band, over_seeds
+from tinyiborm.sweeps.folder import arms_in, saved_result
 
 GIVEN_SLOT = "given the teammate's slot, nats\n(the critic's value on training batches)"
 TITLES = {

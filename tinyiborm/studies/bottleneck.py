@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from tinyiborm.common import Arrays
-from tinyiborm.experiments.cells import KEY, difference
-from tinyiborm.experiments.grid import Job
-from tinyiborm.experiments.jobs import Result, train_and_score
-from tinyiborm.experiments.probes import probe
 from tinyiborm.experiments.runs import load
-from tinyiborm.experiments.summaries import by_seed, cell, matching, table
 from tinyiborm.methods.base import setting
 from tinyiborm.methods.iborm import Smadron, SmadronConfig
 from tinyiborm.plots.bottleneck import Arms, plot_badges, plot_information_plane
+from tinyiborm.studies.probes import probe
 from tinyiborm.studies.study import Results, Study, runs
+from tinyiborm.sweeps.grid import Job
+from tinyiborm.sweeps.jobs import Result, train_and_score
+from tinyiborm.sweeps.summaries import by_seed, cell, matching, table
+from tinyiborm.sweeps.tables import KEY, difference
 
 
 @dataclass

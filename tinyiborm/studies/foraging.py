@@ -10,14 +10,14 @@ from tinyiborm.common import EVALUATION, Array, Arrays
 from tinyiborm.envs.foraging.rules import Rules
 from tinyiborm.envs.foraging.views import LAST_MOVE
 from tinyiborm.envs.protocol import Rollout
-from tinyiborm.experiments.cells import KEY, difference, shown
-from tinyiborm.experiments.grid import Job, grid
-from tinyiborm.experiments.jobs import Result, train_and_score
 from tinyiborm.experiments.runs import Run, Trained
-from tinyiborm.experiments.summaries import by_seed, cell, matching, table
 from tinyiborm.methods.iborm import Iborm
 from tinyiborm.plots.canvas import new_figure, panels, save
 from tinyiborm.studies.study import Results, Study, runs
+from tinyiborm.sweeps.grid import Job, grid
+from tinyiborm.sweeps.jobs import Result, train_and_score
+from tinyiborm.sweeps.summaries import by_seed, cell, matching, table
+from tinyiborm.sweeps.tables import KEY, difference, shown
 
 TASKS = {
     "foraging-8x8-2p-3f": 1_000_000,

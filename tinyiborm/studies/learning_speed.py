@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from tinyiborm.experiments.cells import KEY, difference
-from tinyiborm.experiments.grid import Job
-from tinyiborm.experiments.jobs import Result
 from tinyiborm.experiments.runs import METRICS, Run
-from tinyiborm.experiments.summaries import by_seed, cell, table
 from tinyiborm.plots.comparisons import plot_bands
 from tinyiborm.studies.study import METHODS, Results, Study, runs
 from tinyiborm.studies.sweep import seed_curves
 from tinyiborm.studies.table1 import stable_runs
+from tinyiborm.sweeps.grid import Job
+from tinyiborm.sweeps.jobs import Result
+from tinyiborm.sweeps.summaries import by_seed, cell, table
+from tinyiborm.sweeps.tables import KEY, difference
 
 PAPER_LAMBDAS = {"lambda1": 10.0, "lambda2": 0.001, "lambda3": 0.1}
 OTHER_LAMBDAS = {

@@ -7,10 +7,6 @@ from typing import Any
 
 from tinyiborm.common.files import write_csv, write_text
 from tinyiborm.common.settings import checked
-from tinyiborm.experiments.grid import Job
-from tinyiborm.experiments.jobs import Result, run_jobs
-from tinyiborm.experiments.summaries import hindsight_note
-from tinyiborm.experiments.sweep_folder import saved_result
 from tinyiborm.studies.bottleneck import BOTTLENECK
 from tinyiborm.studies.foraging import FORAGING
 from tinyiborm.studies.learning_speed import FIG4, FIG5
@@ -18,6 +14,10 @@ from tinyiborm.studies.sets import SETS
 from tinyiborm.studies.study import Results
 from tinyiborm.studies.table1 import TABLE1
 from tinyiborm.studies.verdicts import VERDICTS
+from tinyiborm.sweeps.folder import saved_result
+from tinyiborm.sweeps.grid import Job
+from tinyiborm.sweeps.jobs import Result, run_jobs
+from tinyiborm.sweeps.summaries import hindsight_note
 
 STUDIES = {
     "table1": TABLE1,

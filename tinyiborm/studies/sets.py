@@ -11,12 +11,12 @@ from tinyiborm.common import EVALUATION
 from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.envs.navigation.trials import TEST_TASKS
-from tinyiborm.experiments.cells import KEY, shown
-from tinyiborm.experiments.grid import Job
-from tinyiborm.experiments.jobs import Result, train_and_score
 from tinyiborm.experiments.runs import load
-from tinyiborm.experiments.summaries import matching, table
 from tinyiborm.studies.study import Results, Study, runs
+from tinyiborm.sweeps.grid import Job
+from tinyiborm.sweeps.jobs import Result, train_and_score
+from tinyiborm.sweeps.summaries import matching, table
+from tinyiborm.sweeps.tables import KEY, shown
 
 SIZES, AWKWARD_SIZES, ABLATION_SIZES = (3, 4, 5, 6, 7, 20, 50), (3, 7, 20, 50), (7, 20)
 RIVALS, MEASURES = ("sinkhorn", "rank"), ("success_rate", "steps_over_optimal")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tinyiborm.experiments.grid import Job, grid
-from tinyiborm.experiments.jobs import Result, Work, train_and_score
+from tinyiborm.sweeps.grid import Job, grid
+from tinyiborm.sweeps.jobs import Result, Work, train_and_score
 
 METHODS = ("smadqn", "smadron", "iborm")
 QUICK_EPISODES = 400

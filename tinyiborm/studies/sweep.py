@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from tinyiborm.common.files import write_csv, write_text
-from tinyiborm.experiments.cells import paired, possible, possible_difference
-from tinyiborm.experiments.grid import grid, refuse_unlike_tasks
-from tinyiborm.experiments.jobs import Result, run_jobs
 from tinyiborm.experiments.runs import METRICS, Run
-from tinyiborm.experiments.summaries import SCORES, among, by_seed, differences, groups, summary
-from tinyiborm.experiments.sweep_folder import has_format_1, runs_in, with_other_seeds
 from tinyiborm.plots.comparisons import Band, over_seeds, plot_seeds
 from tinyiborm.plots.curves import NothingLogged, plot
+from tinyiborm.sweeps.folder import has_format_1, runs_in, with_other_seeds
+from tinyiborm.sweeps.grid import grid, refuse_unlike_tasks
+from tinyiborm.sweeps.jobs import Result, run_jobs
+from tinyiborm.sweeps.summaries import SCORES, among, by_seed, differences, groups, summary
+from tinyiborm.sweeps.tables import paired, possible, possible_difference
 
 RUNNING = ("processes", "scheduler", "executor", "watch", "tell")
 MOST_LINES = 100  # in a panel of results.png

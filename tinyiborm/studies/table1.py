@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from tinyiborm.experiments.cells import KEY, difference, shown
 from tinyiborm.experiments.evaluation import evaluate
-from tinyiborm.experiments.grid import Job
-from tinyiborm.experiments.jobs import Result, train_and_score
 from tinyiborm.experiments.runs import Run
-from tinyiborm.experiments.summaries import by_seed, cell, table
 from tinyiborm.studies.study import METHODS, Results, Study, runs
+from tinyiborm.sweeps.grid import Job
+from tinyiborm.sweeps.jobs import Result, train_and_score
+from tinyiborm.sweeps.summaries import by_seed, cell, table
+from tinyiborm.sweeps.tables import KEY, difference, shown
 
 PRINTED = {  # Jin, Wei, Yuan and Zhang (2021), Table 1
     "smadqn": {3: 98.2, 4: 97.8, 5: 96.1, 6: 91.2, 7: 0.0},

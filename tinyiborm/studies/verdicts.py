@@ -4,14 +4,14 @@ from pathlib import Path
 from statistics import fmean
 
 from tinyiborm.common.intervals import Range, seed_interval
-from tinyiborm.experiments.cells import KEY, difference, paired, possible_difference
-from tinyiborm.experiments.grid import Job
-from tinyiborm.experiments.jobs import Result
-from tinyiborm.experiments.summaries import by_seed, cell, matching, table
 from tinyiborm.plots.comparisons import plot_bands
 from tinyiborm.studies.learning_speed import add_speed, speed_cell
 from tinyiborm.studies.study import METHODS, Results, Study, runs
 from tinyiborm.studies.sweep import seed_curves
+from tinyiborm.sweeps.grid import Job
+from tinyiborm.sweeps.jobs import Result
+from tinyiborm.sweeps.summaries import by_seed, cell, matching, table
+from tinyiborm.sweeps.tables import KEY, difference, paired, possible_difference
 
 SEEDS = 20
 MEASURES = {

@@ -14,9 +14,9 @@ from tinyiborm.common import UserError
 from tinyiborm.common.files import write_json
 from tinyiborm.envs.outside.adapter import Adapter
 from tinyiborm.envs.outside.gate import Gate
-from tinyiborm.experiments.grid import Job, as_words, own_copy
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
 from tinyiborm.experiments.runs import CONFIG, Run
+from tinyiborm.sweeps.grid import Job, as_words, own_copy
 
 RESULT, TASK = "result.json", "task.json"
 

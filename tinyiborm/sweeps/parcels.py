@@ -15,8 +15,8 @@ import tinyiborm
 from tinyiborm.common import UserError
 from tinyiborm.common.files import replacing
 from tinyiborm.common.imports import find_module
-from tinyiborm.experiments.grid import own_copy
 from tinyiborm.experiments.runs import FILES
+from tinyiborm.sweeps.grid import own_copy
 
 UNSENDABLE = (
     "a worker can't be given this method or task ({}): define it at the top level of a file "

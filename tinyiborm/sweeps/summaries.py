@@ -1,30 +1,18 @@
 """A sweep's results as Markdown: each seed, means over seeds, and paired differences."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import combinations
 from typing import Any
 
-from tinyiborm.experiments.cells import KEY, Seeds, difference, paired, shown
-from tinyiborm.experiments.grid import as_words
-from tinyiborm.experiments.jobs import Result
 from tinyiborm.experiments.plans import TASK_OPTIONS
 from tinyiborm.methods import find_method
+from tinyiborm.sweeps.grid import as_words
+from tinyiborm.sweeps.jobs import Result
+from tinyiborm.sweeps.tables import KEY, Seeds, difference, escaped, paired, shown, table
 
 SCORES = ("team_return", "success_rate", "win_rate")  # what methods are compared by
 EXTRAS = ("steps_over_optimal",)
-
-
-def _escaped(text: Any) -> str:
-    return re.sub(r"[\\|<>\[\]*`]", r"\\\g<0>", " ".join(str(text).split()))
-
-
-def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
-    def line(cells: Sequence[Any]) -> str:
-        return f"| {' | '.join(map(_escaped, cells))} |\n"
-
-    return line(header) + line(["---"] * len(header)) + "".join(map(line, rows))
 
 
 def matching(results: Iterable[Result], **where: Any) -> list[Result]:
@@ -91,7 +79,7 @@ def hindsight_note(results: list[Result]) -> str:
         if "hindsight" in result:
             values[result["algo"]].add("on" if result["hindsight"] else "off")
     for algo, used in values.items():
-        methods[used.pop() if len(used) == 1 else "as labelled"].append(_escaped(algo))
+        methods[used.pop() if len(used) == 1 else "as labelled"].append(escaped(algo))
     parts = "; ".join(f"{how} for {', '.join(algos)}" for how, algos in methods.items())
     return f"Hindsight is {parts}.\n" if parts else ""
 

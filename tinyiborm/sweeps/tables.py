@@ -1,8 +1,10 @@
 """A score over seeds, as one short cell of a table. No interval leaves the score's range."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from statistics import fmean
+from typing import Any
 
 from tinyiborm.common.intervals import FEW_SEEDS, Range, camps, seed_interval
 
@@ -70,3 +72,14 @@ def difference(ours: Seeds, theirs: Seeds, measure: str) -> str:
     """The cell of ours − theirs, paired by seed."""
     limits = possible_difference([*ours.values(), *theirs.values()], measure)
     return shown(paired(ours, theirs), measure, limits)
+
+
+def escaped(text: Any) -> str:
+    return re.sub(r"[\\|<>\[\]*`]", r"\\\g<0>", " ".join(str(text).split()))
+
+
+def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
+    def line(cells: Sequence[Any]) -> str:
+        return f"| {' | '.join(map(escaped, cells))} |\n"
+
+    return line(header) + line(["---"] * len(header)) + "".join(map(line, rows))

@@ -14,17 +14,17 @@ from tinyiborm.common import UserError
 from tinyiborm.common.files import locked, write_json
 from tinyiborm.common.settings import checked
 from tinyiborm.engine.process import cores
-from tinyiborm.experiments import executors
 from tinyiborm.experiments.evaluation import evaluate
-from tinyiborm.experiments.grid import Job, naming_method
 from tinyiborm.experiments.logbook import Interrupted
-from tinyiborm.experiments.parcels import Files, Parcel, pack, unpack, users_sources
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.runner import Diverged, carry_out
 from tinyiborm.experiments.runs import CONFIG
-from tinyiborm.experiments.sweep_folder import RESULT as RESULT
-from tinyiborm.experiments.sweep_folder import Result as Result
-from tinyiborm.experiments.sweep_folder import claim_for_task, joining, saved_result
+from tinyiborm.sweeps import executors
+from tinyiborm.sweeps.folder import RESULT as RESULT
+from tinyiborm.sweeps.folder import Result as Result
+from tinyiborm.sweeps.folder import claim_for_task, joining, saved_result
+from tinyiborm.sweeps.grid import Job, naming_method
+from tinyiborm.sweeps.parcels import Files, Parcel, pack, unpack, users_sources
 
 ATTEMPTS = 3  # a killed process breaks the whole local pool, so its neighbours deserve another go
 
