@@ -5,7 +5,8 @@ import pytest
 
 import tinyiborm
 from tinyiborm.common import UserError
-from tinyiborm.envs.foraging.rules import LOAD, MOVES, Rules, distances
+from tinyiborm.envs.foraging.rules import GONE, LOAD, MOVES, Rules, distances
+from tinyiborm.envs.foraging.scripts import SCRIPTS
 from tinyiborm.envs.foraging.task import Foraging
 from tinyiborm.envs.foraging.views import VIEWS, relative
 from tinyiborm.envs.protocol import Rollout
@@ -27,11 +28,6 @@ def pieces(observations):
     return np.array(observations, int).reshape(len(observations), -1, 3)
 
 
-def board(observations):
-    """The foods and the players, in order, which is how the first player sees them."""
-    return np.split(pieces(observations)[0], [-len(observations)])
-
-
 def eager(task, rng):
     """Mostly make for the first food and load it, so that meals and collisions are common."""
     wanted = task.players[0, :, None, :2] + MOVES[:LOAD]
@@ -40,20 +36,35 @@ def eager(task, rng):
     return np.where(rng.random(len(actions)) < 0.4, rng.integers(6, size=len(actions)), actions)
 
 
+def board_of(env):
+    foods = [(*cell, env.field[tuple(cell)]) for cell in np.argwhere(env.field)]
+    foods += [GONE] * (env.max_num_food - len(foods))
+    return np.array([foods]), np.array([[(*each.position, each.level) for each in env.players]])
+
+
 @pytest.mark.parametrize(
-    "name", ["8x8-2p-3f", "8x8-2p-2f-coop", "10x10-3p-3f", "5x5-6p-4f", "6x6-4p-2f-coop"]
+    "name",
+    [
+        "8x8-2p-3f",
+        "10x10-3p-3f",
+        "5x5-6p-4f",
+        "6x6-4p-2f-coop",
+        "2s-8x8-2p-2f-coop",
+        "2s-9x9-4p-4f",
+    ],
 )
 def test_every_step_is_the_packages(name):
     env, task, rng, endings = package(name), ours(name), np.random.default_rng(0), set()
     for seed in range(40):
-        foods, players = board(env.reset(seed=seed)[0])
-        task.begin(foods[None], players[None])
+        observations = env.reset(seed=seed)[0]
+        task.begin(*board_of(env))
+        assert (task.now[0] == pieces(observations)).all()
         over = False
         while not over:
-            actions = eager(task, rng) if seed else rng.integers(LOAD, size=len(players))
+            actions = eager(task, rng) if seed else rng.integers(LOAD, size=len(env.players))
             observations, rewards, over, _, _ = env.step(actions)
             step = task.step(actions[None])
-            assert (task.sightings()[0] == pieces(observations)).all()
+            assert (task.now[0] == pieces(observations)).all()
             assert step.rewards[0].tolist() == pytest.approx(rewards)
             assert step.terminated[0] == (not env.field.any())
             assert step.truncated[0] == (over and env.field.any())
@@ -80,8 +91,9 @@ def test_starts_are_distributed_as_the_packages(name):
     for seed in range(count):
         for player in env.players:
             player.position = None  # or it would avoid where the last episode's players stood
-        starts.append(board(env.reset(seed=seed)[0]))
-    theirs = measures(*map(np.array, zip(*starts, strict=True)))
+        env.reset(seed=seed)
+        starts.append(board_of(env))
+    theirs = measures(*map(np.concatenate, zip(*starts, strict=True)))
     mine = measures(*ours(name).rules.start(np.random.default_rng(0), count))
     for measure in theirs:
         values = np.union1d(theirs[measure], mine[measure])
@@ -118,6 +130,55 @@ def test_the_relative_view_of_a_known_board():
     assert behaviour[0, 0, 0].tolist() == [0, 1, *to_mate, *mate_to_foods]
 
 
+def test_a_teammate_out_of_sight_has_no_place_no_move_and_no_action():
+    task = ours("2s-9x9-3p-1f")
+    task.begin(np.array([[(4, 5, 1)]]), np.array([[(4, 4, 1), (8, 8, 2), (6, 4, 2)]]))
+    step = task.step(np.array([[0, 3, 1]]))
+    assert step.teammate_actions[0].tolist() == [[1, -1], [-1, -1], [0, -1]]
+    near, unseen = task.observe().behaviour[0, 0].tolist()
+    assert near == [-1, 0] + [1, 0, 0.25, 0, 1] + [-1, 1, -0.25, 0.25, 0, 1]
+    assert unseen == [0, 0] + [0, 0, 0, 0, -1] + [0] * 6
+
+
+@pytest.mark.parametrize(
+    ("name", "order"),
+    {
+        "top": [1, 2, 3, 4],
+        "bottom": [4, 3, 2, 1],
+        "left": [3, 1, 4, 2],
+        "right": [2, 4, 1, 3],
+        "nearest": [2, 4, 3, 1],
+        "farthest": [1, 3, 4, 2],
+    }.items(),
+)
+def test_a_script_takes_the_foods_in_its_order(name, order):
+    task = ours("9x9-1p-4f")  # a food's level serves as its name
+    task.begin(np.array([[(1, 3, 1), (3, 7, 2), (5, 1, 3), (7, 6, 4)]]), np.array([[(5, 8, 4)]]))
+    rewards = [step.rewards.item() for _, step in Rollout(task, 1).play(SCRIPTS[name])]
+    assert [round(10 * reward) for reward in rewards if reward] == order
+
+
+@pytest.mark.parametrize("name", ["7x7-2p-3f-coop", "10x10-3p-3f-coop", "6x12-5p-4f"])
+def test_a_team_of_one_script_clears_the_board(name):
+    task = ours(name)
+    task.reset(np.random.default_rng(0), 200)
+    assert Rollout(task, 200).finish(SCRIPTS["left"]).success.mean() > 0.97
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_uses_its_own_observations_alone_and_needs_full_sight(name):
+    task, limited = ours("8x8-3p-3f"), ours("2s-8x8-3p-3f")
+    task.reset(np.random.default_rng(0), 50)
+    task.step(SCRIPTS[name](task))
+    actions = SCRIPTS[name](task)
+    del task.foods, task.players
+    for observations in (task.now, task.before, task.first):
+        observations[:, [0, 2]] = 3
+    assert (SCRIPTS[name](task)[:, 1] == actions[:, 1]).all()
+    with pytest.raises(UserError, match="whole board"):
+        SCRIPTS[name](limited)
+
+
 @pytest.mark.parametrize("view", VIEWS)
 def test_a_view_depends_on_the_players_own_observations_alone(view):
     task = ours("8x8-3p-3f")
@@ -131,7 +192,7 @@ def test_a_view_depends_on_the_players_own_observations_alone(view):
 
 
 @pytest.mark.parametrize("view", VIEWS)
-@pytest.mark.parametrize("name", ["4x4-1p-1f", "4x4-3p-20f", "5x12-2p-6f-coop", "64x64-20p-20f"])
+@pytest.mark.parametrize("name", ["2s-4x4-1p-1f", "4x4-3p-20f", "5x12-2p-6f-coop", "64x64-20p-20f"])
 def test_unusual_boards_play(name, view):
     task, rng = ours(name, view), np.random.default_rng(0)
     task.reset(rng, 3)
@@ -173,7 +234,7 @@ def test_the_defaults_learn_and_the_policy_plays_the_package_as_it_plays_ours(ru
     for seed in range(20):
         observations, over = env.reset(seed=seed)[0], False
         act.reset()
-        method.task.begin(*(part[None] for part in board(observations)))
+        method.task.begin(*board_of(env))
         while not over:
             actions = act(observations)
             assert list(actions) == method.policy(method.task)[0].tolist()

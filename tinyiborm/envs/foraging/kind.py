@@ -13,6 +13,7 @@ from tinyiborm.common.settings import setting
 from tinyiborm.envs.foraging.actor import PackageActor
 from tinyiborm.envs.foraging.drawing import draw
 from tinyiborm.envs.foraging.rules import Rules
+from tinyiborm.envs.foraging.scripts import SCRIPTS
 from tinyiborm.envs.foraging.task import Foraging
 from tinyiborm.envs.foraging.views import VIEWS
 from tinyiborm.envs.kind import DISCRETE, Frame, Kind, Watch, refuse_options
@@ -53,6 +54,7 @@ A2C = TEAM | {"side_by_side": 128, "n_step": 5, "learning_rate": 0.01, "reward_s
 @dataclass
 class ForagingKind(Kind):
     title = "foraging"
+    scripts = SCRIPTS
 
     view: str = setting("relative", "What a player sees; raw is lbforaging's own.", *VIEWS)
 

@@ -13,8 +13,9 @@ from tinyiborm.common import Array, UserError
 HORIZON = 50
 MOVES = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])  # wait, N, S, W, E, load
 LOAD = 5
-GONE = np.array([-1, -1, 0])  # a food that was collected, or for which there was no room
+GONE = np.array([-1, -1, 0])  # a piece that is collected or out of sight, or that found no room
 MAX_SIDE, MAX_PIECES = 64, 20
+NAME = re.compile(r"foraging(-2s)?-(\d{1,9})x(\d{1,9})-(\d{1,9})p-(\d{1,9})f(-coop)?")
 
 
 class Rules(NamedTuple):
@@ -23,16 +24,17 @@ class Rules(NamedTuple):
     players: int
     foods: int
     coop: bool  # every food has the highest level that a food can have
+    sight: int  # how many cells a player sees in each direction, or 0 for the whole board
 
     @classmethod
     def named(cls, name: str) -> "Rules":
-        found = re.fullmatch(r"foraging-(\d{1,9})x(\d{1,9})-(\d{1,9})p-(\d{1,9})f(-coop)?", name)
+        found = NAME.fullmatch(name)
         if not found:
             raise UserError(
                 f"{name!r} is no foraging task: give its size, players and foods, "
-                "as in foraging-8x8-2p-3f or foraging-8x8-2p-2f-coop"
+                "as in foraging-8x8-2p-3f or foraging-2s-8x8-2p-2f-coop"
             )
-        rows, columns, players, foods = map(int, found.groups()[:4])
+        rows, columns, players, foods = map(int, found.groups()[1:5])
         if not (4 <= rows <= MAX_SIDE and 4 <= columns <= MAX_SIDE):
             raise UserError(f"{name}: each side must be from 4 to {MAX_SIDE}")
         if not (1 <= players <= MAX_PIECES and 1 <= foods <= MAX_PIECES):
@@ -41,7 +43,7 @@ class Rules(NamedTuple):
             raise UserError(
                 f"{name}: {players} players could leave no cell for food; at most {room} fit"
             )
-        return cls(rows, columns, players, foods, bool(found[5]))
+        return cls(rows, columns, players, foods, bool(found[6]), 2 if found[1] else 0)
 
     def start(self, rng: np.random.Generator, episodes: int) -> tuple[Array, Array]:
         """New (E, F, 3) foods and (E, P, 3) players."""
@@ -73,6 +75,27 @@ class Rules(NamedTuple):
         contested = (distances(wanted, wanted) == 0).sum(2) > 1
         wanted[contested] = players[contested]
         return wanted
+
+    def in_sight(self, pieces: Array, teammate_actions: Array) -> tuple[Array, Array]:
+        """What each player sees of its (E, P, F + P, 3) pieces, and of its teammates' actions.
+
+        Positions count from the corner of a window, which the top and left edges push inward.
+        The package shows every player in that window, but a food only if it is near.
+        """
+        me, is_player = pieces[:, :, [self.foods], :2], np.arange(pieces.shape[2]) >= self.foods
+        corner = np.maximum(me - self.sight, 0)
+        last = np.where(is_player[:, None], corner + 2 * self.sight, me + self.sight)
+        outside = (pieces[..., :2] < corner) | (pieces[..., :2] > last)
+        hidden = outside[..., 0] | outside[..., 1]
+        pieces[..., :2] -= corner
+        pieces[hidden] = GONE
+        order = (2 * is_player + hidden).argsort(kind="stable")  # seen ones move forward
+        first = self.foods + 1  # where the teammates begin
+        actions = np.where(hidden[..., first:], -1, teammate_actions)
+        return (
+            np.take_along_axis(pieces, order[..., None], 2),
+            np.take_along_axis(actions, order[..., first:] - first, 2),
+        )
 
 
 def load(foods: Array, players: Array, actions: Array) -> tuple[Array, Array]:

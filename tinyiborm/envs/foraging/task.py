@@ -22,12 +22,14 @@ class Foraging:
     def begin(self, foods: Array, players: Array) -> None:
         self.foods, self.players, self.time = foods, players, 0
         self.harvest = foods[..., 2].sum(1)  # rewards are shares of it, so a cleared board gives 1
-        self.now = self.before = self.sightings()
+        self.now = self.before = self.first = self.look(np.zeros(players.shape[:2], int))[0]
 
-    def sightings(self) -> Array:
-        """lbforaging's observations, as (E, P, F + P, 3)."""
+    def look(self, actions: Array) -> tuple[Array, Array]:
+        """lbforaging's (E, P, F + P, 3) observations, and the actions of the teammates in them."""
         foods = self.foods[:, None].repeat(self.rules.players, 1)
-        return np.concatenate([foods, self.players[:, self.me_first]], 2)
+        pieces = np.concatenate([foods, self.players.take(self.me_first, 1)], 2)
+        actions = actions.take(self.me_first[:, 1:], 1)
+        return self.rules.in_sight(pieces, actions) if self.rules.sight else (pieces, actions)
 
     def observe(self) -> Observation:
         return self.view(self.now, self.before)
@@ -35,12 +37,13 @@ class Foraging:
     def step(self, actions: Array) -> Step:
         self.players = self.rules.move(self.foods, self.players, actions)
         self.foods, shares = load(self.foods, self.players, actions)
-        self.now, self.before = self.sightings(), self.now
+        self.before = self.now
+        self.now, teammate_actions = self.look(actions)
         self.time += 1
         cleared = self.foods[:, 0, 2] == 0
         return Step(
             rewards=shares / self.harvest[:, None],
-            teammate_actions=actions[:, self.me_first[:, 1:]],
+            teammate_actions=teammate_actions,
             terminated=cleared,
             truncated=~cleared & (self.time >= HORIZON),
             success=cleared,
@@ -49,4 +52,4 @@ class Foraging:
     def keep(self, running: Array) -> None:
         self.foods, self.players = self.foods[running], self.players[running]
         self.now, self.before = self.now[running], self.before[running]
-        self.harvest = self.harvest[running]
+        self.first, self.harvest = self.first[running], self.harvest[running]

@@ -25,19 +25,21 @@ def relative(now: Array, before: Array) -> Observation:
     """Everything as an offset, with the foods that are nearest to the whole team first."""
     now, players = now.astype(np.float32), now.shape[1]
     foods, team = now[:, :, :-players], now[:, :, -players:]
-    remoteness = np.where(foods[..., 2] > 0, distances(team, foods).sum(2), np.inf)
+    seen = team[..., 2:] > 0
+    remoteness = np.where(foods[..., 2] > 0, (distances(team, foods) * seen).sum(2), np.inf)
     foods = np.take_along_axis(foods, remoteness.argsort(kind="stable")[..., None], 2)
 
-    # How each player stands to each food: (E, P, P, F, ...), and zeros for a missing food.
-    present = foods[:, :, None, :, 2:] > 0
+    # How each player stands to each food: (E, P, P, F, ...), and zeros if either is missing.
+    present = (foods[:, :, None, :, 2:] > 0) & seen[..., None]
     to_food = (foods[:, :, None, :, :2] - team[..., None, :2]) * present
     beside = (distances(team, foods) == 1)[..., None]
     lifts_alone = (team[..., None, 2:] >= foods[:, :, None, :, 2:]) & present
     prospects = _join(_offset(to_food), beside, lifts_alone).reshape(*team.shape[:3], -1)
 
-    teammates = team[:, :, 1:]
+    teammates, earlier = team[:, :, 1:], before[:, :, -players:][:, :, 1:]
     whereabouts = _join(_offset(teammates[..., :2] - team[:, :, :1, :2]), teammates[..., 2:] - 1)
-    last_moves = teammates[..., :2] - before[:, :, -players:][:, :, 1:, :2]
+    whereabouts[..., :-1] *= seen[:, :, 1:]  # which leaves a level of -1 to mark one out of sight
+    last_moves = (teammates - earlier)[..., :2] * (teammates[..., 2:] * earlier[..., 2:] > 0)
     own = _numbered(
         prospects[:, :, 0],
         foods[..., 2] / 4,
