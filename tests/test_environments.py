@@ -73,14 +73,14 @@ def test_actions_land_in_their_box_and_reach_both_ends(box, taken, rng):
     task.reset(rng, 1)
     for action in np.linspace(-1, 1, 5, dtype="f"):
         task.step(action.reshape(1, 1, 1))
-    assert task.inner.pool[0].taken[-5:] == pytest.approx(taken, abs=1e-6)
+    assert task.inner.pool[0].env.taken[-5:] == pytest.approx(taken, abs=1e-6)
 
 
 @pytest.mark.parametrize(
     "algo, change, cause",
     [
         ("ddpg", {"action_space": spaces.Box(-3e38, 3e38, (1,))}, "bounds within"),
-        ("dqn", {"action_space": spaces.MultiDiscrete([2, 2])}, r"are MultiDiscrete\(\[2 2\]\)$"),
+        ("dqn", {"action_space": spaces.MultiDiscrete([40, 40])}, r"1,024 combinations.*40 40"),
         ("ddpg", {"observation_space": spaces.Sequence(spaces.Discrete(2))}, "fixed size"),
         ("ddpg", {"observation_space": spaces.Box(0, 1, (2,))}, r"shape \(\); expected .*\(2,\)"),
     ],
@@ -96,6 +96,7 @@ def test_an_unsupported_space_is_called_what_it_is(algo, change, cause):
     "words, cause",
     [
         ("--env CartPol-v1", "CartPole"),
+        ("--env sisl/pursut-v6", "sisl/pursuit-v"),
         ("--env a:b:c", "no module a"),
         ("--env toys:a:b", "--env must be"),
         ("--env toys:", "--env must be"),

@@ -1,5 +1,6 @@
 """Scores a policy by its returns, beside random play: the yardstick of any task without its own."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,11 @@ from tinyiborm.common.intervals import mean_interval, wilson_interval
 from tinyiborm.envs.protocol import Policy, Rollout, Task, random_actions
 
 
-def _scores(rollouts: list[Rollout]) -> dict[str, Any]:
+def random_policy(rng: np.random.Generator) -> Policy:
+    return lambda task: random_actions(task, task.observe().own, rng)
+
+
+def _scores(rollouts: list[Rollout], names: list[str] | None) -> dict[str, Any]:
     returns, steps, success = (
         np.concatenate([getattr(rollout, name) for rollout in rollouts])
         for name in ("returns", "steps", "success")
@@ -18,14 +23,17 @@ def _scores(rollouts: list[Rollout]) -> dict[str, Any]:
     each = returns.mean(1)
     mean, half = mean_interval(each.tolist())
     # A task doesn't say what returns are possible, so the interval keeps to those that were seen.
-    interval = np.clip([mean - half, mean + half], each.min(), each.max()).tolist()
+    interval = np.clip([mean - half, mean + half], each.min(), each.max())
     scores = {
         "episodes": len(each),
         "mean_return": mean,
-        "return_interval": interval if len(each) > 1 else None,
+        "return_interval": interval.tolist() if len(each) > 1 else None,
         "team_return": float(returns.sum(1).mean()),
+        "team_interval": (interval * returns.shape[1]).tolist() if len(each) > 1 else None,
         "mean_steps": float(steps.mean()),
     }
+    if names:
+        scores["agent_returns"] = dict(zip(names, returns.mean(0).tolist(), strict=True))
     if any(rollout.winnable for rollout in rollouts):
         scores["success_rate"] = float(success.mean())
         scores["success_interval"] = wilson_interval(int(success.sum()), len(success))
@@ -40,8 +48,7 @@ def score_returns(
     watch: Callable[[int, int, str], None],
     side_by_side: int = 50,
 ) -> dict[str, Any]:
-    dice = np.random.default_rng([seed, EVALUATION, 1])
-    policies = policy, lambda task: random_actions(task, task.observe().own, dice)
+    policies = policy, random_policy(np.random.default_rng([seed, EVALUATION, 1]))
     starts = [np.random.default_rng([seed, EVALUATION]) for _ in policies]
     played: list[list[Rollout]] = [[] for _ in policies]
     for done in range(0, episodes, side_by_side):
@@ -50,25 +57,31 @@ def score_returns(
             task.reset(rng, count)
             rollouts.append(Rollout(task, count).finish(player))
         watch(done + count, episodes, "episodes")
-    ours, random = map(_scores, played)
+    ours, random = (_scores(each, getattr(task, "agent_names", None)) for each in played)
     return {"learners": played[0][0].returns.shape[1]} | ours | {"baselines": {"random": random}}
 
 
 def describe_returns(name: str, scores: dict[str, Any]) -> str:
-    team = scores["learners"] > 1
+    """A table with the team's return, unless agents compete, and each one's, if theirs differ."""
+    both, competes = (scores, scores["baselines"]["random"]), scores.get("competitive")
+    by_agent = [found.get("agent_returns", {}) for found in both]
+    differ = competes or any(len(set(each.values())) > 1 for each in by_agent)
+    values = [found["team_return"] for found in both] + list(by_agent[0].values()) * bool(competes)
+    digits = max(2, 2 - math.floor(math.log10(round(max(map(abs, values)), 12) or 1)))
 
-    def cells(found: dict[str, Any]) -> dict[str, str]:
-        span = found["return_interval"]
+    def cells(found: dict[str, Any], agents: dict[str, float]) -> dict[str, str]:
         row = {"success": f"{found.get('success_rate', 0):.1%}"} if "success_rate" in scores else {}
-        row |= {"team return": f"{found['team_return']:.2f}"} if team else {}
-        return row | {
-            "return per agent" if team else "mean return": f"{found['mean_return']:.2f}",
-            "95% interval": f"{span[0]:.2f} to {span[1]:.2f}" if span else "-",
-            "steps": f"{found['mean_steps']:.1f}",
-        }
+        if not competes:
+            title = "team return" if scores["learners"] > 1 else "mean return"
+            row[title] = f"{found['team_return']:.{digits}f}"
+            ends = (f"{end:.{digits}f}" for end in found["team_interval"] or ())
+            row["95% interval"] = " to ".join(ends) or "-"
+        row |= {f"{agent}'s": f"{value:.{digits}f}" for agent, value in agents.items() if differ}
+        return row | {"steps": f"{found['mean_steps']:.1f}"}
 
-    ours, random = cells(scores), cells(scores["baselines"]["random"])
+    ours, random = map(cells, both, by_agent)
     widths = [max(len(title), len(ours[title]), len(random[title])) for title in ours]
     rows = ("policy", ours.keys()), (name, ours.values()), ("random", random.values())
-    lines = ("  ".join([*map(str.rjust, row, widths), label]) for label, row in rows)
+    lines = ["  ".join([*map(str.rjust, row, widths), label]) for label, row in rows]
+    lines += ["The agents compete, so each one's return is shown, and no sum."] * bool(competes)
     return "\n".join([f"{scores['episodes']:,} test episodes of {scores['env']}", *lines])

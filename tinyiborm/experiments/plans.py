@@ -78,5 +78,6 @@ class Plan:
         """The untrained method on its task. If it isn't `fresh`, a checkpoint is to follow."""
         task = self.kind.make(self.method_type.needs, self.method_type.authors_view)
         if fresh and isinstance(task, Gate):
+            self.kind.check_new_run(task, self.config)  # type: ignore[attr-defined]
             task.measure_scales()
         return self.method_type(self.config, task)

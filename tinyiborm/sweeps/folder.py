@@ -97,7 +97,7 @@ def _traits(gate: Gate) -> dict[str, Any]:
     """A task's class, sizes and plain attributes, and what some seeded random play meets."""
     rng = np.random.default_rng(0)
     seen, returns = gate.play_at_random(rng, 400)
-    made = gate.inner.pool[0].unwrapped if isinstance(gate.inner, Adapter) else gate.inner
+    made = gate.inner.pool[0].env.unwrapped if isinstance(gate.inner, Adapter) else gate.inner
     observed = np.concatenate([own for own, _ in seen])
     attributes = getattr(made, "__dict__", {}).items()
     return {

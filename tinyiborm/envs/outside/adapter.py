@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, UserError
+from tinyiborm.envs.outside.copies import generators_in, layers, reseed, seeded_globals
 from tinyiborm.envs.outside.dialects import ByAgent, dialect_of
-from tinyiborm.envs.outside.gate import numbers
+from tinyiborm.envs.outside.gate import flags, numbers
 from tinyiborm.envs.outside.spaces import Spaces
 from tinyiborm.envs.protocol import Observation, Step
 
-SUCCESS = ("is_success", "success")  # the usual keys of an info
+RESULTS = "observation", "reward", "terminated", "truncated", "info"
+LIMITS = "max_episode_steps", "_max_episode_steps", "max_cycles", "max_steps"  # the usual names
 
 
-def _close(envs: list[Any]) -> None:
-    while envs:
-        envs.pop().close()
+def _close(episodes: list["Episode"]) -> None:
+    while episodes:
+        episodes.pop().env.close()
 
 
 def _results(call: str, given: Any, *names: str) -> Any:
@@ -40,46 +42,71 @@ def _flag(name: str, agent: Any, value: Any) -> bool:
     return bool(value)
 
 
+def _success(info: Any) -> bool | None:
+    """None if the info doesn't say. Several flags, such as one for each agent, must all be true."""
+    said = info.get("is_success", info.get("success"))
+    if said is None or type(said) is bool:
+        return said
+    said = np.ravel(list(said.values()) if isinstance(said, dict) else said)
+    return bool(flags("the task's success", said, ("flags",)).all())
+
+
 class Episode:
-    """One environment: who is to act in it, and what each saw now and a step ago."""
+    """One environment and its episode: who is to act, and what each saw now and a step ago."""
 
-    def __init__(self, env: Any, spaces: Spaces) -> None:
-        self.env, self.spaces, self.dialect = env, spaces, spaces.dialect
+    def __init__(self, env: Any) -> None:
+        self.env, self.generators = env, generators_in(env)
+
+    def reset(self, seed: int) -> Any:
+        reseed(self.generators, seed)
+        return _results("reset()", self.env.reset(seed=seed), "observation", "info")
+
+    def start(self, spaces: Spaces, seed: int) -> None:
+        self.spaces, self.dialect = spaces, spaces.dialect
         self.gone: set[Any] = set()
-
-    def start(self, seed: int) -> None:
-        observations, infos = _results("reset()", self.env.reset(seed=seed), "observation", "info")
+        self.won: ByAgent = {}  # by each agent's latest step
+        observations, infos = self.reset(seed)
+        self.present = self.dialect.listed(self.env)
         self.now = self.before = self.read(observations, self.dialect.infos(infos))
 
     def read(self, observations: Any, infos: ByAgent) -> Array:
-        self.present = [agent for agent in self.dialect.present(self.env) if agent not in self.gone]
         seen = self.dialect.by_agent("observation", observations)
         for agent in self.present:
             if agent not in seen or agent not in self.spaces.seen:
                 raise UserError(f"{agent} is to act, but has no observation or no spaces")
         return self.spaces.rows(seen, infos)
 
-    def step(self, actions: Array) -> tuple[list[float], list[bool], bool | None]:
-        """Each agent's reward, whether it terminated, and whether all succeeded, if they say."""
-        names = "observation", "reward", "terminated", "truncated", "info"
-        given = self.env.step(self.spaces.native(actions, self.present))
-        observations, *parts, infos = _results("step()", given, *names)
-        rewards, terminated, truncated = parts = list(map(self.dialect.by_agent, names[1:], parts))
-        for agent in self.present:
-            for name, part in zip(names[1:], parts, strict=False):
-                if agent not in part:
-                    raise UserError(f"the task's `{name}` has no entry for {agent}, who acted")
-            stopped = _flag("terminated", agent, terminated[agent])
-            if _flag("truncated", agent, truncated[agent]) or stopped:
+    def step(self, actions: Any) -> list[tuple[float, bool, bool]]:
+        """For each agent: its reward, whether it acted, and whether nothing follows for it."""
+        dialect, acted, cut_short = self.dialect, self.present, []
+        given = self.env.step(self.spaces.native(actions, acted))
+        observations, rewards, terminated, truncated, infos = _results("step()", given, *RESULTS)
+        rewards, infos = dialect.rewards(rewards), dialect.infos(infos)
+        terminated = dialect.by_agent("terminated", terminated)
+        truncated = dialect.by_agent("truncated", truncated)
+        listed = dialect.listed(self.env)
+        for agent in self.gone.intersection(listed):
+            if not (terminated.get(agent) or truncated.get(agent)):
+                raise UserError(
+                    f"{agent} came back after it had left, which isn't supported: keep it in the "
+                    "episode while it waits, and ignore its actions"
+                )
+        for agent in acted:
+            if not (agent in rewards and agent in terminated and agent in truncated):
+                raise UserError(f"{agent} acted, but lacks a reward, `terminated` or `truncated`")
+            ended = _flag("terminated", agent, terminated[agent])
+            if _flag("truncated", agent, truncated[agent]) and not ended:
+                cut_short.append(agent)
+            if ended or agent in cut_short or agent not in listed:
                 self.gone.add(agent)
-        infos, agents = self.dialect.infos(infos), self.spaces.agents
+            self.won[agent] = _success(infos.get(agent) or {})
+        self.present = [agent for agent in listed if agent not in self.gone]
         self.before, self.now = self.now, self.read(observations, infos)
-        won = [infos[a][key] for a in agents for key in SUCCESS if key in infos.get(a, ())]
-        return (
-            [_reward(agent, rewards.get(agent, 0.0)) for agent in agents],
-            [bool(terminated.get(agent)) for agent in agents],
-            all(won) if won else None,
-        )
+        going_on = self.present + cut_short
+        return [
+            (_reward(agent, rewards.get(agent, 0.0)), agent in acted, agent not in going_on)
+            for agent in self.spaces.agents
+        ]
 
 
 class Adapter:
@@ -87,14 +114,14 @@ class Adapter:
 
     def __init__(self, recipe: Callable[[], Any], first: Any, needs: str, masks: bool) -> None:
         self.recipe, self.needs, self.masks = recipe, needs, masks
-        self.pool = [first := recipe() if first is None else first]
+        self.pool = [Episode(first := recipe() if first is None else first)]
         weakref.finalize(self, _close, self.pool)  # for whoever never calls `close`
-        _, infos = _results("reset()", first.reset(seed=0), "observation", "info")
-        self.spaces = Spaces(dialect_of(first), needs, masks, infos)
+        with seeded_globals(0):
+            self.spaces = Spaces(dialect_of(first), needs, masks, *self.pool[0].reset(0))
         self.actions, self.masked = self.spaces.actions, self.spaces.masked
-        self.continuous = self.spaces.continuous
-        declared = getattr(getattr(first, "spec", None), "max_episode_steps", None)
-        self.time_limit = declared or getattr(first.unwrapped, "max_cycles", None)
+        self.continuous, self.agent_names = self.spaces.continuous, self.spaces.agents
+        declared = (vars(layer).get(name) for layer in layers(first) for name in LIMITS)
+        self.own_limit = min((n for n in declared if type(n) is int and n > 0), default=None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process gets the recipe, and makes environments of its own."""
@@ -104,10 +131,13 @@ class Adapter:
         _close(self.pool)
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
-        self.pool += [self.recipe() for _ in range(episodes - len(self.pool))]
-        self.episodes = [Episode(env, self.spaces) for env in self.pool[:episodes]]
-        for episode in self.episodes:
-            episode.start(seed=int(rng.integers(2**31)))  # fits any generator's seed
+        self.pool += [Episode(self.recipe()) for _ in range(episodes - len(self.pool))]
+        self.episodes = self.pool[:episodes]
+        seeds = rng.integers(2**31, size=episodes).tolist()  # These fit any generator.
+        self.seed = seeds[0] + 2**30  # of the global generators; it grows with each step
+        with seeded_globals(self.seed):
+            for episode, seed in zip(self.episodes, seeds, strict=True):
+                episode.start(self.spaces, seed)
 
     def keep(self, running: Array) -> None:
         self.episodes = list(compress(self.episodes, running))
@@ -117,19 +147,20 @@ class Adapter:
         return self.spaces.observation(numbers("the task's observation", now, now.shape), before)
 
     def step(self, actions: Array) -> Step:
-        agents, shape = self.spaces.agents, actions.shape[:2]
-        acting = np.array([[a in each.present for a in agents] for each in self.episodes])
-        outcomes = [each.step(row) for each, row in zip(self.episodes, actions, strict=True)]
-        rewards, terminated, won = zip(*outcomes, strict=True)
-        over = np.array([not each.present for each in self.episodes])
-        finished = np.array(terminated) | ~acting
-        taken = np.full(shape, -1) if self.continuous else np.where(acting, actions, -1)
+        self.seed += 1
+        with seeded_globals(self.seed):
+            outcomes = np.array(list(map(Episode.step, self.episodes, actions.tolist())))
+        rewards, acting, finished = outcomes[..., 0], outcomes[..., 1] > 0, outcomes[..., 2] > 0
+        over, ended = np.array([not each.present for each in self.episodes]), finished.all(1)
+        taken = np.full(acting.shape, -1) if self.continuous else np.where(acting, actions, -1)
+        won = [each.won.values() for each in self.episodes]
+        spoken = any(said is not None for each in won for said in each)
         return Step(
-            rewards=np.array(rewards),
+            rewards=rewards,
             teammate_actions=taken[:, self.spaces.teammates],
-            terminated=over & finished.all(1),
-            truncated=over & ~finished.all(1),
-            success=None if set(won) == {None} else np.array(won, bool),
+            terminated=ended,
+            truncated=over & ~ended,
+            success=np.array([all(each) for each in won]) if spoken else None,
             acting=acting,
             finished=finished,
         )

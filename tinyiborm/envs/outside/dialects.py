@@ -1,6 +1,7 @@
 """Three ways for an environment to speak of its agents, each turned into dictionaries by agent."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,16 @@ class Single:
     def by_agent(self, field: str, value: Any) -> ByAgent:
         return {"the agent": value}
 
+    def rewards(self, value: Any) -> ByAgent:
+        return self.by_agent("reward", value)
+
     def infos(self, info: Any) -> ByAgent:
         return dict.fromkeys(self.action_spaces, info or {})
 
     def native(self, actions: ByAgent, present: Iterable[Any]) -> Any:
         return actions["the agent"]
 
-    def present(self, env: Any) -> list[Any]:
+    def listed(self, env: Any) -> list[Any]:
         return list(self.action_spaces)
 
 
@@ -48,6 +52,11 @@ class Tuples(Single):
                 f"{len(self.agents)} agents"
             )
         return dict(zip(self.agents, value, strict=True))
+
+    def rewards(self, value: Any) -> ByAgent:
+        """One reward for the whole team is shared out, so that the agents' sum is that reward."""
+        shared = isinstance(value, Real) or getattr(value, "shape", None) == ()
+        return self.by_agent("reward", value / len(self.agents) if shared else value)
 
     def infos(self, info: Any) -> ByAgent:
         if "action_mask" not in (info or {}):
@@ -77,7 +86,7 @@ class Parallel(Single):
     def native(self, actions: ByAgent, present: Iterable[Any]) -> Any:
         return {agent: actions[agent] for agent in present}
 
-    def present(self, env: Any) -> list[Any]:
+    def listed(self, env: Any) -> list[Any]:
         return list(env.agents)
 
 

@@ -1,15 +1,19 @@
 """The gate that every outside task passes. What it hands over is copied, converted and checked."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.envs.protocol import Observation, Rollout, Step, random_actions
+from tinyiborm.envs.returns import random_policy
 
 LARGE = 10  # a feature that grows past this would swamp the others, and is rescaled
 SAMPLE_STEPS = 128  # of random play, to find such features
+
+OPPOSED = -0.4  # Two agents compete if their rewards have a correlation below this.
 
 Shape = tuple[int | str, ...]  # a name stands for any size
 
@@ -79,6 +83,8 @@ class Gate:
         self.actions = int(whole_numbers("the task's `actions`", count, (), 1, 100_000))
         own, behaviour = self.observe()  # whose sizes then hold for good
         self.learners, self.shapes = own.shape[1], (own.shape[2:], behaviour.shape[2:])
+        numbered = [f"agent {number}" for number in range(own.shape[1])]
+        self.agent_names = list(map(str, getattr(inner, "agent_names", numbered)))
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.inner.reset(rng, episodes)
@@ -159,6 +165,31 @@ class Gate:
 
         self.reset(rng, 8)
         return seen, Rollout(self, 8, steps).finish(look_and_act).returns
+
+    @cached_property
+    def competes(self) -> bool:
+        """Whether, in random play, one agent tends to lose on the steps on which another gains."""
+        if self.learners == 1:
+            return False
+        rng, gains = np.random.default_rng(0), list[Array]()
+        while sum(map(len, gains)) < 2000:
+            self.reset(rng, 8)
+            for _, step in Rollout(self, 8, 8000).play(random_policy(rng)):
+                # Comparing episodes at the same step leaves out what depends on time alone.
+                gains.append(np.diff(step.rewards, axis=0))
+        covariance = np.cov(np.concatenate(gains).T)
+        deviation = np.sqrt(covariance.diagonal())
+        return bool((covariance < OPPOSED * np.outer(deviation, deviation)).any())
+
+    @cached_property
+    def repeatable(self) -> bool:
+        """Whether the same seeds give the same episodes, whatever was played before them."""
+
+        def played(seed: int) -> bytes:
+            seen, returns = self.play_at_random(np.random.default_rng(seed), 8 if seed else 800)
+            return b"".join(part.tobytes() for part in (returns, *(own for own, _ in seen)))
+
+        return list(map(played, range(16))) == list(map(played, reversed(range(16))))[::-1]
 
     def measure_scales(self) -> None:
         """Play a little at random, and from then on bring any large feature to about ±1."""

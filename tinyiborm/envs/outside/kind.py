@@ -1,7 +1,7 @@
 """Outside tasks as kinds: one that is named by --env, and one that is handed over in Python."""
 
+import math
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -13,6 +13,7 @@ from tinyiborm.common.settings import setting
 from tinyiborm.envs.kind import BOARD_GAME, CONTINUOUS, DISCRETE, Frame, Kind, Watch, refuse_options
 from tinyiborm.envs.outside.actor import EnvironmentActor, TaskActor
 from tinyiborm.envs.outside.adapter import Adapter
+from tinyiborm.envs.outside.copies import attributes, copied
 from tinyiborm.envs.outside.gate import Gate
 from tinyiborm.envs.outside.recipes import Recipe, find_recipe, is_environment, is_task, keywords
 from tinyiborm.envs.protocol import Rollout, peek
@@ -46,6 +47,9 @@ class OutsideKind(Kind):
     env_arg: str = setting("", "NAME=VALUE for the task's constructor. May be repeated.")
     time_limit: int | None = setting(None, "Steps after which an episode is cut off.", 1, 10**9)
     masks: bool = setting(True, "Obey the task's action masks.")
+    interests: str = setting(
+        "auto", "Whether agents compete; auto judges by random play.", "auto", "shared", "opposed"
+    )
 
     def __post_init__(self) -> None:
         arguments = keywords(self.env_arg)
@@ -64,13 +68,33 @@ class OutsideKind(Kind):
         if needs == BOARD_GAME:
             raise UserError(f"this method plays --env tictactoe or go5, not {self.env}")
         made = self.recipe()
-        if not is_task(made):
-            adapter = Adapter(self.recipe, made, needs, self.masks)
-            limit = self.time_limit or adapter.time_limit or ENVIRONMENT_LIMIT
-            return Gate(adapter, limit, needs == CONTINUOUS)
-        if hasattr(made, "continuous"):
-            self.require(needs, CONTINUOUS if made.continuous else DISCRETE)
-        return Gate(made, self.time_limit or TASK_LIMIT, needs == CONTINUOUS)
+        if is_task(made):
+            limit = TASK_LIMIT
+            if hasattr(made, "continuous"):
+                self.require(needs, CONTINUOUS if made.continuous else DISCRETE)
+        else:
+            made = Adapter(self.recipe, made, needs, self.masks)
+            limit = max(ENVIRONMENT_LIMIT, made.own_limit or 0)
+        gate = Gate(made, self.time_limit or limit, needs == CONTINUOUS)
+        if self.interests != "auto":
+            gate.competes = self.interests == "opposed"
+        return gate
+
+    def check_new_run(self, gate: Gate, config: Any) -> None:
+        """Refuses settings that would do something other than what they say."""
+        own_limit = getattr(gate.inner, "own_limit", None) or math.inf
+        asked = self.time_limit or keywords(self.env_arg).get("max_episode_steps") or 0
+        if asked > own_limit:
+            raise UserError(
+                f"{self.env} ends its episodes after {own_limit:,} steps, so a limit of {asked:,} "
+                "would do nothing: raise its own, as with --env-arg max_episode_steps or max_cycles"
+            )
+        if getattr(config, "team_reward", False) and gate.competes:
+            raise UserError(
+                f"the agents of {self.env} compete, so learning from their summed reward would "
+                "teach one side to lose. Choose a method that pays each its own, such as dqn "
+                "without --team-reward. If they are one team after all, add --interests shared"
+            )
 
     def close(self, task: Gate) -> None:
         if hasattr(task.inner, "close"):
@@ -91,20 +115,29 @@ class OutsideKind(Kind):
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
         gate = player.task
+        competes, repeatable = gate.competes, gate.repeatable
+        # Copies whose randomness we can't seed might all play the same episode, so one plays all.
+        self.side_by_side = 1 if isinstance(gate.inner, Adapter) and not repeatable else 50
         gate.cut_off = 0
         scores = super().score(player, episodes, seed, watch, **options)
+        scores |= {"competitive": competes, "repeatable": repeatable}
         return scores | ({"cut_off_at": gate.time_limit} if gate.cut_off else {})
 
     @staticmethod
     def describe(name: str, scores: dict[str, Any]) -> str:
-        limit = scores.get("cut_off_at")
-        note = f"\nEpisodes were cut off after {limit:,} steps: see --time-limit." if limit else ""
-        return Kind.describe(name, scores) + note
+        text = Kind.describe(name, scores)
+        if limit := scores.get("cut_off_at"):
+            text += f"\nEpisodes were cut off after {limit:,} steps: see --time-limit."
+        if not scores.get("repeatable", True):
+            text += (
+                "\nThe seed doesn't fully determine this task, so runs and tests may not repeat."
+            )
+        return text
 
     def drawable(self, gate: Gate) -> Gate:
         """An environment has to be told at its making that it is to draw."""
         if isinstance(adapter := gate.inner, Adapter):
-            first = adapter.pool[0]
+            first = adapter.pool[0].env
             if "rgb_array" not in getattr(first, "metadata", {}).get("render_modes", ()):
                 raise UserError(f"{self.env} doesn't draw itself: it has no rgb_array render mode")
             if getattr(first, "render_mode", None) != "rgb_array":
@@ -146,10 +179,6 @@ def _itself(task: Any) -> Any:
     return task
 
 
-def _copied(env: Any, render_mode: str | None = None) -> Any:
-    return deepcopy(env)
-
-
 @dataclass
 class HandedKind(OutsideKind):
     """A `tinyiborm.Task` is used as it is. An environment is copied for each episode."""
@@ -157,9 +186,9 @@ class HandedKind(OutsideKind):
     env: str = field(default="your own task", init=False)
     env_arg: str = field(default="", init=False)
 
-    def __init__(self, task: Any, time_limit: int | None = None, masks: bool = True) -> None:
-        self.task, self.time_limit, self.masks = task, time_limit, masks
-        self.__post_init__()
+    def __init__(self, task: Any, **options: Any) -> None:
+        self.task = task
+        super().__init__(**options)
 
     def find_recipe(self, arguments: dict[str, Any]) -> Recipe:
         if isinstance(self.task, type) or not (
@@ -167,9 +196,11 @@ class HandedKind(OutsideKind):
         ):
             raise UserError(
                 "task= takes an object with reset, observe, step and keep, a Gymnasium Env "
-                f"or a PettingZoo ParallelEnv, not {self.task!r:.60}"
+                f"or a PettingZoo environment, not {self.task!r:.60}"
             )
-        return Recipe(self.env, partial(_itself if is_task(self.task) else _copied, self.task))
+        if is_task(self.task):
+            return Recipe(self.env, partial(_itself, self.task))
+        return Recipe(self.env, partial(copied, self.task, attributes(self.task)))
 
     def close(self, task: Gate) -> None:
         if task.inner is not self.task:  # which stays its owner's to close

@@ -2,16 +2,23 @@
 
 import ast
 import pickle
+import re
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from tinyiborm.common import UserError
 from tinyiborm.common.imports import find_module, import_extra, import_named, is_module_name
+from tinyiborm.envs.outside.copies import seeded_globals
 
 BUILT_IN = "navigation, foraging-8x8-2p-3f and the like, tictactoe or go5"
-FORMS = f"{BUILT_IN}; a Gymnasium id, a PettingZoo module or module:Class"
+FORMS = f"{BUILT_IN}; a Gymnasium or PettingZoo id, a PettingZoo module or module:Class"
+
+ENVIRONMENTS = {("gymnasium", "Env"), ("pettingzoo", "ParallelEnv"), ("pettingzoo", "AECEnv")}
 
 
 def is_task(thing: Any) -> bool:
@@ -20,7 +27,7 @@ def is_task(thing: Any) -> bool:
 
 def is_environment(kind: type) -> bool:
     bases = {(base.__module__.partition(".")[0], base.__name__) for base in kind.__mro__}
-    return bool(bases & {("gymnasium", "Env"), ("pettingzoo", "ParallelEnv")})
+    return bool(bases & ENVIRONMENTS)
 
 
 def literal(text: str) -> Any:
@@ -53,6 +60,16 @@ def keywords(given: Any) -> dict[str, Any]:
     return keywords(found)
 
 
+def _in_parallel(made: Any) -> Any:
+    """Agents that take turns go through PettingZoo's own converters."""
+    if is_task(made) or not hasattr(made, "agent_iter"):
+        return made
+    conversions = import_extra("pettingzoo.utils.conversions", "pettingzoo")
+    if made.metadata.get("is_parallelizable"):
+        return conversions.aec_to_parallel(made)
+    return conversions.turn_based_aec_to_parallel(made)
+
+
 class Recipe:
     """Makes one environment at each call."""
 
@@ -61,16 +78,16 @@ class Recipe:
 
     def __call__(self, **more: Any) -> Any:
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), seeded_globals(0):  # So all copies are built alike.
                 warnings.simplefilter("ignore", DeprecationWarning)  # an error says it again
-                return self.make(**more)
+                return _in_parallel(self.make(**more))
         except Exception as error:
             cause = " ".join(str(error).split()) or type(error).__name__
             raise UserError(f"can't make {self.name}: {cause:.400}") from error
 
 
 class RegisteredRecipe(Recipe):
-    """Takes its entry in Gymnasium's registry along to workers, even if that is a lambda."""
+    """Takes its entry in a registry along to workers, even if that is a lambda."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (self.name, import_extra("cloudpickle", "gym").dumps(self.make))
@@ -80,6 +97,17 @@ def _unpickled(name: str, make: bytes) -> Recipe:
     return RegisteredRecipe(name, pickle.loads(make))
 
 
+def _in_pettingzoo(name: str) -> Any:
+    """The entry in PettingZoo's registry, or None. Its older releases have no registry."""
+    zoo = vars(import_module("pettingzoo")) if find_spec("pettingzoo") else {}
+    entries = zoo.get("aec_registry", {}) | zoo.get("parallel_registry", {})
+    found = entries.get(re.sub(r"_(v\d+)$", r"-\1", name))
+    family = [each for each in entries if each.startswith(name.partition("/")[0] + "/")]
+    if family and not found:
+        raise UserError(f"PettingZoo has no {name}, but it has {', '.join(family)}")
+    return found
+
+
 def _registered(name: str, gym_id: str, arguments: dict[str, Any]) -> Recipe:
     if ":" in gym_id or not gym_id:
         raise UserError(f"--env must be {FORMS}, not {name!r}")
@@ -87,7 +115,11 @@ def _registered(name: str, gym_id: str, arguments: dict[str, Any]) -> Recipe:
         gym = import_extra("gymnasium", "gym")
     except UserError as error:
         raise UserError(f"{name} is not {BUILT_IN}. If it is a Gymnasium id, {error}") from error
-    entry = gym.registry.get(gym_id, gym_id)  # for a wrong id, Gymnasium suggests a right one
+    if gym_id not in gym.registry and (spec := _in_pettingzoo(gym_id)):
+        return RegisteredRecipe(name, partial(spec.make, **arguments))
+    entry = gym.registry.get(gym_id, gym_id)  # For a wrong id, Gymnasium suggests a right one.
+    if "max_episode_steps" in arguments.keys() & getattr(entry, "kwargs", ()):
+        entry = replace(entry, kwargs=entry.kwargs | arguments)  # `make` would keep it for itself.
     return RegisteredRecipe(
         name, partial(gym.make, entry, **{"disable_env_checker": True} | arguments)
     )
@@ -106,12 +138,13 @@ def find_recipe(name: str, arguments: dict[str, Any]) -> Recipe:
             return _registered(name, member, arguments)
         raise UserError(
             f"{module_name} has no class {member} that is a tinyiborm.Task, a Gymnasium Env "
-            "or a PettingZoo ParallelEnv"
+            "or a PettingZoo environment"
         )
     if package := find_module(name):
-        if not callable(getattr(package, "parallel_env", None)):
+        turn_based = hasattr(package, "raw_env") and not hasattr(package, "parallel_env")
+        if not callable(make := getattr(package, "env" if turn_based else "parallel_env", None)):
             raise UserError(f"the module {name} has no parallel_env: name a class, as {name}:Class")
-        return Recipe(name, partial(package.parallel_env, **arguments))
+        return Recipe(name, partial(make, **arguments))
     if "." in name and is_module_name(name):
         import_named(name)
     return _registered(name, name, arguments)

@@ -5,6 +5,8 @@ with zeros to the longest, and its number as a one-hot (if it has teammates).
 """
 
 from collections.abc import Iterable
+from copy import copy
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -17,19 +19,40 @@ from tinyiborm.envs.outside.gate import shaped
 from tinyiborm.envs.protocol import Observation
 
 MASK = "action_mask"  # the usual key, in an observation or in an info
+MAX_CHOICES = 1024  # each needs an output of the network
 MAX_ACTION_BOUND = 1e6  # past this, a box's bounds only say that it has none
 
 
-def _action_count(space: Any, needs: str) -> int:
+def _choices(space: Any) -> list[Any]:
+    """Every action of a discrete space. Where an action has parts, that is every combination."""
     spaces = import_extra("gymnasium", "gym").spaces
-    if needs != CONTINUOUS and isinstance(space, spaces.Discrete):
-        return int(space.n)
-    if needs == CONTINUOUS and isinstance(space, spaces.Box):
-        if np.abs(np.array([space.low, space.high], float)).max() <= MAX_ACTION_BOUND:
-            return int(space.low.size)
+    if isinstance(space, spaces.Discrete):
+        return list(range(space.start, space.start + space.n))
+    if isinstance(space, spaces.MultiBinary):
+        space = spaces.MultiDiscrete(np.full(space.shape, 2), space.dtype)
+    if not isinstance(space, spaces.MultiDiscrete) or space.nvec.prod(dtype=float) > MAX_CHOICES:
+        raise UserError(
+            "this method needs discrete actions, in a Discrete space or a MultiDiscrete one with "
+            f"at most {MAX_CHOICES:,} combinations, and the task's are {space}"
+        )
+    combinations = np.array(list(np.ndindex(*space.nvec.flat)), space.dtype)
+    return list(space.start + combinations.reshape(-1, *space.shape))
+
+
+def _box_size(space: Any) -> int:
+    if not isinstance(space, import_extra("gymnasium", "gym").spaces.Box):
+        raise UserError(f"this method needs {CONTINUOUS} in a Box, and the task's are {space}")
+    if np.abs(np.array([space.low, space.high], float)).max() > MAX_ACTION_BOUND:
         raise UserError(f"actions need bounds within ±{MAX_ACTION_BOUND:,.0f}, not {space}")
-    wanted = "a bounded Box" if needs == CONTINUOUS else "a Discrete space"
-    raise UserError(f"this method needs {needs} in {wanted}, and the task's are {space}")
+    return int(space.low.size)
+
+
+def _mask(agent: Any, observations: ByAgent, infos: ByAgent) -> Any:
+    """An agent's action mask, from its observation or else its info. None if it has none."""
+    for holder in (observations.get(agent), infos.get(agent)):
+        if isinstance(holder, dict) and MASK in holder:
+            return holder[MASK]
+    return None
 
 
 def _into_box(space: Any, action: Array) -> Array:
@@ -42,26 +65,33 @@ def _into_box(space: Any, action: Array) -> Array:
 
 
 class Spaces:
-    def __init__(self, dialect: Single, needs: str, masks: bool, first_infos: Any) -> None:
+    def __init__(self, dialect: Single, needs: str, masks: bool, seen: Any, infos: Any) -> None:
+        """`seen` and `infos` are from a first reset, and show whether the task gives masks."""
         spaces = import_extra("gymnasium", "gym").spaces
         self.flatten, self.box = spaces.flatten, spaces.Box
         self.dialect, self.continuous = dialect, needs == CONTINUOUS
-        self.masks = masks = masks and not self.continuous
-        self.agents = list(dialect.action_spaces)
-        self.counts = [_action_count(space, needs) for space in dialect.action_spaces.values()]
+        self.obeys_masks = masks and not self.continuous
+        self.agents, moves = list(dialect.action_spaces), dialect.action_spaces.values()
+        self.choices = [] if self.continuous else list(map(_choices, moves))
+        self.counts = list(map(_box_size, moves) if self.continuous else map(len, self.choices))
         self.actions = max(self.counts)
-        self.seen, self.masks_in_observation = dict(dialect.observation_spaces), set()
+        seen, infos = dialect.by_agent("observation", seen), dialect.infos(infos)
+        gives_masks = any(_mask(agent, seen, infos) is not None for agent in self.agents)
+        self.seen = dict(dialect.observation_spaces)
         for agent, space in self.seen.items():
             if not getattr(space, "is_np_flattenable", False):
                 raise UserError(f"observations of {space} can't be made a vector of fixed size")
-            if masks and isinstance(space, spaces.Dict) and MASK in space.spaces:
-                self.masks_in_observation.add(agent)
+            if self.obeys_masks and isinstance(space, spaces.Dict) and MASK in space.spaces:
+                gives_masks = True
                 self.seen[agent] = spaces.Dict({k: v for k, v in space.items() if k != MASK})
         self.sizes = [spaces.flatdim(space) for space in self.seen.values()]
-        infos = dialect.infos(first_infos).values()
-        self.masks_in_info = masks and any(MASK in info for info in infos if type(info) is dict)
-        given = self.masks_in_info or bool(self.masks_in_observation)
-        self.masked = not self.continuous and (given or min(self.counts) < self.actions)
+        unequal = not self.continuous and min(self.counts) < self.actions
+        self.masked = unequal or (self.obeys_masks and gives_masks)
+        self.masks_in_info = (
+            self.masked
+            and self.obeys_masks
+            and any(_mask(agent, {}, infos) is not None for agent in self.agents)
+        )
         count = len(self.agents)
         self.teammates = np.nonzero(~np.eye(count, dtype=bool))[1].reshape(count, count - 1)
         self.one_hots = np.eye(count, dtype=np.float32)
@@ -89,13 +119,13 @@ class Spaces:
             if len(seen) != size:
                 raise UserError(f"{agent} observes {len(seen)} numbers; expected {size}")
             row[start : start + size] = seen
-            if not start and self.masks and MASK in infos.get(agent, ()):
-                raise UserError(f"the task's step() gives an {MASK}, so its reset() has to as well")
-            if start:
-                holder = observations if agent in self.masks_in_observation else infos
-                mask = holder.get(agent, {}).get(MASK, np.ones(count))
-                mask = shaped(f"the task's {MASK} for {agent}", mask, (count,))
-                row[:count] = mask if mask.any() else 1
+            mask = _mask(agent, observations, infos) if self.obeys_masks else None
+            if mask is not None:
+                if not self.masked:
+                    raise UserError(f"the task's step() gives an {MASK}, so its reset() has to too")
+                row[:count] = shaped(f"the task's {MASK} for {agent}", mask, (count,))
+            if self.masked and not row[:count].any():
+                row[:count] = 1
         return rows
 
     def observation(self, now: Array, before: Array) -> Observation:
@@ -110,11 +140,10 @@ class Spaces:
         behaviour = [seen[:, :, None].repeat(count - 1, 2), numbers[:, self.teammates]]
         return Observation(np.concatenate([now, numbers], -1), np.concatenate(behaviour, -1))
 
-    def native(self, actions: Array, present: Iterable[Any]) -> Any:
+    def native(self, actions: Any, present: Iterable[Any]) -> Any:
         """Our (L, ...) actions, as the environment takes them."""
-        spaces = self.dialect.action_spaces.items()
-        chosen = {
-            agent: _into_box(space, action) if self.continuous else int(action + space.start)
-            for (agent, space), action in zip(spaces, actions, strict=True)
-        }
-        return self.dialect.native(chosen, present)
+        if self.continuous:
+            chosen = map(_into_box, self.dialect.action_spaces.values(), np.asarray(actions))
+        else:
+            chosen = map(copy, map(getitem, self.choices, actions))
+        return self.dialect.native(dict(zip(self.agents, chosen, strict=True)), present)
