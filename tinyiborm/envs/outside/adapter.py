@@ -151,15 +151,15 @@ class Adapter:
         with seeded_globals(self.seed):
             outcomes = np.array(list(map(Episode.step, self.episodes, actions.tolist())))
         rewards, acting, finished = outcomes[..., 0], outcomes[..., 1] > 0, outcomes[..., 2] > 0
-        over, ended = np.array([not each.present for each in self.episodes]), finished.all(1)
+        over = np.array([not each.present for each in self.episodes])
         taken = np.full(acting.shape, -1) if self.continuous else np.where(acting, actions, -1)
         won = [each.won.values() for each in self.episodes]
         spoken = any(said is not None for each in won for said in each)
         return Step(
             rewards=rewards,
             teammate_actions=taken[:, self.spaces.teammates],
-            terminated=ended,
-            truncated=over & ~ended,
+            terminated=over & finished.all(1),
+            truncated=over & ~finished.all(1),
             success=np.array([all(each) for each in won]) if spoken else None,
             acting=acting,
             finished=finished,

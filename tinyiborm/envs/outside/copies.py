@@ -9,6 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.random import mtrand
 
 from tinyiborm.common.imports import import_extra
 
@@ -65,12 +66,12 @@ def reseed(generators: list[Any], seed: int) -> None:
 @contextmanager
 def seeded_globals(seed: int) -> Iterator[None]:
     """Lends an environment seeded global generators, and then gives the user's own back."""
-    numpy_generator, python_state = np.random.get_bit_generator(), random.getstate()
-    np.random.set_bit_generator(_LENT)  # This is far quicker than saving NumPy's state.
+    numpy_generator, python_state = mtrand.get_bit_generator(), random.getstate()
+    mtrand.set_bit_generator(_LENT)  # This is far quicker than saving NumPy's state.
     np.random.seed(seed)
     random.seed(seed)
     try:
         yield
     finally:
-        np.random.set_bit_generator(numpy_generator)
+        mtrand.set_bit_generator(numpy_generator)
         random.setstate(python_state)

@@ -188,7 +188,7 @@ class HandedKind(OutsideKind):
 
     def __init__(self, task: Any, **options: Any) -> None:
         self.task = task
-        super().__init__(**options)
+        super().__init__(HandedKind.env, **options)
 
     def find_recipe(self, arguments: dict[str, Any]) -> Recipe:
         if isinstance(self.task, type) or not (

@@ -142,6 +142,7 @@ class Spaces:
 
     def native(self, actions: Any, present: Iterable[Any]) -> Any:
         """Our (L, ...) actions, as the environment takes them."""
+        chosen: Iterable[Any]
         if self.continuous:
             chosen = map(_into_box, self.dialect.action_spaces.values(), np.asarray(actions))
         else:
