@@ -8,6 +8,7 @@ import pytest
 
 from tinyiborm.engine.optim import Adam, RMSProp, annealed, soft_update
 from tinyiborm.engine.replay import PrioritisedReplay, Replay
+from tinyiborm.engine.state import restore, snapshot
 from tinyiborm.methods.actor_critic.distributions import Categorical, Mixture, project
 from tinyiborm.methods.actor_critic.returns import n_step
 
@@ -56,6 +57,17 @@ def test_replay_holds_the_newest_rows_whole(rng, chunk):
     batch = replay.sample(rng, 7)
     assert sorted(batch["x"]) == list(range(16, 23))
     assert (batch["x"] == -batch["y"]).all()
+
+
+@pytest.mark.parametrize("padded", [False, True])
+def test_a_checkpoint_holds_only_the_filled_rows_and_older_ones_restore(padded):
+    replay = Replay(5)
+    replay.add(x=np.array([1, 2, 3]))
+    arrays = snapshot(replay)
+    assert arrays["columns/x"].tolist() == [1, 2, 3]
+    again = restore(Replay(5), arrays | {"columns/x": np.array([1, 2, 3] + [0, 0] * padded)})
+    again.add(x=np.array([4, 5, 6]))
+    assert again.columns["x"].tolist() == [6, 2, 3, 4, 5]
 
 
 def test_prioritised_replay_samples_in_proportion_and_its_weights_undo_that(rng):

@@ -6,7 +6,9 @@ import autograd.numpy as anp
 import numpy as np
 import pytest
 from autograd import grad, make_vjp
+from conftest import assert_matches_finite_differences
 
+from tinyiborm import UserError
 from tinyiborm.engine import ops
 from tinyiborm.engine.autodiff import differentiate, linear
 from tinyiborm.engine.mlp import MLP
@@ -126,6 +128,51 @@ def test_a_float64_constant_in_a_loss_leaves_the_gradient_as_it_is(rng):
     for wide in gradient(x.astype("f"), np.full(2, 3.0)), gradient(x, np.float64(3)):
         assert wide["net"].dtype == np.float32
         np.testing.assert_allclose(wide["net"], gradient(x.astype("f"), 3)["net"], atol=1e-5)
+
+
+CHOSEN = np.eye(3) > 0
+MENDED = {
+    "tile": lambda x: anp.tile(x[:2], 2),
+    "repeat": lambda x: anp.repeat(x, 2, axis=-1),
+    "transpose": lambda x: anp.transpose(x, (-1, 0)),
+    "where": lambda x: anp.where(CHOSEN, x[0, 0], x[1]),
+    "clip": lambda x: anp.clip(x[0], -9 * CHOSEN, 9),
+    "full": lambda x: anp.full((3, 3), x[0]),
+    "full_like": lambda x: anp.full_like(x, x[0, 0]),
+    "diag": lambda x: anp.diag(x[:2]),
+    "diagonal": lambda x: anp.diagonal(x[:2], 0, -1, -2),
+    "triu": lambda x: anp.triu(x[0]) + anp.tril(x[1]),
+}
+
+
+@pytest.mark.parametrize("name", MENDED)
+def test_a_gradient_that_autograd_had_wrong_is_right(name, rng):
+    params = {"x": rng.normal(size=(3, 3)).astype(np.float32)}
+    weights = rng.normal(size=MENDED[name](params["x"]).shape)
+
+    def loss(p):
+        return anp.sum(weights * MENDED[name](p["x"]))
+
+    _, grads = differentiate(lambda p: {"loss": loss(p)}, params)
+    assert_matches_finite_differences(loss, params, grads)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        lambda x: anp.linalg.norm(x[0], np.inf),
+        lambda x: anp.linalg.norm(x, axis=-1, keepdims=True),
+        lambda x: anp.linalg.solve(x[None], np.ones(3)),
+        lambda x: anp.outer(x, x[0]),
+        lambda x: anp.kron(x, np.ones((2, 2, 2))),
+        lambda x: anp.cross(x[0], x),
+        lambda x: anp.linspace(x, 1.0, 3),
+        lambda x: anp.sum(x, where=CHOSEN),
+    ],
+)
+def test_a_gradient_that_stays_wrong_is_refused(wrong, rng):
+    with pytest.raises(UserError, match="autograd's gradient of"):
+        differentiate(lambda p: {"loss": anp.sum(wrong(p["x"]))}, {"x": rng.normal(size=(3, 3))})
 
 
 def test_squared_error_refuses_to_broadcast():

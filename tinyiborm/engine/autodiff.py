@@ -8,6 +8,7 @@ from autograd import make_vjp
 from autograd.extend import defvjp, defvjp_argnums, notrace_primitive, primitive
 
 from tinyiborm.common import Array, Arrays
+from tinyiborm.engine import repairs  # noqa: F401 (importing it mends autograd)
 
 Loss = Callable[[Arrays], Arrays]  # weights -> named terms
 
@@ -22,8 +23,9 @@ def differentiate(loss: Loss, params: Arrays) -> tuple[Arrays, Arrays]:
     """Return the named terms of `loss(params)`, and the gradient of the term named "loss".
 
     The gradient is that of `autograd.grad`. But handed a dictionary, autograd zeroes a copy of all
-    of it and adds each array's gradient in, which makes an update a tenth slower. So we trace a
-    single number, hang each array from it, and collect each gradient as it passes.
+    of it and adds each array's gradient in, which makes an update a tenth slower. So we have it
+    differentiate with respect to a dummy number, the anchor. `_hang` makes each array seem to
+    depend on the anchor, and on the way back `_collect` notes the gradient that reaches the array.
     """
     terms: Arrays = {}
     grads: Arrays = {}

@@ -32,10 +32,10 @@ def estimate_mi(x: ArrayLike, y: ArrayLike, seed: int = 0) -> float:
     block = _blocks(both, rng)
     ranked = _normal_scores(xs), _normal_scores(ys)
     tries = [_cross_validate(fit, ranked, block, rng) for fit in (_fit_gaussian, _fit_network)]
-    if any(map(_few_values, both.T)):  # labels need one-hots, but rounded numbers do better without
+    if any(map(_few_values, both.T)):  # One-hots help with labels and hurt with rounded numbers.
         labelled = _with_one_hots(xs), _with_one_hots(ys)
         tries.append(_cross_validate(_fit_network, labelled, block, rng))
-    _, estimate = max(tries)  # the check rows choose
+    _, estimate = max(tries)  # of the kind of critic that did best on the check rows
     return max(0.0, estimate)
 
 
@@ -79,17 +79,18 @@ def _blocks(table: Array, rng: np.random.Generator) -> Array:
     would find information that is not there.
     """
     changes = np.diff(table, axis=0)
-    is_sorted = ((changes > 0).any(0) != (changes < 0).any(0)).any()  # a column goes one way only
-    runs = np.append(0, changes.any(1)).cumsum()  # numbers each run of equal rows
-    if not all(map(_few_values, table.T)):  # equal rows are copies, wherever they stand
+    is_sorted = ((changes > 0).any(0) != (changes < 0).any(0)).any()  # by any one column
+    runs = np.append(0, changes.any(1)).cumsum()  # Equal rows next to each other share a number.
+    # `sample` numbers the distinct samples, so that the copies of one have the same number.
+    if not all(map(_few_values, table.T)):  # Real numbers never recur by chance.
         _, first, copy_of = np.unique(table, axis=0, return_index=True, return_inverse=True)
-        sample = first.argsort().argsort()[copy_of.ravel()]  # numbered as they first appear
-    elif is_sorted or runs[-1] < BLOCKS:  # labels that were gathered by value
+        sample = first.argsort().argsort()[copy_of.ravel()]  # in the order of first appearance
+    elif is_sorted or runs[-1] < BLOCKS:  # Sorting put equal labels together: they are no copies.
         sample, is_sorted = np.arange(len(table)), True
-    else:  # labels recur by chance, so only a run of them counts as copies
+    else:  # Labels do recur by chance, so only equal neighbours count as copies.
         sample = runs
     samples = sample.max() + 1
-    if is_sorted:  # the order is not that of time, and blocks of it would be unlike each other
+    if is_sorted:  # Blocks of sorted rows would each cover another range, so we shuffle first.
         sample = rng.permutation(samples)[sample]
     return sample * BLOCKS // samples
 
@@ -100,7 +101,7 @@ def _cross_validate(
     """The mean bound on the check rows, and on the test rows, which decide nothing."""
 
     def rows(wanted: Array) -> Pairs:
-        shuffled = rng.permutation(np.flatnonzero(wanted))  # neighbours would be poor negatives
+        shuffled = rng.permutation(np.flatnonzero(wanted))  # `_bound` pairs a row with the next.
         return pairs[0][shuffled], pairs[1][shuffled]
 
     checks, tests = [], []
@@ -115,7 +116,7 @@ def _cross_validate(
 def _fit_gaussian(train: Pairs, _: Pairs, __: np.random.Generator) -> Critic:
     """log p(x, y) / p(x) p(y), for a Gaussian p. Where that fits, it needs far fewer rows."""
     both, split = np.hstack(train), train[0].shape[1]
-    together = np.cov(both.T) + 1e-4 * np.eye(both.shape[1])  # a column may copy another
+    together = np.cov(both.T) + 1e-4 * np.eye(both.shape[1])  # so that it has an inverse
     apart = together.copy()
     apart[:split, split:] = apart[split:, :split] = 0
     form, centre = (np.linalg.inv(apart) - np.linalg.inv(together)) / 2, both.mean(0)
@@ -142,5 +143,5 @@ def _bound(critic: Critic, x: Array, y: Array, negatives: int) -> float:
     """The Donsker-Varadhan bound. Several negatives for each row steady its E[exp T]."""
     shifts = range(min(negatives + 1, len(x)))
     joint, *shuffled = (critic(join(np.roll(x, shift, axis=0), y)) for shift in shifts)
-    # If no negative happened to look like a true pair, the bound could be anything: add one.
+    # One true pair is added to the negatives. That caps the bound at the log of their number.
     return float(joint.mean() - log_mean_exp(np.append(shuffled, joint.mean())))

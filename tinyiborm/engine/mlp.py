@@ -46,7 +46,7 @@ class MLP:
     def __call__(self, params: Array, x: Array, more: Array | None = None) -> Array:
         """(..., inputs) -> (..., outputs). The last layer is linear.
 
-        `more` is put beside x, as `join` does it, at no cost to autograd.
+        Given `more`, the input is `join(x, more)`. Joining here saves autograd an operation.
         """
         return _forward(params, x, more, self, [])
 
@@ -58,12 +58,13 @@ def _affine(x: Array, weights: Array, bias: Array) -> Array:
 
 
 def _relu(x: Array) -> Array:
-    return np.maximum(x, np.zeros(x.shape, x.dtype), out=x)  # NumPy vectorises this, and not a 0
+    """In place. NumPy compares with an array of zeros more quickly than with the number 0."""
+    return np.maximum(x, np.zeros(x.shape, x.dtype), out=x)
 
 
 @primitive
 def _forward(params: Array, x: Array, more: Array | None, network: MLP, tape: Tape) -> Array:
-    """Leaves each layer's input and weights on the tape, for the way back."""
+    """Notes each layer's input and weights on the tape, where backpropagation reads them."""
     h = x if more is None else join(x, more)
     h = h.reshape(math.prod(x.shape[:-1]), h.shape[-1])
     *hidden, last = network.layers(params)

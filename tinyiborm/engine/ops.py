@@ -19,19 +19,18 @@ def _one_hots(classes: int) -> Array:
 
 
 def one_hot(labels: Array, classes: int) -> Array:
-    """A label of -1 gives zeros."""
+    """(...) labels -> (..., classes) rows with a single 1. A label of -1 gives a row of zeros."""
     return _one_hots(classes).take(labels, axis=0)
 
 
 def _sums(x: Array) -> Array:
-    """Over the last axis, which stays. For short rows a product is several times quicker."""
-    return np.dot(x.reshape(-1, x.shape[-1]), np.ones(x.shape[-1], x.dtype)).reshape(
-        *x.shape[:-1], 1
-    )
+    """x.sum(-1, keepdims=True), as a product with ones, which is quicker for short rows."""
+    sums = np.dot(x.reshape(-1, x.shape[-1]), np.ones(x.shape[-1], x.dtype))
+    return sums.reshape(*x.shape[:-1], 1)
 
 
 def _maxima(x: Array) -> Array:
-    """As `_sums`. NumPy compares whole columns far quicker than it reduces short rows."""
+    """x.max(-1, keepdims=True), by comparing whole columns, which is quicker for short rows."""
     return x.reshape(-1, x.shape[-1]).T.copy().max(0).reshape(*x.shape[:-1], 1)
 
 
@@ -51,7 +50,7 @@ def join(left: Array, right: Array) -> Array:
 
 
 def unjoin(g: Array, right: Array) -> Array:
-    """The gradient of `right`, from that of its columns in a `join`."""
+    """Undoes `join` for the gradient of `right`: restores its shape, and sums over its repeats."""
     return g.reshape(right.shape) if g.size == right.size else g.reshape(-1, *right.shape).sum(0)
 
 
@@ -131,7 +130,8 @@ defvjp(squared_error, lambda _, x, target: lambda g: (x - target) * (2 * g / tar
 
 
 def _exp(x: Array) -> Array:
-    return np.exp(np.maximum(x, -40))  # anything smaller breeds denormals, which are slow
+    """At least e⁻⁴⁰. Smaller numbers lead to denormal floats, whose arithmetic is very slow."""
+    return np.exp(np.maximum(x, -40))
 
 
 @primitive

@@ -8,14 +8,15 @@ from tinyiborm.common import Array, Arrays
 
 
 def _flush_tiny(steps: int, *moments: Array) -> None:
-    """A dead unit's moments decay into denormals, on which some processors are 100 times slower."""
+    """Rounds tiny moments to 0. Those of a unit that gets no gradient would otherwise decay into
+    denormal floats, on which some processors are 100 times slower."""
     if steps % 128 == 0:
         for moment in moments:
             moment[np.abs(moment) < 1e-24] = 0
 
 
 def _average(old: Array, new: Array, decay: float) -> None:
-    """old ← decay · old + (1 - decay) · new, in place: a fresh array costs as much as a pass."""
+    """old ← decay · old + (1 - decay) · new, in place, which saves making new arrays."""
     old -= new
     old *= decay
     old += new

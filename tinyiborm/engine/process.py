@@ -16,20 +16,20 @@ def use_one_blas_thread() -> None:
     """Our matrices are too small to gain from threads, which slow a busy machine fivefold."""
     if os.environ.keys() & {*THREAD_VARIABLES, "OMP_NUM_THREADS", "GOTO_NUM_THREADS"}:
         return
-    if "numpy" in sys.modules:  # too late for the variables, so tell the OpenBLAS in its wheels
+    if "numpy" in sys.modules:  # It has read the variables already, so we tell its OpenBLAS.
         blas = ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
         if hasattr(blas, "scipy_openblas_set_num_threads64_"):
-            if blas.scipy_openblas_get_num_threads64_() != min(cores(), 64):  # not its default
+            if blas.scipy_openblas_get_num_threads64_() != min(cores(), 64):  # The user set it.
                 return
             blas.scipy_openblas_set_num_threads64_(1)
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # child processes read them too
 
 
 def keep_freed_memory() -> None:
-    """Freeing one large block raises glibc's thresholds, unless the user has set them.
+    """Once glibc has seen a large block freed, it keeps smaller ones for reuse. So we free one.
 
-    Otherwise it hands each update's temporaries back to the kernel, and faulting them in again
-    costs up to a quarter of a run.
+    Otherwise it hands each update's temporary arrays back to the kernel, and getting them again
+    costs up to a quarter of a run. Thresholds that the user has set stay as they are.
     """
     bytes(30_000_000)
 

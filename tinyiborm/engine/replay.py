@@ -11,28 +11,39 @@ class Replay:
     saved: tuple[str, ...] = ("columns", "added")
 
     def __init__(self, capacity: int, row_floats: int = 0) -> None:
-        if 4 * row_floats * capacity > 500e6:  # every checkpoint holds all of it
+        if 4 * row_floats * capacity > 500e6:  # A checkpoint has to hold it, once it is full.
             raise UserError("the replay would pass its limit of 500 MB: lower --replay-size")
         self.capacity = capacity
-        self.columns: Arrays = {}
+        self.store: Arrays = {}  # for each column, room for `capacity` rows
         self.added = 0
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
 
+    @property
+    def columns(self) -> Arrays:
+        """The rows that are filled, which are all that a checkpoint needs."""
+        return {name: column[: len(self)] for name, column in self.store.items()}
+
+    @columns.setter
+    def columns(self, filled: Arrays) -> None:
+        for name, rows in filled.items():
+            self.store[name] = np.zeros((self.capacity, *rows.shape[1:]), rows.dtype)
+            self.store[name][: len(rows)] = rows
+
     def add(self, **batch: Array) -> Array:
         """Return the slots that were written."""
+        if not self.store:
+            self.columns = {name: rows[:0] for name, rows in batch.items()}
         count = len(next(iter(batch.values())))
         slots = np.arange(self.added, self.added + count)[-self.capacity :] % self.capacity
         for name, rows in batch.items():
-            if name not in self.columns:
-                self.columns[name] = np.zeros((self.capacity, *rows.shape[1:]), rows.dtype)
-            self.columns[name][slots] = rows[-self.capacity :]
+            self.store[name][slots] = rows[-self.capacity :]
         self.added += count
         return slots
 
     def rows(self, slots: Array) -> Arrays:
-        return {name: column.take(slots, axis=0) for name, column in self.columns.items()}
+        return {name: column.take(slots, axis=0) for name, column in self.store.items()}
 
     def sample(self, rng: np.random.Generator, size: int) -> Arrays:
         """No row comes twice, so MINE's negatives always pair different transitions."""

@@ -29,7 +29,7 @@ def restore(value: Any, arrays: Arrays, path: str = "") -> Any:
             setattr(value, name, restore(getattr(value, name), arrays, prefix + name))
     elif isinstance(value, dict) and value:
         value.update({name: restore(part, arrays, prefix + name) for name, part in value.items()})
-    elif isinstance(value, dict):  # filled on first use, like a replay's columns
+    elif isinstance(value, dict):  # It starts empty, as a replay's columns do.
         value.update({k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)})
     elif np.shape(value) != arrays[path].shape:
         raise ValueError(f"{path} has shape {arrays[path].shape}, not {np.shape(value)}")
