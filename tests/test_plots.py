@@ -1,7 +1,11 @@
 """What the figures show, read from their axes."""
 
+from base64 import b64decode
+from io import BytesIO
+
 import numpy as np
 import pytest
+from PIL import Image
 
 import tinyiborm
 from tinyiborm.experiments.runs import Run
@@ -21,37 +25,38 @@ def plant(folder, algo="dqn", settings=None, **columns):
 
 @pytest.fixture
 def drawn(monkeypatch):
-    figures = []
-    for module in (curves, comparisons):
-        monkeypatch.setattr(module, "save", lambda figure, _: figures.append(figure))
-
-    def draw(*arguments, function=tinyiborm.plot, **options):
-        function(*arguments, None, **options)
-        return figures[-1]
-
-    return draw
+    monkeypatch.setattr(curves, "picture", lambda figure, _: figure)
+    return tinyiborm.plot
 
 
 def titles(figure):
     return [axis.get_title() for axis in figure.axes]
 
 
-def test_one_agents_figure_has_no_repeated_or_constant_panel(tmp_path, drawn):
-    cut_short = np.append(RISING[:-1], np.nan)
-    columns = {"mean_return": -cut_short, "worst_return": -cut_short, "mean_steps": cut_short + 1}
-    empty = np.full(10, np.nan)
-    figure = drawn(plant(tmp_path / "a", success=0 * RISING, **columns, td_loss=WAVY, never=empty))
-    assert titles(figure) == ["Episode return", "TD loss"]
-    assert figure.get_suptitle() == "Constant, and so not drawn: success = 0."
-    np.testing.assert_array_equal(figure.axes[0].lines[0].get_ydata(), -RISING[:-1])
-    assert not drawn(plant(tmp_path / "b", success=0 * RISING)).axes
+def test_tests_come_first_and_training_scores_say_that_they_are(tmp_path, drawn):
+    now_and_then = np.where(RISING % 3, np.nan, RISING)
+    columns = {"mean_return": RISING, "td_loss": WAVY, "never": RISING + np.nan}
+    figure = drawn(plant(tmp_path / "a", **columns, test_mean_return=now_and_then))
+    assert titles(figure) == [
+        "Return per agent in tests",
+        "Return per agent in training",
+        "TD loss",
+    ]
+    assert figure.axes[0].lines[0].get_xydata().tolist() == [[1, 0], [4, 3], [7, 6], [10, 9]]
 
 
-def test_a_teams_figure_says_what_is_averaged_and_what_is_estimated(tmp_path, drawn):
-    run = plant(tmp_path / "a", mean_return=RISING, worst_return=WAVY, mi_action=WAVY**2)
-    mean, worst, information = titles(drawn(run))
-    assert "mean over agents" in mean and "worst-off" in worst
-    assert "I(z; action) given the teammate's slot" in information
+def test_a_sweeps_curves_have_the_unit_of_its_table(tmp_path, drawn):
+    plant(tmp_path / "a", mean_return=WAVY, test_mean_return=RISING, test_team_return=2 * RISING)
+    assert titles(drawn(tmp_path)) == ["Team return in tests"]
+
+
+def test_a_notebook_gets_a_still_or_an_animation_and_no_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    still = tinyiborm.plot(plant(tmp_path / "a", success=RISING))._repr_mimebundle_()
+    film = tinyiborm.render("optimal")._repr_mimebundle_()
+    assert Image.open(BytesIO(b64decode(still["image/png"]))).format == "PNG"
+    assert Image.open(BytesIO(b64decode(film["image/gif"]))).n_frames > 2
+    assert [path.name for path in tmp_path.iterdir()] == ["a"]
 
 
 def test_runs_with_one_name_get_a_line_each(tmp_path, drawn):
@@ -73,15 +78,10 @@ def test_a_sweeps_arms_are_bands_over_their_seeds(tmp_path, drawn):
     assert set(y[x == 10]) == {1109, 1127}
 
 
-@pytest.mark.parametrize("alike", [True, False])
-def test_a_legend_hides_no_curve_and_stays_in_the_picture(alike, drawn):
-    def bands(word):
-        return {f"{word} with a long name {n}": (RISING, WAVY[None] * n) for n in range(4)}
-
-    panels = {"left": bands("one"), "right": bands("one" if alike else "two")}
-    figure = drawn(panels, function=comparisons.plot_bands, columns=2)
+def test_a_legend_hides_no_curve_and_stays_in_the_picture():
+    bands = {f"an arm with a long name {n}": (RISING, WAVY[None] * n) for n in range(4)}
+    figure = comparisons.plot_bands({("left", "steps"): bands, ("right", "steps"): bands}, 2)
     figure.draw_without_rendering()
-    legends = figure.legends or [axis.get_legend() for axis in figure.axes]
-    for box in (legend.get_window_extent() for legend in legends):
-        assert not any(box.overlaps(axis.bbox) for axis in figure.axes)
-        assert figure.bbox.count_contains(box.corners()) == 4
+    box = figure.legends[0].get_window_extent()
+    assert not any(box.overlaps(axis.bbox) for axis in figure.axes)
+    assert figure.bbox.count_contains(box.corners()) == 4

@@ -1,59 +1,155 @@
+"""The studies of `reproduce`: their shared parts, their reports, and each in miniature."""
+
 import csv
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from conftest import SMALL, trained
+from conftest import ROOT, build
 
 import tinyiborm
+from tinyiborm import UserError
+from tinyiborm.envs import make_task
+from tinyiborm.envs.foraging import kind
 from tinyiborm.envs.navigation import trials
-from tinyiborm.studies import probes, sets, study
-from tinyiborm.studies.reproduction import expected_seconds
+from tinyiborm.experiments.runs import Run
+from tinyiborm.studies import bottleneck, foraging, paper, probes, sets, study
+from tinyiborm.studies.reproduction import STUDIES
+from tinyiborm.sweeps.grid import grid
+
+DATA = ROOT / "docs" / "data"
+
+
+def parsed(text):
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def from_published_data(name, out, monkeypatch):
+    """Runs a study, with its CSV in the place of training. A run that isn't there is an error."""
+    with open(DATA / f"{name}.csv", encoding="utf-8") as file:
+        rows = {(row["sweep"], row["run"]): row for row in csv.DictReader(file)}
+
+    def look_up(jobs, folder, **_):
+        found = [rows[folder.name, job.name] for job in jobs]
+        filled = [{key: parsed(text) for key, text in row.items() if text} for row in found]
+        return [row | job.settings for row, job in zip(filled, jobs, strict=True)]
+
+    monkeypatch.setattr(study, "run_jobs", look_up)
+    for module in (study, bottleneck):
+        monkeypatch.setattr(module, "save", lambda *_: None)
+    if name == "sets":  # Its scripts take too long to score again, so their rows are left out.
+        monkeypatch.setattr(sets, "RIVALS", ())
+    results, report = tinyiborm.reproduce(name, out)
+    assert {(result["sweep"], result["run"]) for result in results} == rows.keys()
+    return report.read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", [name for name in STUDIES if (DATA / f"{name}.md").exists()])
+def test_a_published_report_is_what_its_study_makes_of_the_data(name, tmp_path, monkeypatch):
+    published = (DATA / f"{name}.md").read_text("utf-8").splitlines()
+    scripts = tuple(f"| {rival} |" for rival in sets.RIVALS) * (name == "sets")
+    made = from_published_data(name, tmp_path, monkeypatch).splitlines()
+    assert made == [line for line in published if not line.startswith(scripts)]
 
 
 @pytest.mark.parametrize(
     "name, words, picture",
     [
-        ("bottleneck", "iborm-vib, λ2 = 1 |", "information-plane.png"),
-        ("sets", "without the code z", None),
+        ("fig4", "| iborm | 2 | 10.00 (10.00 to 10.00) |", "fig4.png"),
+        ("bottleneck", "| iborm-vib, λ2 = 1 | 1 |", "information-plane.png"),
+        ("sets", "| without the code z | 1 |", None),
+        ("foraging", "| with hindsight of the last move alone | 1 |", "foraging-curves.png"),
     ],
 )
 def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
-    monkeypatch.setattr(study, "QUICK_EPISODES", 10)
-    monkeypatch.setattr(trials, "TEST_TASKS", 5)
-    monkeypatch.setattr(probes, "STEPS", 2)
-    monkeypatch.setattr(probes, "EPISODES", 20)
-    monkeypatch.setattr(sets, "SIZES", (3, 7))
-    monkeypatch.setattr(sets, "AWKWARD_SIZES", (3,))
-    monkeypatch.setattr(sets, "STARTS", {"point": "one point"})
-    monkeypatch.setattr(sets, "ABLATION_SIZES", (7,))
-    assert expected_seconds(name, tmp_path, quick=True) > 0
-    with ThreadPoolExecutor(1) as here:  # where the patches hold
+    for module, values in {
+        study: {
+            "QUICK_LENGTH": {"episodes": 10, "steps": 120},
+            "QUICK_SEEDS": 1 + (name == "fig4"),
+        },
+        trials: {"TEST_TASKS": 5},
+        probes: {"STEPS": 2, "EPISODES": 20},
+        sets: {"SIZES": (3,), "AWKWARD_SIZES": (3,), "ABLATION_SIZES": (7,)}
+        | {"STARTS": {"point": "one point"}},
+        foraging: {"TASKS": {foraging.MAIN: 120}, "LEARNING_RATES": [0.003]},
+        kind: {"TEST_EPISODES": 2, "PLAYERS_AT_ONCE": 3, "REPLAY_BYTES": 1e5},
+    }.items():
+        for constant, value in values.items():
+            monkeypatch.setattr(module, constant, value)
+    with ThreadPoolExecutor(1) as here:  # In a thread, the patches hold.
         results, report = tinyiborm.reproduce(name, tmp_path, quick=True, executor=here)
     assert {result["status"] for result in results} == {"ok"}
-    text = report.read_text("utf-8")
-    assert text.startswith("The quick form") and words in text
-    assert len(list(csv.DictReader(report.with_suffix(".csv").read_text().splitlines()))) == len(
-        results
-    )
+    assert "The quick form" in (text := report.read_text("utf-8")) and words in text
+    assert len(report.with_suffix(".csv").read_text().splitlines()) == 1 + len(results)
     assert not picture or (report.parent / picture).exists()
-    assert expected_seconds(name, tmp_path, quick=True) == 0
 
 
-def test_probes_recover_what_a_code_keeps_and_nothing_else():
-    method = trained("smadqn", distractors=4, **SMALL)
-    kept = probes.probe(method)  # SMADQN's z is its whole behaviour observation
-    assert min(kept["cue_r2"], kept["noise_r2"]) > 0.95
-    method.encode = lambda _, behaviour: behaviour * np.float32([1, 1, 1, 1, 1, 1, 0, 0])
-    dropped = probes.probe(method)
-    assert dropped["cue_r2"] > 0.95 and dropped["noise_r2"] < 0.05
+def test_a_study_overwrites_no_page_of_the_users(tmp_path):
+    (tmp_path / "fig4.md").write_text("my notes")
+    with pytest.raises(UserError, match="would overwrite .*fig4.md"):
+        tinyiborm.reproduce("fig4", tmp_path)
 
 
-def test_probes_magnify_a_faint_code_and_report_its_true_size(monkeypatch):
-    monkeypatch.setattr(probes, "STEPS", 100)
-    method = trained("smadqn", distractors=4, **SMALL)
-    method.act = lambda seen: np.zeros(seen.own.shape[:2], int) + np.arange(3)  # whatever z is
-    loud = probes.probe(method)
-    method.encode = lambda _, behaviour: behaviour / 100
-    expected = loud | {"code_deviation": loud["code_deviation"] / 100}
-    assert probes.probe(method) == pytest.approx(expected, rel=0.05)
+RETURNS = {0.1: [0.9, 0.1], 0.2: [0.6, 0.6], 0.3: [5.0]}  # The last one's other seed fails.
+
+
+def planted(job, folder, seed):
+    return {"status": "ok", "mean_return": RETURNS[job.config.gamma][job.config.seed - seed]}
+
+
+def test_tuning_takes_the_best_mean_on_tests_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(study, "train_and_score", planted)
+    with ThreadPoolExecutor(1) as here:
+        lab = study.Lab(tmp_path, False, {"executor": here})
+        best = lab.tune({"arm": {"algo": "dqn", "gamma": [*RETURNS]}}, [100, 101], test_seed=100)
+    assert best == {"arm": {"algo": "dqn", "gamma": 0.2}}
+
+
+@pytest.mark.parametrize(
+    "last, episodes, area", [(10_000, 660, 0.95), (600, 10_000, 0.01), (0, 10_000, 0)]
+)
+def test_speed_and_area_keep_runs_that_ended_early(last, episodes, area, tmp_path):
+    """The run wins from episode 500 on, so 80% of a window of 200 is reached 160 later."""
+    Run(tmp_path, "iborm", grid()[0].plan.settings).write_config()
+    rows = "".join(f"{n},{int(n > 500)}\n" for n in range(20, last + 1, 20))
+    (tmp_path / "metrics.csv").write_text("episodes,success\n" * bool(last) + rows)
+    assert paper.speed(tmp_path) == pytest.approx(
+        {"episodes_to_80": episodes, "success_area": area}
+    )
+
+
+@pytest.mark.parametrize(
+    "later, noise, word",
+    [(1000, 100, "holds"), (100, 1000, "can't tell"), (100, 20, "doesn't hold")],
+)
+def test_a_verdict(later, noise, word):
+    """A lead is worth having from 300 episodes, and the interval's half-width is 0.48 × noise."""
+    arms = {
+        "iborm": [{"seed": s, "episodes_to_80": 3000} for s in range(20)],
+        "rival": [
+            {"seed": s, "episodes_to_80": 3000 + later + noise * (-1) ** s} for s in range(20)
+        ],
+    }
+    assert paper.verdict(arms, "rival", "episodes_to_80") == word
+
+
+def test_repeats_are_counted_for_each_agent():
+    def policy(task):
+        """One waits, and the other turns every step. Neither loads, so all episodes are whole."""
+        return np.tile([0, task.time % 2], (len(task.foods), 1))
+
+    player = SimpleNamespace(task=make_task(foraging.MAIN), policy=policy)
+    assert foraging.repeat_rate(player, 3) == 0.5
+
+
+def test_each_part_of_the_behaviour_is_all_that_its_variant_sees():
+    seen = []
+    for settings in foraging.PARTS.values():
+        method = build(**settings, env=foraging.MAIN)
+        features = np.eye(method.task.observe().behaviour.shape[-1], dtype=np.float32)
+        seen.append(np.flatnonzero(method.encode(method.params, features).any(1)).tolist())
+    assert seen == [[0, 1], list(range(2, 25))]

@@ -2,12 +2,12 @@
 
 import csv
 import json
-import pickle
 import shutil
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -24,9 +24,8 @@ from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import METHODS
 from tinyiborm.methods.base import setting
 from tinyiborm.methods.smadqn import Dqn, SmadqnConfig
-from tinyiborm.sweeps import executors
+from tinyiborm.sweeps import executors, jobs
 from tinyiborm.sweeps.grid import as_words, grid
-from tinyiborm.sweeps.parcels import Parcel
 
 pytest.importorskip("pettingzoo")
 from toys import Cue, Echo  # noqa: E402
@@ -38,8 +37,7 @@ BRIEF = {"steps": 40, "warmup": 10, "hidden1": 4, "hidden2": 4}
 def sweep(tmp_path, monkeypatch):
     """In a thread, where patches hold, and without the figures, which take most of the time."""
     monkeypatch.setattr(trials, "TEST_TASKS", 20)
-    for name in ("plot", "plot_seeds"):
-        monkeypatch.setattr(import_module("tinyiborm.studies.sweep"), name, lambda *_: None)
+    monkeypatch.setattr(import_module("tinyiborm.studies.sweep"), "_draw", lambda *_: None)
     with ThreadPoolExecutor(2) as threads:
         yield lambda out=tmp_path, **axes: tinyiborm.sweep(out, executor=threads, **axes)
 
@@ -81,7 +79,7 @@ def test_a_caveat_comes_before_the_runs(tmp_path, monkeypatch):
 def test_later_seeds_join_the_report_and_other_arms_are_refused(sweep, tmp_path):
     sweep(algo="dqn", seed=np.arange(2), **SMALL)
     assert sorted(r["seed"] for r in sweep(algo="dqn", seed=5, **SMALL)) == [0, 1, 5]
-    assert all(f" {seed}: " in report(tmp_path) for seed in (0, 1, 5))
+    assert "| dqn | 3 |" in report(tmp_path)
     with pytest.raises(UserError, match="other settings"):
         sweep(algo="smadqn", **SMALL)
 
@@ -103,8 +101,7 @@ def test_arms_that_differ_in_a_users_own_setting_stay_apart(sweep, tmp_path, mon
     assert len({result["run"].casefold() for result in results}) == 5
     assert [Run.open(tmp_path / r["run"]).settings["note"] for r in results[1:]] == notes
     text = report(tmp_path)
-    assert text.count("| noted note=") == text.count("| dqn − noted note=") == 4
-    assert "Hindsight is on for dqn; off for noted." in text
+    assert text.count("| noted note=") == 8 and text.count("| dqn − noted note=") == 4
 
 
 def test_every_flag_at_once_fits_in_a_folders_name(sweep):
@@ -129,17 +126,18 @@ def test_a_diverged_run_scores_the_same_on_a_slow_and_a_fast_machine(sweep, tmp_
     assert [results[0][k] for k in ("status", "finished", "diverged")] == ["diverged", False, True]
     scores = tinyiborm.evaluate(tmp_path / "1000" / results[0]["run"])
     assert (scores["trained"]["done"], scores["diverged"], scores["finished"]) == (30, True, False)
-    assert "(diverged)" in report(tmp_path / "0")
+    assert "| diverged |" in report(tmp_path / "0")
 
 
 @pytest.mark.parametrize(
     "typed, values",
     [
         ("N=3,4", ["N=3", "N=4"]),
-        ("size=(3,4)", ["size=(3, 4)"]),
-        ("size=[1,2],[3]", ["size=[1, 2]", "size=[3]"]),
+        ("size=(3,4)", ["size=(3,4)"]),
+        ("size=[1,2],[3]", ["size=[1,2]", "size=[3]"]),
         ("mode=easy,true", ["mode=easy", "mode=true"]),
         ("text='a,b'", ["text='a,b'"]),
+        ("label=(3,4),auto", ["label=(3,4)", "label=auto"]),
         ("text=", ["text="]),
     ],
 )
@@ -151,11 +149,93 @@ def test_a_label_tells_a_number_from_its_text():
     assert as_words("env_arg", {"a": 3, "b": "3", "c": "easy"}) == "a=3 b='3' c=easy"
 
 
-def test_a_worker_that_joins_late_with_another_version_refuses(monkeypatch):
-    parcel = pickle.loads(pickle.dumps(Parcel("a job", {})))
-    monkeypatch.setattr(tinyiborm, "__version__", "9.9")
-    with pytest.raises(UserError, match="a worker has tinyiborm 9.9"), parcel.opened():
-        pass
+def test_a_worker_that_joins_late_with_another_version_refuses():
+    assert "a worker has tinyiborm" in jobs._work(b"", {}, "0.0", "sweep", {})[0]["status"]
+
+
+MINE = """
+import toys
+PRIZE = 1
+
+def rare(rewards):
+    return rewards + PRIZE * (rewards > 99)  # Random play never meets this.
+
+class Mine(toys.Cue):
+    made = []
+
+    def step(self, actions):
+        self.made.append(1)
+        rewards, *rest = super().step(actions)
+        return rare(rewards), *rest
+
+class Method(toys.Cautious):
+    rate = 1
+"""
+
+
+@pytest.mark.parametrize(
+    "old, new, changed",
+    [
+        ("PRIZE = 1", "PRIZE = 2", "`edited.PRIZE`"),
+        ("> 99", "> 98", "`edited.rare`"),
+        ("rate = 1", "rate = 2", "`Method.rate`"),
+        ("rate = 1", "rate = 1\n    def td_target(self, batch): pass", "`Method.__dict__`"),
+        ("PRIZE = 1", "# A comment.\nclass Unrelated: pass\nPRIZE = 1", None),
+    ],
+)
+def test_runs_from_before_and_after_an_edit_never_mix(
+    old, new, changed, sweep, tmp_path, monkeypatch
+):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def swept(code, algo):
+        (tmp_path / "edited.py").write_text(code)
+        sys.modules.pop("edited", None)
+        return sweep(tmp_path / "out", algo=algo, env="edited:Mine", **BRIEF)
+
+    swept(MINE, "edited:Method")
+    with pytest.raises(UserError, match=f"{changed} has changed") if changed else nullcontext():
+        assert len(swept(MINE.replace(old, new), ["edited:Method", "dqn"])) == 2
+
+
+def test_a_users_own_results_are_not_overwritten(sweep, tmp_path):
+    (tmp_path / "results.md").write_text("my notes")
+    with pytest.raises(UserError, match="would overwrite .*results.md"):
+        sweep(algo="dqn", **SMALL)
+    assert report(tmp_path) == "my notes"
+
+
+def test_when_every_run_fails_the_error_is_their_cause(tmp_path, monkeypatch):
+    here = ThreadPoolExecutor(1)
+    monkeypatch.setattr(executors, "open_pool", lambda *_: executors.given_executor(here, "s"))
+    monkeypatch.setattr(jobs, "carry_out", lambda *_: 1 / 0)
+    for _ in range(2):
+        result = cli("sweep", "--out", tmp_path)
+        assert result.exit_code == 1 and "ZeroDivisionError" in result.stderr.splitlines()[-1]
+
+
+class Duel(Cue):
+    """What the first agent wins, the second loses."""
+
+    def step(self, actions):
+        rewards, *rest = super().step(actions)
+        return (rewards[:, :1] - rewards[:, 1:] + 1) * [1, -1], *rest
+
+
+def test_rivals_are_scored_one_by_one_and_ranked_by_nothing(sweep, tmp_path):
+    rows = sweep(algo=["dqn", "smadqn"], task=Duel(), **BRIEF)
+    first, second = (value for name, value in rows[0].items() if name.startswith("return of"))
+    assert first == -second != 0 and rows._repr_markdown_() == report(tmp_path)
+    assert " − " not in report(tmp_path) and "team_return" not in report(tmp_path)
+    with pytest.raises(UserError, match="vdn: the agents .* compete"):
+        sweep(tmp_path / "other", algo=["dqn", "vdn"], task=Duel(), **BRIEF)
+
+
+def test_a_report_says_what_each_arm_was_paid(sweep, tmp_path):
+    sweep(algo=["dqn", "vdn"], task=Cue(), **BRIEF)
+    assert "| dqn | 40 steps | its own reward |" in report(tmp_path)
+    assert "| vdn | 40 steps | the team's reward |" in report(tmp_path)
 
 
 def test_a_variant_in_a_users_file_is_swept_against_iborm_on_their_task(tmp_path):
@@ -171,10 +251,10 @@ def test_a_variant_in_a_users_file_is_swept_against_iborm_on_their_task(tmp_path
     for row in rows:
         per_agent = float(row["team_return"]) / int(row["learners"])
         assert per_agent == pytest.approx(float(row["mean_return"]), abs=1e-5)
-    assert "| run | team_return | success_rate |" in done.stdout
-    assert "Hindsight is off for iborm, mine:Cautious." in done.stdout
-    assert done.stdout.count("learners=2 − mine:Cautious caution=0.9 height=2 learners=2 |") == 2
-    assert done.stdout.count(" − ") == 8 and (tmp_path / "s/curves.png").exists()
+    assert "| arm | seeds | team_return | success_rate, % |" in done.stdout
+    assert "| iborm height=2 learners=2 | 40 steps | its own reward | False |" in done.stdout
+    assert done.stdout.count("learners=2 − mine:Cautious height=2 learners=2 caution=0.9 |") == 1
+    assert done.stdout.count(" − ") == 4 and (tmp_path / "s/curves.png").exists()
 
 
 SCRIPT = """
@@ -235,18 +315,18 @@ def test_a_folder_knows_its_task_object_again(sweep, tmp_path):
 
 
 def test_a_seed_that_never_hears_of_success_counts_as_none(sweep, tmp_path):
-    first, _ = sweep(algo="dqn", task=Echo(), seed=[0, 1], **BRIEF)
+    first, _ = sweep(algo="dqn", task=(echo := Echo()), seed=[0, 1], **BRIEF)
     path = tmp_path / first["run"] / "result.json"
-    path.write_text(json.dumps({"status": "ok", "team_return": 0.0}))
-    assert sweep(algo="dqn", task=Echo(), **BRIEF)[0]["success_rate"] == 0
+    path.write_text(json.dumps({"status": "ok", "team_return": 0, "version": first["version"]}))
+    assert sweep(algo="dqn", task=echo, **BRIEF)[0]["success_rate"] == 0
 
 
 def test_a_large_grid_builds_each_environment_once(monkeypatch):
     made, init = [], Cue.__init__
     monkeypatch.setattr(Cue, "__init__", lambda self, height: made.append(init(self, height)))
     heights = ["height=1", "height=2"]
-    jobs = grid("dqn", env="toys:Cue", env_arg=heights, gamma=np.linspace(0, 1, 10), seed=range(10))
-    assert len({job.name for job in jobs}) == 200 and len(made) == 2
+    runs = grid("dqn", env="toys:Cue", env_arg=heights, gamma=np.linspace(0, 1, 10), seed=range(10))
+    assert len({job.name for job in runs}) == 200 and len(made) == 2
 
 
 def test_windows_gets_no_more_processes_than_it_allows(monkeypatch):
@@ -269,18 +349,16 @@ FORMAT_1 = {  # made by 0.1.0: seed 0 is finished, and the last method's seed 1 
 @pytest.mark.parametrize("name", FORMAT_1)
 def test_a_sweep_of_format_1_opens_resumes_and_grows(name, sweep, tmp_path):
     out = shutil.copytree(ROOT / "tests/format1/sweeps" / name, tmp_path / name)
-    before = list(csv.DictReader((out / "results.csv").read_text().splitlines()))
-    finished = {path: path.stat().st_mtime_ns for path in out.glob("*seed=0*/*")}
+    finished = {path: path.read_bytes() for path in out.glob("*seed=0*/[cm]*")}
     (stopped,) = out.glob("*seed=1*/metrics.csv")
     logged = stopped.read_text()
     for _ in range(2):
         results = sweep(out, seed=range(3), hidden1=4, hidden2=4, **FORMAT_1[name])
-    assert finished == {path: path.stat().st_mtime_ns for path in out.glob("*seed=0*/*")}
+    assert finished == {path: path.read_bytes() for path in out.glob("*seed=0*/[cm]*")}
     assert stopped.read_text().startswith(logged) and stopped.read_text() != logged
     assert {result["status"] for result in results} == {"ok"} and " − " not in report(out)
-    for old, new in zip(before, results[::3], strict=True):
-        score = "team_return" if name == "gym" else "mean_return"
-        assert new[score] == pytest.approx(float(old["mean_return"]), 1e-5)
+    for result in results[::3]:  # The finished runs have been scored again, on today's tests.
+        assert result["mean_return"] == tinyiborm.evaluate(out / result["run"])["mean_return"]
     oldest, newest = (Run.open(out / results[n]["run"]).plan().settings for n in (-3, -1))
     assert oldest | {"seed": 2} == newest  # though today's defaults differ
 

@@ -1,7 +1,8 @@
 import csv
 import os
 import signal
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
 
 import pytest
 from conftest import (
@@ -18,11 +19,12 @@ from conftest import (
 )
 
 import tinyiborm
-from tinyiborm.common.files import write_csv
+from tinyiborm.common.files import locked, write_csv
 from tinyiborm.common.intervals import mean_interval, t_quantile, wilson_interval
 from tinyiborm.sweeps.grid import grid
 from tinyiborm.sweeps.jobs import run_jobs, train_and_score
-from tinyiborm.sweeps.summaries import summary, table
+from tinyiborm.sweeps.summaries import Summary
+from tinyiborm.sweeps.tables import table
 
 GRID = ["--algo", "iborm, smadqn", "--seed", "0-1", *flags(SMALL)]
 SLOW = SMALL | {"algo": "smadqn", "episodes": 1000, "update_every": 50}
@@ -49,9 +51,31 @@ def test_summary_pairs_by_seed_and_keeps_failed_seeds():
         for algo in rates
         for seed, rate in enumerate(rates[algo])
     ]
-    text = summary(results)
-    assert "| dqn | 40.0 (0.0, 40.0, 80.0) | 0: 80.0; 1: 40.0; 2: 0.0 (diverged) |" in text
-    assert "| iborm − dqn | 10.0 (all 3) |" in text
+    summary = Summary(grid([*rates], seed=range(3)), results)
+    text = summary.markdown()
+    assert "| dqn | 3 | 40.0 (0.0 to 80.0) |" in text and "| dqn2 | diverged |" in text
+    assert "| iborm − dqn |  | +10.0 ± 0.0 |" in text
+    half = 4.303 * 0.4 / 3**0.5
+    expected = {"arm": "dqn", "score": "success_rate", "seeds": 3, "mean": 0.4, "deviation": 0.4}
+    expected |= {"low": 0.4 - half, "high": 0.4 + half}
+    assert summary.statistics()[1] == pytest.approx(expected, abs=1e-3)
+
+
+def test_methods_are_paired_where_task_and_shared_settings_agree():
+    jobs = grid(["iborm", "smadqn"], agents=[3, 4], gamma=[0.1, 0.2], lambda2=[0, 1])
+    pairs = Summary(jobs, [{} for _ in jobs]).pairs
+    assert len(pairs) == 8 and all(
+        ours.split()[1:3] == theirs.split()[1:] for ours, theirs in pairs
+    )
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_worker_that_was_forked_under_the_lock_does_not_keep_it(tmp_path):
+    with ProcessPoolExecutor(1, get_context("fork")) as pool:
+        for _ in range(2):
+            with locked(tmp_path):
+                assert pool.submit(abs, -1).result() == 1
 
 
 def test_users_text_stays_text(tmp_path):
@@ -76,10 +100,11 @@ def test_a_sweep_is_the_same_on_any_workers_skips_what_is_done_and_guards_its_fo
     assert written == {path: path.stat().st_mtime_ns for path in (tmp_path / "1").glob("*/*")}
 
 
-def test_a_failed_run_is_reported_and_tried_again_next_time(tmp_path):
-    def flaky(job, folder):
-        return 1 / 0 if job.config.seed else train_and_score(job, folder)
+def flaky(job, folder):
+    return 1 / 0 if job.config.seed else train_and_score(job, folder)
 
+
+def test_a_failed_run_is_reported_and_tried_again_next_time(tmp_path):
     jobs = grid("smadqn", seed=[0, 1], **SMALL)
     with ThreadPoolExecutor(2) as pool:
         first = run_jobs(jobs, tmp_path, executor=pool, work=flaky)

@@ -7,13 +7,12 @@ from typing import Any
 import click
 
 import tinyiborm
-from tinyiborm.commands.display import Progress, duration
+from tinyiborm.commands.display import Progress
 from tinyiborm.commands.flags import Several, TrainingCommand, given
 from tinyiborm.common import UserError
-from tinyiborm.engine.process import cores
 from tinyiborm.envs.outside.recipes import literal
 from tinyiborm.experiments.plans import Plan
-from tinyiborm.studies.reproduction import STUDIES, expected_seconds
+from tinyiborm.studies.reproduction import STUDIES
 
 JOBS = click.option("--jobs", "processes", type=int, help="Local processes. [one for each core]")
 SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
@@ -25,12 +24,17 @@ class SweepCommand(TrainingCommand):
 
 def _alternatives(pair: str) -> list[str]:
     """N=3,4 is two values, and size=(3,4) is one."""
-    name, _, text = pair.partition("=")
-    if "," not in text or not name.strip().isidentifier():
+    name, equals, text = pair.partition("=")
+    if not name.strip().isidentifier():
         return [pair]
-    if isinstance(values := literal(f"[{text}]"), list):
-        return [f"{name}={value!r}" for value in values]
-    return [f"{name}={value}" for value in text.split(",")]
+    values: list[str] = []
+    for part in text.split(","):
+        last = values[-1].strip() if values else ""
+        if last.startswith(tuple("([{'\"")) and literal(last) == last:  # It is still open.
+            values[-1] += f",{part}"
+        else:
+            values.append(part)
+    return [f"{name}{equals}{value}" for value in values]
 
 
 def _axes(options: dict[str, Any]) -> dict[str, Any]:
@@ -79,10 +83,8 @@ def sweep(out: str, **options: Any) -> None:
 @SCHEDULER
 def reproduce(study: str, out: str, quick: bool, **options: Any) -> None:
     """Rerun one of the paper's experiments, or one of ours."""
-    seconds, workers = expected_seconds(study, out, quick), options["processes"] or cores()
-    where = "one core" if options["scheduler"] or workers == 1 else f"{workers} cores"
-    seconds /= 1 if options["scheduler"] else max(1, workers)
-    click.echo(f"Expect about {duration(seconds)} on {where}. It resumes if stopped.", err=True)
+    length = "a few" if quick else f"about {STUDIES[study][1]}"
+    click.echo(f"All of it takes {length} minutes on one core. It resumes if stopped.", err=True)
     with Progress() as progress:
         results, report = tinyiborm.reproduce(
             study, out, quick, watch=progress.show, **given(options)

@@ -118,4 +118,8 @@ def locked(folder: Path) -> Iterator[None]:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError) as error:
             raise UserError(f"another process is writing to {folder}") from error
-        yield
+        try:
+            yield
+        finally:
+            if sys.platform != "win32":  # A process forked meanwhile would keep the lock alive.
+                fcntl.flock(file, fcntl.LOCK_UN)

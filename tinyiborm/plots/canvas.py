@@ -1,15 +1,27 @@
 """Figures without a screen, saved whole or not at all."""
 
+import base64
+import io
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from tinyiborm.common import Array, UserError
+from tinyiborm.common import UserError
 from tinyiborm.common.files import replacing
 
 FORMATS = (".png", ".svg", ".pdf")
+
+
+@dataclass
+class Picture:
+    """A .png or a .gif file's contents, which a notebook shows when a cell ends with it."""
+
+    format: str
+    data: bytes = field(repr=False)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {f"image/{self.format}": base64.b64encode(self.data).decode()}
 
 
 def check_suffix(out: str | Path, *suffixes: str) -> None:
@@ -18,7 +30,7 @@ def check_suffix(out: str | Path, *suffixes: str) -> None:
 
 
 def new_figure(width: float = 4, height: float = 4) -> Any:
-    from matplotlib.figure import Figure  # here, since it takes longer to load than all the rest
+    from matplotlib.figure import Figure  # It loads slowly, so only those who draw should wait.
 
     return Figure((width, height), layout="constrained")
 
@@ -41,38 +53,28 @@ def plain(text: str) -> str:
     return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def binned(x: Array, y: Array, bins: int = 50) -> tuple[Array, Array]:
-    """Means over runs of neighbouring rows, skipping empty cells."""
-    filled = np.isfinite(y)
-    parts = np.array_split(np.flatnonzero(filled), max(1, min(bins, filled.sum())))
-    points = [(x[part].mean(), y[part].mean()) for part in parts if len(part)]
-    return np.array([x for x, _ in points]), np.array([y for _, y in points])
-
-
-def legend_below(owner: Any, lines: Mapping[str, Any], title: str | None = None) -> None:
-    """Under a figure or an axis, where it hides no curve. The figure grows to make room."""
-    figure = owner.figure
-    whole = owner is figure
-    inches = figure.get_figwidth() / (1 if whole else owner.get_gridspec().ncols)
-    needed = 0.7 + 0.075 * max(map(len, lines))  # for one entry
-    columns = max(1, min(len(lines), int(inches / needed)))
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4}
-    owner.legend(
-        lines.values(),
-        map(plain, lines),
-        **{"loc": "outside lower center"} if whole else place,
-        ncols=columns,
-        title=title,
-        frameon=False,
-        fontsize=9,
-        title_fontsize=9,
+def legend_below(figure: Any, lines: Mapping[str, Any], title: str | None = None) -> None:
+    """Under the panels, where it hides no curve. The figure grows to make room."""
+    entry_inches = 0.7 + 0.075 * max(map(len, lines))
+    width = max(figure.get_figwidth(), entry_inches)
+    columns = min(len(lines), int(width / entry_inches))
+    style = {"ncols": columns, "frameon": False, "fontsize": 9, "title_fontsize": 9}
+    figure.legend(
+        lines.values(), map(plain, lines), loc="outside lower center", title=title, **style
     )
-    if whole:
-        rows = -(-len(lines) // columns) + bool(title)
-        figure.set_size_inches(max(inches, needed), figure.get_figheight() + 0.2 * rows)
+    rows = -(-len(lines) // columns) + bool(title)
+    figure.set_size_inches(width, figure.get_figheight() + 0.2 * rows)
 
 
 def save(figure: Any, out: str | Path) -> None:
     check_suffix(out, *FORMATS)
     with replacing(Path(out)) as file:
         figure.savefig(file, format=Path(out).suffix[1:].lower(), dpi=100)
+
+
+def picture(figure: Any, out: str | Path | None) -> Picture:
+    """The figure for a notebook. It is also saved, if there is an `out`."""
+    if out:
+        save(figure, out)
+    figure.savefig(png := io.BytesIO(), format="png", dpi=100)
+    return Picture("png", png.getvalue())

@@ -1,8 +1,7 @@
 """Learning curves of runs, and of a sweep's arms with bands over their seeds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,17 +9,23 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
-from tinyiborm.experiments.runs import CONFIG, Run, load
-from tinyiborm.plots.canvas import legend_below, panels, plain, save
-from tinyiborm.plots.comparisons import BAND_KEY, Band, draw_band, over_seeds
-from tinyiborm.sweeps.folder import arms_in, saved_result
+from tinyiborm.experiments.runs import CONFIG, METRICS, Run, load
+from tinyiborm.plots.canvas import Picture, picture, plain
+from tinyiborm.plots.comparisons import Band, plot_bands
+from tinyiborm.sweeps.folder import RESULT, runs_in, saved_result
+from tinyiborm.sweeps.grid import label_arms
 
 GIVEN_SLOT = "given the teammate's slot, nats\n(the critic's value on training batches)"
 TITLES = {
+    "test_success": "Success rate in tests",
+    "test_team_return": "Team return in tests",
+    "test_own_return": "The learner's return in tests",
+    "test_mean_return": "Return per agent in tests",
+    "test_mean_steps": "Steps of an episode in tests",
     "success": "Success rate in training",
-    "mean_return": "Episode return",
-    "worst_return": "Episode return of the worst-off agent",
-    "mean_steps": "Steps in an episode",
+    "mean_return": "Return per agent in training",
+    "worst_return": "The worst-off agent's return in training",
+    "mean_steps": "Steps of an episode in training",
     "td_loss": "TD loss",
     "cross_entropy": "Classifier's cross-entropy",
     "mi_observation": f"I(observation; z) {GIVEN_SLOT}",
@@ -30,140 +35,109 @@ TITLES = {
     "score_vs_rollouts": "Bare network's score against\nrollout search (16 simulations)",
     "gate_score": "New network's score against the best",
 }
-HEADLINES = ("success", "mean_return", "score_vs_rollouts")  # all that several tasks have room for
-MOST_ARMS = 40
+# Several tasks have room for two panels each: the first two of these that their runs logged.
+HEADLINES = (*list(TITLES)[:4], "success", "mean_return", "score_vs_rollouts")
+MOST_ARMS, POINTS = 40, 50
 
-Arms = dict[tuple[str, str], list[Arrays]]  # (task, label) -> each seed's metrics
-Panel = tuple[str, str, str]  # a column of the metrics, a task, and the unit of its x axis
-
-
-class NothingLogged(UserError):
-    """There is no curve to draw."""
+Lines = dict[tuple[str, str], list[Arrays]]  # (task, label) -> each seed's metrics
 
 
-def _sweep_arms(folder: Path, prefix: str) -> Arms:
-    """An arm's unfinished runs count only while it has no others."""
-    arms: Arms = defaultdict(list)
-    for task, by_label in arms_in(folder).items():
-        for label, runs in by_label.items():
-            for run in [run for run in runs if saved_result(run.folder)] or runs:
-                with suppress(UserError, FileNotFoundError):  # it has logged nothing yet
-                    metrics = run.metrics()
-                    arms[task, prefix + label].append(metrics)
-    return arms
+def has_logged(folder: Path) -> bool:
+    return (folder / METRICS).is_file() and (folder / METRICS).stat().st_size > 0
 
 
-def _read(sources: list[str]) -> tuple[Arms, dict[str, Run]]:
-    """Every line to draw, and those of them that are single runs."""
-    arms: Arms = {}
-    runs = {}
-    short = [Path(source).resolve().name.removeprefix("pretrained:") for source in sources]
-    names = short if len(set(short)) == len(short) else sources
-    for source, name in zip(sources, names, strict=True):
-        if not Path(source, CONFIG).exists() and any(Path(source).glob(f"*/{CONFIG}")):
-            arms |= _sweep_arms(Path(source), f"{name}: " * (len(sources) > 1))
-        else:
-            run = Run.open(source)
-            label = f"{name} ({run.algo})"
-            runs[label], arms["", label] = run, [run.metrics()]
-    if not arms:
-        raise NothingLogged(f"no run in {', '.join(sources)} has logged anything yet")
-    return arms, runs
+def _thinned(x: Array, y: Array) -> Array:
+    """At most POINTS means of neighbouring rows, as (2, points). Empty cells are skipped."""
+    filled = np.array([x, y])[:, np.isfinite(y)]
+    parts = np.array_split(filled, min(POINTS, filled.shape[1]), axis=1)
+    return np.transpose([part.mean(1) for part in parts])
 
 
-def _bands(arms: Arms) -> dict[Panel, dict[str, Band]]:
-    several_tasks = len({task for task, _ in arms}) > 1
-    found: dict[Panel, dict[str, Band]] = defaultdict(dict)
-    for name in dict.fromkeys(n for tables in arms.values() for t in tables for n in list(t)[1:]):
-        for (task, label), tables in arms.items():
-            band = over_seeds(tables, name)
-            if band[0].size and (name in HEADLINES if several_tasks else name != "seconds"):
-                found[name, task, next(iter(tables[0]))][label] = band
+def over_seeds(tables: Sequence[Arrays], column: str) -> Band | None:
+    """A column of each run's metrics, on one axis. A run that ended early stays level."""
+    logged = (table for table in tables if np.isfinite(table.get(column, np.nan)).any())
+    if not (curves := [_thinned(next(iter(table.values())), table[column]) for table in logged]):
+        return None
+    axis = max((x for x, _ in curves), key=lambda x: x[-1])
+    return axis, np.array([np.interp(axis, x, y) for x, y in curves])
+
+
+def _in_reports_unit(run: Run) -> Arrays:
+    """A sweep's table has the team's return or the learner's, and so its curves have no other."""
+    metrics, result = run.metrics(), saved_result(run.folder) or {}
+    if "test_team_return" not in metrics:
+        return metrics
+    unit = "test_own_return" if result.get("competitive") else "test_team_return"
+    return {name: x for name, x in metrics.items() if name == unit or not name.endswith("_return")}
+
+
+def _sweeps_lines(folder: Path, prefix: str) -> Lines:
+    runs = [run for run in runs_in(folder) if has_logged(run.folder)]
+    # A folder's name holds the settings that were swept, and those make the best labels.
+    swept = [{k: v for k, v in r.settings.items() if f"_{k}=" in r.folder.name} for r in runs]
+    settings = [given | run.settings for given, run in zip(swept, runs, strict=True)]
+    arms = defaultdict(list)
+    for run, label in zip(runs, label_arms([run.algo for run in runs], settings), strict=True):
+        words = " ".join([label.algo, *label.method.values()])
+        arms[" ".join(label.task.values()), prefix + words].append(run)
+    lines = {}
+    for key, seeds in arms.items():  # Unfinished runs count only while an arm has no others.
+        finished = [run for run in seeds if (run.folder / RESULT).exists()]
+        lines[key] = list(map(_in_reports_unit, finished or seeds))
+    return lines
+
+
+def _panels(lines: Lines) -> dict[tuple[str, str], dict[str, Band]]:
+    tasks = dict.fromkeys(task for task, _ in lines)
+    found: dict[tuple[str, str], dict[str, Band]] = defaultdict(dict)
+    for task in tasks:
+        arms = {label: tables for (on, label), tables in lines.items() if on == task}
+        logged = [name for tables in arms.values() for name in list(tables[0])[1:]]
+        names = [n for n in dict.fromkeys([*TITLES, *logged]) if n in logged and n != "seconds"]
+        for name in [n for n in names if n in HEADLINES][:2] if len(tasks) > 1 else names:
+            title = f"{task}\n{TITLES.get(name, name.replace('_', ' ').capitalize())}".strip()
+            for label, tables in arms.items():
+                if band := over_seeds(tables, name):
+                    found[title, next(iter(tables[0]))][label] = band
     return found
-
-
-def _flat(bands: dict[str, Band], labels: Iterable[str] = ()) -> Array:
-    return np.concatenate([bands[label][1].ravel() for label in labels or bands])
-
-
-def _repeats(bands: dict[str, Band], earlier: dict[str, Band]) -> bool:
-    """As a single agent's worst return repeats its mean, and CartPole's steps its return."""
-    if not bands.keys() <= earlier.keys():
-        return False
-    ours, theirs = _flat(bands), _flat(earlier, bands)
-    if ours.shape != theirs.shape or not np.ptp(theirs):
-        return False
-    return np.allclose(ours, theirs) or (
-        len(ours) > 5 and abs(np.corrcoef(ours, theirs)[0, 1]) > 0.99999
-    )
-
-
-def _worth_drawing(found: dict[Panel, dict[str, Band]]) -> tuple[list[Panel], list[str]]:
-    """The panels that show something new, and in words, those that would show a constant."""
-    kept: list[Panel] = []
-    constants = []
-    for panel, bands in found.items():
-        if np.allclose(values := _flat(bands), values[0], rtol=1e-7, atol=0):
-            constants.append(f"{panel[0]} = {values[0]:.4g} {panel[1]}".strip())
-        elif not any(_repeats(bands, found[other]) for other in kept if other[1:] == panel[1:]):
-            kept.append(panel)
-    return kept, constants
-
-
-def _title(panel: Panel, arms: Arms) -> str:
-    name, task, _ = panel
-    title = TITLES.get(name, name.replace("_", " ").capitalize())
-    tables = (table for (on, _), seeds in arms.items() if on == task for table in seeds)
-    if name == "mean_return" and all(map(_agents_differ, tables)):
-        title += ", mean over agents"
-    return plain(f"{task}\n{title}".strip())
-
-
-def _agents_differ(table: Arrays) -> bool:
-    mean = table.get("mean_return", np.zeros(0))
-    return not np.allclose(mean, table.get("worst_return", mean), equal_nan=True)
 
 
 def _return_distribution(axis: Any, run: Run, label: str) -> None:
     """D4PG's Z(s, π(s)) along one episode, in the task's own units of reward."""
     at, densities = load(run.folder).return_densities()
     visible = np.flatnonzero(np.any([d > d.max() / 200 for d in densities.values()], axis=0))
-    lines = {f"step {step}": axis.plot(at, density)[0] for step, density in densities.items()}
-    axis.set_xlim(at[visible[0]], at[visible[-1]])
+    for step, density in densities.items():
+        axis.plot(at, density, label=f"step {step}")
+    axis.set(xlim=at[visible[[0, -1]]], xlabel="discounted return")
     title = f"Learned return density ({run.settings['critic']})\nof {label}"
     axis.set_title(plain(title), fontsize=10)
-    axis.set_xlabel("discounted return")
-    legend_below(axis, lines)
+    axis.legend(fontsize=8)
 
 
-def plot(runs: str | Path | Sequence[str | Path], out: str | Path) -> None:
+def plot(runs: str | Path | Sequence[str | Path], out: str | Path | None = None) -> Picture:
     """Draw the learning curves and every loss term of some runs, or of a sweep's folder."""
-    sources = [runs] if isinstance(runs, str | Path) else runs
-    everything, singles = _read(list(dict.fromkeys(map(str, sources))))
-    arms = dict(islice(everything.items(), MOST_ARMS))
-    found, labels = _bands(arms), list(dict.fromkeys(label for _, label in arms))
-    kept, constants = _worth_drawing(found)
-    critics = {
-        label: run
-        for label, run in singles.items()
-        if run.algo == "d4pg" and run.settings["critic"] != "scalar" and not run.own_task
-    }
-    tasks = len({task for task, _ in arms})
-    figure, axes = panels(len(kept) + len(critics), 3 if tasks == 1 else min(tasks, 5))
-    lines = {}
-    for axis, panel in zip(axes, kept, strict=False):
-        axis.set_title(_title(panel, arms), fontsize=10)
-        axis.set_xlabel(plain(panel[2]))
-        for label, band in found[panel].items():
-            lines[label] = draw_band(axis, band, labels.index(label))
-    for axis, (label, run) in zip(axes[len(kept) :], critics.items(), strict=True):
+    sources = list(dict.fromkeys(map(str, [runs] if isinstance(runs, str | Path) else runs)))
+    short = [Path(source).resolve().name.removeprefix("pretrained:") for source in sources]
+    lines: Lines = {}
+    critics = {}
+    for source, name in zip(
+        sources, short if len({*short}) == len(short) else sources, strict=True
+    ):
+        if not Path(source, CONFIG).exists() and any(Path(source).glob(f"*/{CONFIG}")):
+            lines |= _sweeps_lines(Path(source), f"{name}: " * (len(sources) > 1))
+        else:
+            run = Run.open(source)
+            label = f"{name} ({run.algo})"
+            lines["", label] = [run.metrics()]
+            if run.algo == "d4pg" and run.settings["critic"] != "scalar" and not run.own_task:
+                critics[label] = run
+    if not lines:
+        raise UserError(f"no run in {', '.join(sources)} has logged anything yet")
+    found = _panels(dict(islice(lines.items(), MOST_ARMS)))
+    several_tasks = len({task for task, _ in lines}) > 1
+    figure = plot_bands(found, 4 if several_tasks else 3, spare=len(critics))
+    for axis, (label, run) in zip(figure.axes[len(found) :], critics.items(), strict=True):
         _return_distribution(axis, run, label)
-    notes = [f"Constant, and so not drawn: {'; '.join(constants)}."] * bool(constants)
-    notes += [f"The first {MOST_ARMS} of {len(everything):,} arms."] * (len(everything) > MOST_ARMS)
-    if notes:
-        figure.suptitle(plain(" ".join(notes)), fontsize=9, wrap=True)
-    if lines:
-        banded = any(len(seeds) > 1 for seeds in arms.values())
-        in_order = {label: lines[label] for label in labels if label in lines}
-        legend_below(figure, in_order, BAND_KEY if banded else None)
-    save(figure, out)
+    if len(lines) > MOST_ARMS:
+        figure.suptitle(f"The first {MOST_ARMS} of {len(lines):,} arms", fontsize=9)
+    return picture(figure, out)

@@ -1,5 +1,6 @@
 """`render`: one episode, as an animation or a still."""
 
+import io
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from tinyiborm.common.files import replacing
 from tinyiborm.common.settings import checked
 from tinyiborm.envs.kind import Frame
 from tinyiborm.experiments.evaluation import open_player
-from tinyiborm.plots.canvas import FORMATS, check_suffix, new_figure, save
+from tinyiborm.plots.canvas import FORMATS, Picture, check_suffix, new_figure, picture
 
 MAX_FRAMES = 120
 
@@ -47,29 +48,33 @@ def _thinned(frames: Iterable[Frame]) -> list[Frame]:
     return kept if kept[-1] is frame else [*kept, frame]
 
 
-def _animate(frames: list[Frame], out: Path) -> None:
-    from PIL import Image  # comes with matplotlib
+def _animation(frames: list[Frame], out: str | Path | None) -> Picture:
+    from PIL import Image  # Pillow comes with matplotlib.
 
     first, *rest = (Image.fromarray(pixels(frame)) for frame in frames)
     durations = [min(400, 6000 // len(frames))] * len(rest) + [1600]  # in milliseconds
-    with replacing(out) as file:
-        first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    gif = io.BytesIO()
+    first.save(gif, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    if out:
+        with replacing(Path(out)) as file:
+            file.write(gif.getvalue())
+    return Picture("gif", gif.getvalue())
 
 
 def render(
     source: str | Path,
-    out: str | Path,
+    out: str | Path | None = None,
     seed: int = 0,
     beliefs: bool = False,
     task: Any = None,
     **options: Any,
-) -> None:
-    """Draw one test episode as a .gif, or its end as a still. The rest is as for `evaluate`."""
-    check_suffix(out, ".gif", *FORMATS)
+) -> Picture:
+    """Animate one test episode, or draw its end if `out` isn't a .gif. See also `evaluate`."""
+    if out:
+        check_suffix(out, ".gif", *FORMATS)
     checked("seed", seed, int, 0, MAX_SEED)
     with open_player(source, task) as (kind, player, _):
         frames = _thinned(kind.film(player, seed, beliefs=beliefs or None, **options))
-    if Path(out).suffix.lower() == ".gif":
-        _animate(frames, Path(out))
-    else:
-        save(_figure(frames[-1]), out)
+    if out and Path(out).suffix.lower() in FORMATS:
+        return picture(_figure(frames[-1]), out)
+    return _animation(frames, out)

@@ -1,1 +1,1 @@
-"""Experiments and plots put together: sweeps, pictures, and the paper's table and figures."""
+"""Sweeps and plots put together: `sweep`, `crossplay`, and the studies of `reproduce`."""

@@ -1,24 +1,25 @@
-"""Does reading behaviour help? Does compressing it? docs/bottleneck.md walks through the answers.
+"""Does reading behaviour help? Does compressing it? The answers are in docs/bottleneck.md.
 
 In the paper's task a convention wins, so here one agent learns among strangers, and has to watch.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tinyiborm.common import Arrays
+from tinyiborm.common.settings import setting
 from tinyiborm.experiments.runs import load
-from tinyiborm.methods.base import setting
 from tinyiborm.methods.iborm import Smadron, SmadronConfig
-from tinyiborm.plots.bottleneck import Arms, plot_badges, plot_information_plane
+from tinyiborm.plots.canvas import legend_below, panels, save
+from tinyiborm.plots.comparisons import Band, plot_bands
 from tinyiborm.studies.probes import probe
-from tinyiborm.studies.study import Results, Study, runs
+from tinyiborm.studies.study import Lab, Settings
 from tinyiborm.sweeps.grid import Job
-from tinyiborm.sweeps.jobs import Result, train_and_score
-from tinyiborm.sweeps.summaries import by_seed, cell, matching, table
-from tinyiborm.sweeps.tables import KEY, difference
+from tinyiborm.sweeps.jobs import train_and_score
+from tinyiborm.sweeps.tables import Arms, Result, by_measure, by_seed, by_setting, compared
 
 
 @dataclass
@@ -38,189 +39,106 @@ class Decayed(Smadron):
         return terms
 
 
-DECAYED = f"{__name__}:Decayed"
-NAMES = {
-    "dqn": "blind",
-    "smadqn": "raw behaviour",
-    "smadron": "smadron",
-    "iborm": "iborm",
-    DECAYED: "smadron, weight decay",
-    "iborm-vib": "iborm-vib",
-}
-WITH_A_CODE = list(NAMES.values())[2:]
-SUCCESS = "success_rate"
-SCORES = (SUCCESS, "steps_over_optimal")
-HEADINGS = {
-    SUCCESS: "success, %",
-    "steps_over_optimal": "steps over optimal",
-    "team_return": "team return",
-    "action_accuracy": "probe: action, %",
-    "badge_r2": "probe: badges, R²",
-    "badge_share": "badges' share of z's variance",
-    "cue_r2": "probe: cues, R²",
-    "noise_r2": "probe: noise, R²",
-}
-
-SEEDS, TUNING_SEED = 5, 100
-BADGES, CUE_WEIGHTS, TEAMS, FORAGING = [0, 16, 64], [0.1, 1.0], range(3, 8), "foraging-8x8-2p-3f"
+SEEDS, TUNING_SEED, BADGES = range(5), 100, [0, 16, 64]
+SCORES = ("success_rate", "steps_over_optimal")
 TASK: dict[str, Any] = {"agents": 4, "strangers": True, "behaviour": "headings"}
-NETWORK: dict[str, Any] = {"hidden1": 128, "hidden2": 64}
-LOOP = {"side_by_side": 32, "batch_size": 64, "update_every": 16, "replay_size": 2000}
-SHARED = TASK | NETWORK | LOOP
-
-# Four trials for each method, with the most badges.
-NO_CODE: dict[str, Any] = {"learning_rate": [0.002, 0.005], "gamma": [0.3, 0.6]}
-CODE: dict[str, Any] = {"code_size": 8, "code_scale": 0.15, "lambda1": [0.1, 0.3]}
-TRIALS = {
-    "dqn": NO_CODE,
-    "smadqn": NO_CODE,
-    "smadron": CODE | {"code_scale": [0.05, 0.15]},
-    "iborm": CODE | {"lambda2": [0.001, 0.1]},
-    DECAYED: CODE | {"decay": [0.1, 0.3]},
-    "iborm-vib": CODE | {"lambda2": [0.03, 0.1]},
+NETWORK = {"hidden1": 128, "hidden2": 64}
+QUICK_LOOP = {"side_by_side": 32, "batch_size": 64, "update_every": 16, "replay_size": 2000}
+SHARED = TASK | NETWORK | QUICK_LOOP
+NO_CODE = {"learning_rate": [0.002, 0.005], "gamma": [0.3, 0.6]}
+CODE = {"code_size": 8, "code_scale": 0.15, "lambda1": [0.1, 0.3]}
+TRIALS: Settings = {  # four for each method
+    "blind": {"algo": "dqn", **NO_CODE},
+    "raw behaviour": {"algo": "smadqn", **NO_CODE},
+    "smadron": {"algo": "smadron", **CODE, "code_scale": [0.05, 0.15]},
+    "iborm": {"algo": "iborm", **CODE, "lambda2": [0.001, 0.1]},
+    "smadron, weight decay": {"algo": f"{__name__}:Decayed", **CODE, "decay": [0.1, 0.3]},
+    "iborm-vib": {"algo": "iborm-vib", **CODE, "lambda2": [0.03, 0.1]},
 }
-
-
-def best_settings(trials: list[Result], algo: str) -> dict[str, Any]:
-    """Those of the method's trial with the highest mean return, which counts failures and steps."""
-    scored = [trial for trial in trials if trial["algo"] == algo and "mean_return" in trial]
-    best = max(scored, key=lambda trial: trial["mean_return"], default={})
-    return {name: best[name] for name in TRIALS[algo] if name in best}
-
-
-def sweeps(quick: bool, results: Results) -> dict[str, list[Job]]:
-    def trials(algo: str) -> list[Job]:
-        seed = range(TUNING_SEED, TUNING_SEED + 1)
-        jobs = runs(quick, seed, algo=algo, badges=BADGES[-1], **SHARED, **TRIALS[algo])
-        return jobs[-1:] if quick else jobs
-
-    def best(algo: str) -> dict[str, Any]:
-        return best_settings(results.get("tuning", []), algo)
-
-    def tuned(*algos: str, **changes: Any) -> list[Job]:
-        grids = (runs(quick, SEEDS, algo=algo, **SHARED | best(algo) | changes) for algo in algos)
-        return [job for jobs in grids for job in jobs]
-
-    blind, *sighted = NAMES
-    longer = TASK | {"badges": BADGES[-1], "episodes": 20_000}
-    cues: dict[str, Any] = {"distractors": 8, "episodes": 5000}
-    return {
-        "tuning": [job for algo in NAMES for job in trials(algo)],
-        "badges": tuned(blind, badges=0) + tuned(*sighted, badges=BADGES),
-        "longer": tuned(blind, "smadron", "iborm-vib", **longer),
-        "default-loop": runs(quick, SEEDS, algo="iborm-vib", **longer)
-        + runs(quick, SEEDS, algo="smadron", **longer | NETWORK | best("smadron")),
-        "untuned": runs(quick, SEEDS, algo="smadron", **longer | NETWORK),
-        "team": runs(quick, SEEDS, algo="iborm-vib", agents=TEAMS),
-        "foraging": runs(quick, SEEDS, algo="iborm-vib", env=FORAGING),
-        "seven": tuned(blind, "smadqn", "smadron", "iborm", agents=7),
-        "cues": tuned(blind, "smadqn", "smadron", "iborm", **cues)
-        + tuned("iborm-vib", lambda2=CUE_WEIGHTS, **cues),
-    }
 
 
 def work(job: Job, folder: Path) -> Result:
-    """Trials are scored on test tasks of their own. Among strangers, z is probed too."""
-    if job.config.seed == TUNING_SEED:
-        return train_and_score(job, folder, seed=TUNING_SEED)
-    result = train_and_score(job, folder)
-    if job.settings.get("strangers") and job.algo != "dqn":
-        result |= probe(load(folder))
-    return result
+    return train_and_score(job, folder) | (probe(load(folder)) if job.algo != "dqn" else {})
 
 
-def arms(results: list[Result], **where: Any) -> Arms:
-    """The runs with these settings, under each method's name."""
-    chosen = matching(results, **where)
-    found = {name: matching(chosen, algo=algo) for algo, name in NAMES.items()}
-    return {name: seeds for name, seeds in found.items() if seeds}
+def some(arms: Any, *labels: str) -> Any:
+    return {label: arms[label] for label in labels}
 
 
-def compared(title: str, rows: Arms, measures: Sequence[str], *rivals: str) -> str:
-    """A table of these measures, and of each row's lead in success over the `rivals`' rows."""
-    header = [title, *(HEADINGS[measure] for measure in measures)]
-    lines = [
-        [name, *(cell(seeds, measure) for measure in measures)] for name, seeds in rows.items()
-    ]
-    for rival in rivals:
-        header.append(f"lead over {rival}, points")
-        theirs = by_seed(rows[rival], SUCCESS)
-        for line, (name, seeds) in zip(lines, rows.items(), strict=True):
-            line.append(difference(by_seed(seeds, SUCCESS), theirs, SUCCESS) * (name != rival))
-    return table(header, lines)
+def against(rival: str, title: str, arms: Arms) -> str:
+    pairs = [(label, rival) for label in arms if label != rival]
+    return compared(title, by_measure(arms, *SCORES), pairs)
 
 
-def reading(results: Results) -> list[str]:
-    teams = {"N=4": arms(results["badges"], badges=0), "N=7": arms(results["seven"])}
+def draw_badges(worn: dict[int, Arms], out: Path) -> None:
+    def band(label: str, score: str) -> Band:
+        seeds = [[run.get(score) for run in arms[label]] for arms in worn.values()]
+        return np.array(BADGES), np.array(seeds, float).T
+
+    curves = {(s.replace("_", " "), "badges"): {a: band(a, s) for a in TRIALS} for s in SCORES}
+    save(plot_bands(curves, 2), out)
+
+
+def draw_information_plane(by_title: dict[str, Arms], out: Path) -> None:
+    figure, axes = panels(len(by_title), size=(3.4, 3.4))
+    dots: dict[str, Any] = {}
+    for axis, (title, arms) in zip(axes, by_title.items(), strict=True):
+        for label, runs in arms.items():
+            x, y = (by_seed(runs, f"{of}_information").values() for of in ("observation", "action"))
+            colour = dots[label].get_color() if label in dots else f"C{len(dots) + 2}"
+            (dots[label],) = axis.plot([*x], [*y], "o", color=colour, alpha=0.7, markersize=5)
+        axis.set(title=title, xlabel="I(observation; z + noise), nats")
+        axis.sharex(axes[0])
+        axis.sharey(axes[0])
+    axes[0].set_ylabel("I(z + noise; action), nats")
+    axes[0].autoscale()
+    legend_below(figure, dots, "a dot for each seed; up and to the left is better")
+    save(figure, out)
+
+
+def study(lab: Lab) -> list[str]:
+    """When does a bottleneck help?"""
+    tuned = lab.tune(TRIALS, [TUNING_SEED], TUNING_SEED, badges=64, **SHARED)
+    basic, coded = list(TRIALS)[:4], list(TRIALS)[2:]
+
+    def train(sweep: str, arms: Settings, **changes: Any) -> Arms:
+        return lab.train(sweep, arms, SEEDS, work, **SHARED | changes)
+
+    blind = train("badges", some(tuned, "blind"), badges=0)  # It never sees a badge.
+    sighted = some(tuned, *list(TRIALS)[1:])
+    worn = {count: blind | train("badges", sighted, badges=count) for count in BADGES}
+    seven = train("seven", some(tuned, *basic), agents=7)
+
+    long = TASK | {"badges": 64, "episodes": 20_000}
+    longer = train("longer", some(tuned, "blind", "smadron", "iborm-vib"), **long)
+    vib, plain = {"iborm-vib": {"algo": "iborm-vib"}}, {"algo": "smadron", **NETWORK}
+    rivals = vib | {"smadron": plain | {**tuned["smadron"]}}
+    usual = lab.train("default-loop", rivals, SEEDS, work, **long)
+    usual |= lab.train("untuned", {"smadron, defaults": plain}, SEEDS, work, **long)
+
+    tight = {f"iborm-vib, λ2 = {w:g}": {**tuned["iborm-vib"], "lambda2": w} for w in (0.1, 1.0)}
+    cues = train("cues", some(tuned, *basic) | tight, distractors=8, episodes=5000)
+    teams = lab.train("team", vib, SEEDS, agents=range(3, 8))
+    foraging = lab.train("foraging", vib, SEEDS, env="foraging-8x8-2p-3f")
+
+    draw_badges(worn, lab.out / "badges.png")
+    plane = {f"{count} badges": some(worn[count], *coded) for count in (0, 64)}
+    plane["64 badges, default loop"] = usual
+    draw_information_plane(plane, lab.out / "information-plane.png")
+    probed = ("action_accuracy", "badge_r2", "badge_share")
     return [
-        compared(title, {name: rows[name] for name in teams["N=7"]}, SCORES, "blind")
-        for title, rows in teams.items()
+        "## Does reading behaviour help?\n",
+        against("blind", "N=4", some(worn[0], *basic)),
+        against("blind", "N=7", seven),
+        "## Does compression help?\n",
+        against("smadron", "64 badges", worn[64]),
+        compared("probes of z, 64 badges", by_measure(some(worn[64], *sighted), *probed)),
+        against("smadron", "64 badges, 20,000 episodes", longer),
+        against("iborm-vib", "the same, with the default loop", usual),
+        "## What can't it do?\n",
+        compared("8 distractors", by_measure(cues, *SCORES, probed[0], "cue_r2", "noise_r2")),
+        "## iborm-vib's defaults on other tasks\n",
+        compared("the paper's task, success, %", by_setting(teams, SCORES[0], "agents", "N={}")),
+        compared("foraging-8x8-2p-3f", by_measure(foraging, "team_return")),
+        lab.tuning_table(),
     ]
-
-
-def compressing(results: Results, out: Path) -> list[str]:
-    blind = arms(results["badges"], algo="dqn")  # it sees no badges, so one set of runs serves
-    worn = {count: blind | arms(results["badges"], badges=count) for count in BADGES}
-    plot_badges(worn, out / "badges.png")
-    sighted = {name: seeds for name, seeds in worn[BADGES[-1]].items() if name not in blind}
-    default_loop = arms(results["default-loop"])
-    defaults = {
-        "iborm-vib, defaults": default_loop["iborm-vib"],
-        "smadron, tuned": default_loop["smadron"],
-        "smadron, defaults": results["untuned"],
-    }
-    coded = {
-        f"{count} badges": {name: worn[count][name] for name in WITH_A_CODE}
-        for count in (BADGES[0], BADGES[-1])
-    }
-    coded[f"{BADGES[-1]} badges, default loop"] = default_loop | {
-        "smadron, defaults": results["untuned"]
-    }
-    plot_information_plane(coded, out / "information-plane.png")
-    return [
-        *(compared(f"{count} badges", rows, SCORES, "smadron") for count, rows in worn.items()),
-        compared(f"{BADGES[-1]} badges", sighted, ("action_accuracy", "badge_r2", "badge_share")),
-        compared("20,000 episodes", arms(results["longer"]), SCORES, "smadron"),
-        compared(
-            "20,000 episodes, default loop", defaults, SCORES, "smadron, defaults", "smadron, tuned"
-        ),
-    ]
-
-
-def misleading(results: Results) -> list[str]:
-    rows = arms(results["cues"])
-    del rows["iborm-vib"]
-    for weight in CUE_WEIGHTS:
-        rows[f"iborm-vib, λ2 = {weight:g}"] = arms(results["cues"], lambda2=weight)["iborm-vib"]
-    return [compared("8 distractors", rows, (*SCORES, "action_accuracy", "cue_r2", "noise_r2"))]
-
-
-def elsewhere(results: Results) -> list[str]:
-    teams = {f"N={n}": arms(results["team"], agents=n)["iborm-vib"] for n in TEAMS}
-    return [
-        compared("the paper's task", teams, SCORES),
-        compared("foraging", {FORAGING: results["foraging"]}, (SUCCESS, "team_return")),
-    ]
-
-
-def tuning(results: Results) -> list[str]:
-    rows = []
-    for algo, name in NAMES.items():
-        chosen = best_settings(results["tuning"], algo)
-        trials = (cell([trial], SUCCESS) for trial in arms(results["tuning"])[name])
-        rows.append([name, ", ".join(f"{k} {v}" for k, v in chosen.items()), ", ".join(trials)])
-    return [table(["method", "chosen", "success of each trial, %"], rows)]
-
-
-def report(results: Results, out: Path) -> str:
-    sections = {
-        "1. Does reading behaviour help?": reading(results),
-        "2. Does compression help?": compressing(results, out),
-        "3. What can't it do?": misleading(results),
-        "iborm-vib's defaults on other tasks": elsewhere(results),
-        "Tuning": tuning(results),
-    }
-    return "\n".join([KEY, *("\n".join([f"## {k}\n", *v]) for k, v in sections.items())])
-
-
-BOTTLENECK = Study(sweeps, report, work)

@@ -1,6 +1,7 @@
 """iborm-set on teams of every size and on awkward starts, and with each of its parts removed."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,11 +13,10 @@ from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.envs.navigation.trials import TEST_TASKS
 from tinyiborm.experiments.runs import load
-from tinyiborm.studies.study import Results, Study, runs
+from tinyiborm.studies.study import Lab
 from tinyiborm.sweeps.grid import Job
-from tinyiborm.sweeps.jobs import Result, train_and_score
-from tinyiborm.sweeps.summaries import matching, table
-from tinyiborm.sweeps.tables import KEY, shown
+from tinyiborm.sweeps.jobs import train_and_score
+from tinyiborm.sweeps.tables import Result, compared
 
 SIZES, AWKWARD_SIZES, ABLATION_SIZES = (3, 4, 5, 6, 7, 20, 50), (3, 7, 20, 50), (7, 20)
 RIVALS, MEASURES = ("sinkhorn", "rank"), ("success_rate", "steps_over_optimal")
@@ -35,11 +35,6 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "without the code z": {"blind": True},
     "without the two information terms": {"lambda2": 0.0, "lambda3": 0.0},
 }
-
-
-def sweeps(quick: bool, _: Results) -> dict[str, list[Job]]:
-    ablations = [runs(quick, 3, algo="iborm-set", **change) for change in ABLATIONS.values()]
-    return {"sets": runs(quick, 5, algo="iborm-set"), "sets-ablations": sum(ablations, [])}
 
 
 def score(player: Any, agents: int, tasks: int, start: str | None = None) -> Result:
@@ -71,63 +66,38 @@ def main_scores(player: Any, tasks: int) -> Result:
     return result
 
 
-def brief_scores(player: Any, tasks: int, prefix: str) -> Result:
+def brief_scores(player: Any, tasks: int) -> Result:
     """What the ablations are compared on, with one figure for all awkward starts of 7 agents."""
-    result = averaged(f"{prefix}_awkward", (score(player, 7, tasks // 20, s) for s in STARTS))
+    result = averaged("brief_awkward", (score(player, 7, tasks // 20, s) for s in STARTS))
     for n in ABLATION_SIZES:
-        result |= averaged(f"{prefix}_n{n}", [score(player, n, tasks // 4)])
+        result |= averaged(f"brief_n{n}", [score(player, n, tasks // 4)])
     return result
 
 
-def work(job: Job, folder: Path) -> Result:
-    status = train_and_score(job, folder, episodes=1)["status"]
-    tasks = 40 if "episodes" in job.settings else TEST_TASKS  # the quick form
-    player = load(folder)
-    result = {"status": status, "test_episodes": tasks} | brief_scores(player, tasks, "brief")
-    if job.settings.keys() - {"seed", "episodes"}:  # an ablation
-        return result
-    return result | main_scores(player, tasks) | brief_scores(job.plan.build(), tasks, "untrained")
+def work(job: Job, folder: Path, tasks: int, whole: bool = False) -> Result:
+    status, player = train_and_score(job, folder, episodes=1)["status"], load(folder)
+    result = {"status": status, "test_episodes": tasks} | brief_scores(player, tasks)
+    return result | (main_scores(player, tasks) if whole else {})
 
 
-def cell(results: list[Result], name: str, worst: bool = False) -> str:
-    """Success / steps over the seeds, or the `worst` that any seed has of each."""
-    parts = []
-    for measure, worst_of in zip(MEASURES, (min, max), strict=True):
-        key = f"{name}_{measure}"
-        values = [result[key] for result in results if result.get(key) is not None]
-        parts.append(shown([worst_of(values)] if worst and values else values, measure))
-    return " / ".join(parts)
+def study(lab: Lab) -> list[str]:
+    """iborm-set on teams of every size, on awkward starts, and without each of its parts"""
+    tasks = 40 if lab.quick else TEST_TASKS
+    brief, full = partial(work, tasks=tasks), partial(work, tasks=tasks, whole=True)
+    whole = lab.train("sets", {"iborm-set": {}}, range(5), full, algo="iborm-set")
+    barely = {"after one episode of training": {"episodes": 1}}
+    variants = whole | lab.train("sets-ablations", barely, range(5), brief, algo="iborm-set")
+    variants |= lab.train("sets-ablations", ABLATIONS, range(3), brief, algo="iborm-set")
+    players = whole | {name: [main_scores(name, tasks) | {"seed": 0}] for name in RIVALS}
 
-
-def report(results: Results, out: Path) -> str:
-    whole = results["sets"]
-    tasks = max(result.get("test_episodes", 40) for result in whole)
-    rivals = [main_scores(name, tasks) for name in RIVALS]
-    players = ["iborm-set", "its worst seed", *RIVALS]
-
-    def compared(name: str) -> list[str]:
-        ours = [cell(whole, name), cell(whole, name, worst=True)]
-        return ours + [cell([rival], name) for rival in rivals]
-
-    by_size = [[n, *compared(f"n{n}")] for n in SIZES]
-    by_start = [[description, *compared(name)] for name, description in STARTS.items()]
-
-    variants = {"whole": (whole, "brief"), "untrained": (whole, "untrained")}
-    for label, change in ABLATIONS.items():
-        variants[label] = matching(results["sets-ablations"], **change), "brief"
-    columns = {f"n{n}": f"N={n}" for n in ABLATION_SIZES} | {"awkward": "awkward starts, N=7"}
-    ablations = [
-        [label, *(cell(chosen, f"{prefix}_{name}") for name in columns)]
-        for label, (chosen, prefix) in variants.items()
+    ablated = {f"N={n}": f"brief_n{n}" for n in ABLATION_SIZES} | {"awkward, N=7": "brief_awkward"}
+    tables = [
+        (players, {f"N={n}": f"n{n}" for n in SIZES}),
+        (players, {description: start for start, description in STARTS.items()}),
+        (variants, ablated),
     ]
-    return "\n".join(
-        [
-            f"Scores are success / steps over optimal. {KEY}",
-            table(["N", *players], by_size),
-            table(["start", *players], by_start),
-            table(["iborm-set", *columns.values()], ablations),
-        ]
-    )
-
-
-SETS = Study(sweeps, report, work)
+    return [
+        compared(title, {heading: (arms, f"{name}_{measure}") for heading, name in names.items()})
+        for arms, names in tables
+        for title, measure in zip(("success, %", "steps over optimal"), MEASURES, strict=True)
+    ]

@@ -1,28 +1,95 @@
-"""What a study is: some sweeps, and a report on them."""
+"""A study is a function that trains some arms in a `Lab`, and returns its report in parts."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from tinyiborm.sweeps.grid import Job, grid
-from tinyiborm.sweeps.jobs import Result, Work, train_and_score
+from tinyiborm.experiments.runs import Run
+from tinyiborm.plots.canvas import save
+from tinyiborm.plots.comparisons import Band, plot_bands
+from tinyiborm.plots.curves import TITLES, has_logged, over_seeds
+from tinyiborm.sweeps.grid import grid
+from tinyiborm.sweeps.jobs import Work, run_jobs, train_and_score
+from tinyiborm.sweeps.tables import Arms, Result, table
 
-METHODS = ("smadqn", "smadron", "iborm")
-QUICK_EPISODES = 400
-Results = dict[str, list[Result]]  # by sweep
+QUICK_SEEDS, QUICK_LENGTH = 2, {"episodes": 400, "steps": 20_000}
+
+Settings = Mapping[str, Mapping[str, Any]]  # a label -> its settings, each a value or a list
 
 
 @dataclass
-class Study:
-    sweeps: Callable[[bool, Results], dict[str, list[Job]]]  # (quick, results so far) -> jobs
-    report: Callable[[Results, Path], str]  # draws its figures, and returns Markdown
-    work: Work = train_and_score
+class Lab:
+    out: Path
+    quick: bool
+    running: dict[str, Any]  # where the runs go, as for `run_jobs`
+    rows: list[Result] = field(default_factory=list)  # every run so far
+    choices: list[list[str]] = field(default_factory=list)  # what tuning has chosen so far
 
+    def train(
+        self,
+        sweep: str,
+        arms: Settings,
+        seeds: Iterable[int],
+        work: Work = train_and_score,
+        **shared: Any,
+    ) -> Arms:
+        """Trains the arms in the folder `sweep`. The quick form has two seeds, and short runs."""
+        seeds, jobs = list(seeds)[: QUICK_SEEDS if self.quick else None], {}
+        for label, own in arms.items():
+            settings = {**shared, **own}
+            unit = "steps" if "steps" in settings else "episodes"
+            if self.quick:
+                settings[unit] = min(QUICK_LENGTH[unit], settings.get(unit, math.inf))
+            jobs[label] = grid(**settings, seed=seeds)
+        distinct = {job.name: job for arm in jobs.values() for job in arm}
+        results = run_jobs([*distinct.values()], self.out / sweep, work=work, **self.running)
+        rows = {result["run"]: {"sweep": sweep} | result for result in results}
+        self.rows += rows.values()
+        return {label: [rows[job.name] for job in arm] for label, arm in jobs.items()}
 
-def runs(quick: bool, seeds: int | range, **axes: Any) -> list[Job]:
-    """A grid over seeds. The quick form has two seeds and few episodes."""
-    numbers = range(seeds) if isinstance(seeds, int) else seeds
-    return grid(
-        **axes | ({"seed": numbers[:2], "episodes": QUICK_EPISODES} if quick else {"seed": numbers})
-    )
+    def tune(
+        self, trials: Settings, seeds: Iterable[int], test_seed: int, **shared: Any
+    ) -> Settings:
+        """For each arm, the trial of highest mean return, on seeds and tests of their own."""
+        work, best = partial(train_and_score, seed=test_seed), {}
+        for label, runs in self.train("tuning", trials, seeds, work, **shared).items():
+            varied = [name for name, value in trials[label].items() if isinstance(value, list)]
+            returns = defaultdict(list)
+            for run in runs:  # A trial with a failed run is never chosen over one without.
+                returns[tuple(run[n] for n in varied)].append(run.get("mean_return", -math.inf))
+            means = {values: fmean(found) for values, found in returns.items()}
+            chosen = dict(zip(varied, max(means, key=means.__getitem__), strict=True))
+            best[label] = {**trials[label], **chosen}
+            words = ", ".join(f"{name} {value}" for name, value in chosen.items())
+            self.choices.append([label, words, ", ".join(f"{m:.3g}" for m in means.values())])
+        return best
+
+    def tuning_table(self) -> str:
+        return table(["tuning", "chosen", "return per agent in each trial"], self.choices)
+
+    def folder(self, run: Result) -> Path:
+        return self.out / run["sweep"] / run["run"]
+
+    def bands(self, arms: Arms, column: str) -> dict[str, Band]:
+        """Each arm's learning curves in that column of metrics.csv."""
+        found = {}
+        for label, runs in arms.items():
+            logged = filter(has_logged, map(self.folder, runs))
+            found[label] = over_seeds([Run.open(folder).metrics() for folder in logged], column)
+        return {label: band for label, band in found.items() if band}
+
+    def draw(
+        self, name: str, panels: Mapping[str, Arms], *columns: str, unit: str = "episodes"
+    ) -> None:
+        """A picture with a row of panels for each of these columns of metrics.csv."""
+        curves = {
+            (f"{title}\n{TITLES[column]}", unit): self.bands(arms, column)
+            for column in columns
+            for title, arms in panels.items()
+        }
+        save(plot_bands(curves, len(panels)), self.out / name)

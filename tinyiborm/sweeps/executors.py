@@ -18,11 +18,11 @@ from tinyiborm.common import UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.engine.children import SPAWN, end_with_parent
 
-WINDOWS_PROCESSES = 61  # the most that its pools take
+WINDOWS_PROCESSES = 61  # Windows allows no more in one pool.
 SAVING_SECONDS = 5  # for a stopped run to save itself
 JOINING_SECONDS, RETURNING_SECONDS = 3, 60  # for a cluster's first worker, and for a lost one
 
-# An executor's `submit`, and a check that raises once waiting for it has no point.
+# An executor's `submit`, and a check that raises an error if its runs can no longer finish.
 Pool = tuple[Callable[..., Future[Any]], Callable[[], None]]
 
 stopped: set[str] = set()  # the sweeps whose runs in this process are to end
@@ -36,8 +36,8 @@ def _start_worker(lifeline: Connection, sweep: str) -> None:
     def stop_when_cut() -> None:
         wait([lifeline])
         stop(sweep)
-        time.sleep(0.3)  # a terminal's Ctrl-C may have reached the run too, which is now saving
-        signal.raise_signal(signal.SIGINT)  # a run saves itself on this, and all else ignores it
+        time.sleep(0.3)  # If Ctrl-C reached the run directly, it is saving itself already.
+        signal.raise_signal(signal.SIGINT)  # A run saves itself, and an idle worker ignores this.
 
     end_with_parent()
     threading.Thread(target=stop_when_cut, daemon=True).start()
@@ -79,12 +79,12 @@ def given_executor(executor: Executor, sweep: str) -> Iterator[Pool]:
     except BaseException:
         for future in list(futures):
             future.cancel()
-        stop(sweep)  # which reaches its threads, if not its processes
+        stop(sweep)  # This ends runs in threads, but can't reach other processes.
         raise
 
 
 def _refuse_other_versions(client: Any) -> None:
-    def version() -> str:  # a nested function is sent as code, so it runs without this package
+    def version() -> str:  # Dask sends a nested function's code, so this runs anywhere.
         try:
             return f"has tinyiborm {__import__('tinyiborm').__version__}"
         except Exception as error:
@@ -95,16 +95,6 @@ def _refuse_other_versions(client: Any) -> None:
     for who, has in found.items():
         if has != version():
             raise UserError(f"{who} {has}: install tinyiborm {tinyiborm.__version__} there")
-
-
-@contextmanager
-def _silenced(logger: logging.Logger) -> Iterator[None]:
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 @contextmanager
@@ -130,21 +120,23 @@ def dask_cluster(address: str, sweep: str) -> Iterator[Pool]:
                 raise UserError(f"the Dask scheduler at {address} has no workers. {advice}")
             time.sleep(0.2)
 
-    with _silenced(logging.getLogger("distributed.client")):  # it logs tracebacks of lost links
-        try:
-            check(JOINING_SECONDS, f"Start some with: dask worker {address}")
-            _refuse_other_versions(client)
-            yield client.get_executor(pure=False).submit, check
-        except BaseException as error:
-            if client.status == "running":
-                with suppress(Exception):  # Dask drops waiting runs, but can't end running ones
-                    client.run(stop, sweep, on_error="ignore", callback_timeout=SAVING_SECONDS)
-            elif isinstance(error, Exception):
-                raise lost from error
-            raise
-        finally:
-            with suppress(TimeoutError, OSError):
-                client.close(timeout=2)
+    log = logging.getLogger("distributed.client")
+    log.disabled = True  # It would print a traceback for every lost connection.
+    try:
+        check(JOINING_SECONDS, f"Start some with: dask worker {address}")
+        _refuse_other_versions(client)
+        yield client.get_executor(pure=False).submit, check
+    except BaseException as error:
+        if client.status == "running":
+            with suppress(Exception):  # Dask drops waiting runs, but can't end running ones.
+                client.run(stop, sweep, on_error="ignore", callback_timeout=SAVING_SECONDS)
+        elif isinstance(error, Exception):
+            raise lost from error
+        raise
+    finally:
+        with suppress(TimeoutError, OSError):
+            client.close(timeout=2)
+        log.disabled = False
 
 
 def open_pool(

@@ -1,26 +1,19 @@
-"""What a sweep's folder already holds, and whether new runs may join it. It loads no code."""
+"""What a sweep's folder already holds, and whether new runs may join it."""
 
 import json
-import math
-from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+import tinyiborm
 from tinyiborm.common import UserError
-from tinyiborm.common.files import write_json
-from tinyiborm.envs.outside.adapter import Adapter
-from tinyiborm.envs.outside.gate import Gate
-from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
 from tinyiborm.experiments.runs import CONFIG, Run
-from tinyiborm.sweeps.grid import Job, as_words, own_copy
+from tinyiborm.sweeps import migrations
+from tinyiborm.sweeps.grid import Job
+from tinyiborm.sweeps.tables import Result
+from tinyiborm.sweeps.traits import Traits
 
-RESULT, TASK = "result.json", "task.json"
-
-Result = dict[str, Any]
+RESULT, TRAITS = "result.json", "traits.json"
 
 
 def runs_in(folder: Path) -> list[Run]:
@@ -34,115 +27,63 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def saved_result(folder: Path) -> Result | None:
-    """None if the run has yet to be scored. A damaged result can be made again, too."""
+    """None if the run has to be scored, as it has if another release's tests gave its result."""
     result = _read(folder / RESULT)
-    return result if isinstance(result.get("status"), str) else None
+    return result if result.get("version") == tinyiborm.__version__ else None
 
 
-def has_format_1(folder: Path) -> bool:
-    return _read(folder / CONFIG).get("format") == 1
+def refuse_overwriting(table: Path, header: str, *others: Path) -> None:
+    """A report may replace an earlier one, which we know by its CSV's header, but nothing else."""
+    if not (table.is_file() and table.read_bytes().startswith(header.encode())):
+        for path in filter(Path.exists, (table, *others)):
+            raise UserError(f"the report would overwrite {path}: move it, or choose another --out")
 
 
-def _matched(jobs: list[Job], out: Path) -> list[tuple[Run, Job | None]]:
-    """Each run in the folder, with a job of the arm that its name belongs to."""
-    runs, arms = runs_in(out), {job.arm: job for job in jobs}.values()
-    seeds = {run.settings.get("seed") for run in runs}
-    known = {(job.name_at(s), s): job for job in arms for s in seeds if isinstance(s, int)}
-    return [(run, known.get((run.folder.name, run.settings.get("seed", -1)))) for run in runs]
+def _matched(jobs: list[Job], runs: list[Run]) -> list[tuple[Run, Job]]:
+    """The runs whose names belong to the jobs' arms, each with a job of its arm."""
+    arms = {job.arm: job for job in jobs}.values()
+    seeds = {seed for run in runs if isinstance(seed := run.settings.get("seed"), int)}
+    known = {(job.name_at(seed), seed): job for job in arms for seed in seeds}
+    found = ((run, known.get((run.folder.name, run.settings.get("seed", -1)))) for run in runs)
+    return [(run, job) for run, job in found if job]
+
+
+def with_other_seeds(jobs: list[Job], out: Path) -> list[Job]:
+    """The jobs, and their arms' finished runs. A run of any other arm is refused."""
+    runs = runs_in(out)
+    arms = {run.folder: job for run, job in _matched(jobs, runs)}
+    everything = {job.name: job for job in jobs}
+    for run in runs:
+        if run.folder in arms and (run.folder / RESULT).exists():
+            everything.setdefault(run.folder.name, arms[run.folder].at_seed(run.settings["seed"]))
+        elif run.folder not in arms and not migrations.is_retired(run):
+            raise UserError(f"{run.folder} is a run with other settings: choose another --out")
+    return list(everything.values())
 
 
 def joining(jobs: list[Job], out: Path) -> list[Job]:
-    """The jobs, with the settings that their arms were started with. Refuses any other change.
-
-    Some defaults have moved since format 1. An arm of that time keeps the old ones, for all seeds.
-    """
+    """The jobs as they will run. They are refused if their arms' runs have other settings."""
     if (out / CONFIG).exists():
         raise UserError(f"{out} is a run, not a sweep: choose another --out")
-    matched = [(run, job) for run, job in _matched(jobs, out) if job]
-    arms, tasks = {}, {}
-    for run, job in matched:
-        asked = job.settings | {"seed": run.settings["seed"]}
-        same_env = run.settings.get("env", "navigation") == job.plan.kind.env  # or it's any code
-        if same_env and asked.items() <= run.settings.items() and has_format_1(run.folder):
-            arms[job.arm] = Plan.exact(job.algo, None, run.settings)
-            tasks[repr(job.plan.kind)] = arms[job.arm].kind
-
-    def as_started(job: Job) -> Plan:
-        kind = tasks.get(repr(job.plan.kind), job.plan.kind)
-        return arms.get(job.arm, replace(job.plan, kind=kind))
-
-    for run, job in matched:
-        planned = as_started(job).settings | {"seed": run.settings["seed"]}
+    runs = runs_in(out)
+    jobs = migrations.as_started(jobs, _matched(jobs, runs))
+    for run, job in _matched(jobs, runs):
+        planned = job.plan.settings | {"seed": run.settings["seed"]}
         planned |= {"algo": job.algo, "task": job.plan.own_task}
         for name, value in ({"algo": run.algo, "task": run.own_task} | run.settings).items():
             if value != planned.get(name):
                 raise UserError(
                     f"{run.folder} is a run with other settings ({name}): choose another --out"
                 )
-    return [job.at_seed(job.config.seed, as_started(job)) for job in jobs] if arms else jobs
+    return jobs
 
 
-def with_other_seeds(jobs: list[Job], out: Path) -> list[Job]:
-    """The jobs, and their arms' finished runs. A run of any other arm is refused."""
-    everything = {job.name: job for job in jobs}
-    for run, job in _matched(jobs, out):
-        if not job:
-            raise UserError(f"{run.folder} is a run with other settings: choose another --out")
-        if saved_result(run.folder):
-            everything.setdefault(run.folder.name, job.at_seed(run.settings["seed"]))
-    return list(everything.values())
-
-
-def _traits(gate: Gate) -> dict[str, Any]:
-    """A task's class, sizes and plain attributes, and what some seeded random play meets."""
-    rng = np.random.default_rng(0)
-    seen, returns = gate.play_at_random(rng, 400)
-    made = gate.inner.pool[0].env.unwrapped if isinstance(gate.inner, Adapter) else gate.inner
-    observed = np.concatenate([own for own, _ in seen])
-    attributes = getattr(made, "__dict__", {}).items()
-    return {
-        "class": type(made).__qualname__,
-        "sizes": gate.sizes(),
-        **{f"`{name}`": v for name, v in attributes if isinstance(v, int | float | str)},
-        "observations": float(np.sum(observed * rng.random(observed.shape))),
-        "rewards": float(np.sum(returns * rng.random(returns.shape))),
-    }
-
-
-def claim_for_task(plan: Plan, out: Path) -> None:
-    """No setting describes a task object, so the folder keeps traits by which to know it again."""
-    kind = own_copy(plan.kind)
-    gate = kind.make(plan.method_type.needs)
-    first, second = _traits(gate), _traits(gate)
-    kind.close(gate)
-    steady = {name: value for name, value in first.items() if value == second.get(name)}
-    saved = _read(out / TASK) if runs_in(out) else {}
-    for name in (name for name in steady if name in saved):
-        now, then = steady[name], saved[name]
-        numbers = isinstance(now, float) and isinstance(then, float)
-        if not (math.isclose(now, then, rel_tol=1e-5) if numbers else now == then):
+def refuse_edits(folder: Path, traits: Traits) -> None:
+    """A run that has started is only kept while its method and its task do what they did."""
+    if (folder / CONFIG).exists():
+        saved = _read(folder / TRAITS) or _read(folder.parent / migrations.OLD_TRAITS)
+        for name in (name for name in traits if traits[name] != saved.get(name, traits[name])):
             raise UserError(
-                f"{out} holds runs of a task that differs in its {name}: choose another --out"
+                f"{name} has changed since {folder} was trained: delete the runs from before "
+                "the change, or choose another --out"
             )
-    write_json(out / TASK, saved or steady)
-
-
-def arms_in(folder: Path) -> dict[str, dict[str, list[Run]]]:
-    """{task: {arm: its runs}}, each under the fewest words that set it apart."""
-    runs = runs_in(folder)
-    names = list(dict.fromkeys(name for run in runs for name in run.settings if name != "seed"))
-    in_folder_names = "".join(run.folder.name for run in runs)
-    names.sort(key=lambda name: (name not in TASK_OPTIONS, f"_{name}=" not in in_folder_names))
-    tasks, arms = [""] * len(runs), [run.algo for run in runs]
-    for name in names:
-        words = [as_words(name, r.settings[name]) if name in r.settings else "" for r in runs]
-        of_task = name in TASK_OPTIONS
-        known = tasks if of_task else list(zip(tasks, arms, strict=True))
-        found = {(key, word) for key, word in zip(known, words, strict=True) if word or not of_task}
-        if len(found) > len({key for key, _ in found}):  # it tells apart some that weren't yet
-            labels = tasks if of_task else arms
-            labels[:] = [f"{a} {b}".strip() for a, b in zip(labels, words, strict=True)]
-    grouped: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
-    for task, arm, run in zip(tasks, arms, runs, strict=True):
-        grouped[task][arm].append(run)
-    return grouped

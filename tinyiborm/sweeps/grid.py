@@ -1,22 +1,23 @@
 """The runs of a sweep: every combination of some settings, each with a folder name of its own."""
 
+import pickle
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import replace
 from hashlib import sha256
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import as_typed, flag
 from tinyiborm.envs.kind import Kind
-from tinyiborm.envs.outside.recipes import keywords, literal
+from tinyiborm.envs.outside.recipes import is_task, keywords, literal
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
 from tinyiborm.methods import find_method
+from tinyiborm.sweeps.parcels import pickled
 
 MAX_RUNS = 10_000
 LONGEST_NAME = 255  # bytes, on the usual file systems
@@ -27,7 +28,7 @@ def as_words(name: str, value: Any) -> str:
     """A setting as folder names and labels show it."""
     if name != "env_arg":
         return f"{name}={value}"
-    return " ".join(  # quotes stay where they matter, as in N='3'
+    return " ".join(  # Quotes stay where they matter, as in N='3'.
         f"{keyword}={given if literal(str(given)) == given else repr(given)}"
         for keyword, given in keywords(value).items()
     )
@@ -41,8 +42,8 @@ class Job:
     ) -> None:
         self.algo, self.plan = algo, plan or Plan.make(algo, task, **settings)
         self.config, in_force = self.plan.config, self.plan.settings
-        self.settings = {name: in_force[name] for name in (*settings, "seed")}  # those asked for
-        self.lookalike = False  # whether its plain name is another arm's too
+        self.settings = {name: in_force[name] for name in (*settings, "seed")}  # only those given
+        self.lookalike = False  # True if another arm's folder would have the same name.
 
     @property
     def arm(self) -> str:
@@ -74,33 +75,25 @@ def _values(axis: Any) -> list[Any]:
     return list(axis) if several else [axis]
 
 
-def own_copy(thing: Any) -> Any:
-    """Of a user's task, or of a plan that holds one: no run may see what another did to it."""
-    try:
-        return deepcopy(thing)
-    except Exception as error:
-        raise UserError(
-            f"a sweep gives each run a copy of the task, and this one can't be copied ({error}): "
-            "name its class instead, as env='module:Class'"
-        ) from error
-
-
 @contextmanager
 def naming_method(algo: str) -> Iterator[None]:
-    """Among several methods, a refusal has to say whose it is."""
+    """A sweep has several methods, so an error has to say which one it is about."""
     try:
         yield
     except UserError as error:
-        raise UserError(str(error).replace("this method", algo)) from error
+        message = error.args[0].replace("this method", algo)
+        raise UserError(message if algo in message.split()[:1] else f"{algo}: {message}") from error
 
 
 def grid(algo: str | Iterable[str] = "iborm", task: Any = None, **axes: Any) -> list[Job]:
-    """Each axis is a value or several. A method skips settings that it lacks, but no task's."""
+    """Each axis is a value or several. A method skips the settings that it doesn't have."""
     algos, values = _values(algo), {name: _values(axis) for name, axis in axes.items()}
     if not 1 <= (size := len(algos) * prod(map(len, values.values()))) <= MAX_RUNS:
         raise UserError(f"a sweep holds 1 to {MAX_RUNS:,} runs, not {size:,}")
-    task, arms = own_copy(task), {}
-    kinds: dict[str, Kind] = {}  # shared, since finding a task's defaults may take building it
+    if is_task(task):  # Trying a task out plays it, and the user's own should stay as it is.
+        task = pickle.loads(pickled(task))
+    arms = {}
+    kinds: dict[str, Kind] = {}  # Arms share a kind, which then builds its task only once.
     for name in algos:
         known = find_method(name).config_type.settings() | TASK_OPTIONS
         used = [axis for axis in values if axis in known and axis != "seed"]
@@ -116,7 +109,7 @@ def grid(algo: str | Iterable[str] = "iborm", task: Any = None, **axes: Any) -> 
     for axis in values:
         if not any(axis in job.settings for job in arms.values()):
             raise UserError(f"none of {', '.join(algos)} uses {flag(axis)}")
-    sharing = Counter(job.name.casefold() for job in arms.values())  # as macOS compares names
+    sharing = Counter(job.name.casefold() for job in arms.values())  # macOS ignores case.
     for job in arms.values():
         job.lookalike = sharing[job.name.casefold()] > 1
     jobs = (
@@ -137,3 +130,25 @@ def refuse_unlike_tasks(jobs: list[Job]) -> None:
                 f"{other.algo} would run with {as_typed(name, theirs[name])}, and {job.algo} with "
                 f"{as_typed(name, ours[name])}: give one {flag(name)} for both"
             )
+
+
+class Label(NamedTuple):
+    """What sets an arm apart from the others. Each dictionary gives a setting's words."""
+
+    algo: str
+    task: dict[str, str]
+    method: dict[str, str]
+
+
+def label_arms(algos: list[str], settings: list[dict[str, Any]]) -> list[Label]:
+    """Labels runs with the fewest settings that tell their arms apart, trying them in order."""
+    labels = [Label(algo, {}, {}) for algo in algos]
+    names = dict.fromkeys(name for own in settings for name in own if name != "seed")
+    for name in sorted(names, key=lambda name: name not in TASK_OPTIONS):
+        of_task = name in TASK_OPTIONS
+        having = [(x, own[name]) for x, own in zip(labels, settings, strict=True) if name in own]
+        alike = [(repr(label.task if of_task else label), value) for label, value in having]
+        if len(set(alike)) > len({so_far for so_far, _ in alike}):
+            for label, value in having:
+                (label.task if of_task else label.method)[name] = as_words(name, value)
+    return labels

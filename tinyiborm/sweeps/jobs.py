@@ -4,12 +4,20 @@ import pickle
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
+import tinyiborm
 from tinyiborm.common import UserError
 from tinyiborm.common.files import locked, write_json
 from tinyiborm.common.settings import checked
@@ -20,18 +28,19 @@ from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.runner import Diverged, carry_out
 from tinyiborm.experiments.runs import CONFIG
 from tinyiborm.sweeps import executors
-from tinyiborm.sweeps.folder import RESULT as RESULT
-from tinyiborm.sweeps.folder import Result as Result
-from tinyiborm.sweeps.folder import claim_for_task, joining, saved_result
+from tinyiborm.sweeps.folder import RESULT, TRAITS, joining, refuse_edits, saved_result
 from tinyiborm.sweeps.grid import Job, naming_method
-from tinyiborm.sweeps.parcels import Files, Parcel, pack, unpack, users_sources
+from tinyiborm.sweeps.parcels import Files, importable, pack, pickled, unpack, users_sources
+from tinyiborm.sweeps.summaries import flat_scores, result_rows
+from tinyiborm.sweeps.tables import Result
+from tinyiborm.sweeps.traits import Traits, steady_traits
 
-ATTEMPTS = 3  # a killed process breaks the whole local pool, so its neighbours deserve another go
+ATTEMPTS = 3  # One killed process breaks the whole local pool, so its runs are tried again.
 
 Work = Callable[[Job, Path], Result]
 
-_one_run_at_a_time = threading.Lock()  # a Dask worker has threads, and autograd can't share them
-_serving = threading.local()  # its `sweep` is the one whose stop this thread has to look out for
+_one_run_at_a_time = threading.Lock()  # A worker may have threads, but autograd isn't thread-safe.
+_serving = threading.local()  # Its `sweep` names the sweep that this thread is working for.
 
 
 def _end_if_stopped(sweep: str) -> None:
@@ -53,45 +62,53 @@ def train_and_score(job: Job, folder: Path, watch: Any = None, **scoring: Any) -
     except Diverged:
         status = "diverged"
     scores = evaluate(folder, plan=job.plan, agents=job.settings.get("agents"), **scoring)
-    kept = {name: value for name, value in scores.items() if not isinstance(value, list | dict)}
-    kept["test_episodes"] = kept.pop("episodes")
-    return {"status": status} | kept
+    return {"status": status} | flat_scores(scores)
 
 
 def _failure(error: BaseException) -> Result:
     cause = str(error)
-    if not isinstance(error, UserError):  # it may be a fault in the user's code, so say where
+    if not isinstance(error, UserError):  # It may be a fault in the user's code, so we say where.
         last = traceback.extract_tb(error.__traceback__)[-1:]
         where = "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in last)
         cause = f"{type(error).__name__}: {error}{where}"
     return {"status": f"failed: {cause}"}
 
 
-def _work(parcel: Parcel, sweep: str, place: Path | Files) -> tuple[Result, Files]:
-    """In a worker. For one without our disk, the run folder travels there and back as bytes."""
+def _work(
+    parcel: bytes, sources: Files, version: str, sweep: str, place: Path | Files
+) -> tuple[Result, Files]:
+    """Runs in a worker. If that may lack our disk, the run folder travels there and back."""
     with _one_run_at_a_time, TemporaryDirectory() as scratch:
-        if isinstance(place, Path):  # a local run hears of a stop by a signal, and saves itself
+        if isinstance(place, Path):  # A local run is stopped by a signal, and then saves itself.
             folder = place
         else:
             folder, _serving.sweep = Path(scratch), sweep
             unpack(place, folder)
         try:
             _end_if_stopped(sweep)
-            with parcel.opened() as (work, job):
-                result = work(job, folder)
+            if version != tinyiborm.__version__:
+                raise UserError(f"a worker has tinyiborm {tinyiborm.__version__}, not {version}")
+            with importable(sources):
+                work, job = pickle.loads(parcel)
+                result = work(job, folder) | {"version": version}
         except (Exception, SystemExit) as error:
             result = _failure(error)
         return result, pack(Path(scratch))
 
 
-def _try_out(jobs: list[Job], tell: Callable[[Plan], None], sent: bool) -> None:
-    """Build each method on each task once, so that a mismatch is refused before any run starts."""
-    for job in {(job.algo, repr(job.plan.kind)): job for job in jobs}.values():
-        with naming_method(job.algo):
-            job.plan.kind.close(job.plan.build(fresh=False).task)
-        if sent:
-            pickle.dumps(Parcel(job, {}))
-        tell(job.plan)
+def _try_out(jobs: list[Job], out: Path, tell: Callable[[Plan], None]) -> dict[str, Traits]:
+    """Builds each method on each task, to refuse a misfit or an edit before any run starts."""
+    tried, traits = {}, {}
+    for job in jobs:
+        if (pair := (job.algo, repr(job.plan.kind))) not in tried:
+            plan = pickle.loads(pickled(job.plan))  # Every run starts from an untouched copy.
+            with naming_method(job.algo):
+                plan.kind.close(plan.build(fresh=not (out / job.name / CONFIG).exists()).task)
+            tried[pair] = steady_traits(plan)
+            tell(plan)
+        traits[job.name] = tried[pair]
+        refuse_edits(out / job.name, tried[pair])
+    return traits
 
 
 def _as_they_end(
@@ -102,27 +119,6 @@ def _as_they_end(
         if not ended or any(future.cancelled() for future in ended):
             check()
         yield from ((futures.pop(future), future) for future in ended)
-
-
-def _row(job: Job, result: Result) -> Result:
-    settings = job.plan.settings
-    about = {"run": job.name, "algo": job.algo, **job.settings, "env": job.plan.kind.env}
-    about |= {"hindsight": settings["hindsight"]} if "hindsight" in settings else {}
-    for unit in ("games", "episodes", "steps"):
-        about |= {"trained_for": f"{settings[unit]} {unit}"} if settings.get(unit) else {}
-    if "mean_return" in result and not result.keys() & {"team_return", "success_rate"}:
-        result = result | {"team_return": result["mean_return"]}  # format 1 had only teams of one
-    return about | result | about  # first in order, and not to be overwritten
-
-
-def _rows(jobs: list[Job], results: dict[str, Result]) -> list[Result]:
-    """Some tasks mention success only when it comes: a run that never heard of it scored 0."""
-    rows = [(repr(job.plan.kind), _row(job, results[job.name])) for job in jobs]
-    winnable = {task for task, row in rows if "success_rate" in row}
-    for task, row in rows:
-        if task in winnable and "team_return" in row:
-            row.setdefault("success_rate", 0.0)
-    return [row for _, row in rows]
 
 
 def run_jobs(
@@ -141,14 +137,12 @@ def run_jobs(
         raise UserError("runs go to one place: give one of --jobs, --scheduler and executor=")
     processes = checked("jobs", cores() if processes is None else processes, int, 1, 1024)
     jobs = joining(jobs, out)
-    _try_out([job for job in jobs if not saved_result(out / job.name)], tell, not executor)
+    traits = _try_out(jobs, out, tell)
+    sources = {} if local or isinstance(executor, ThreadPoolExecutor) else users_sources()
     out.mkdir(parents=True, exist_ok=True)
 
     with locked(out):
-        if jobs and jobs[0].plan.own_task:
-            claim_for_task(jobs[0].plan, out)
         results = {job.name: result for job in jobs if (result := saved_result(out / job.name))}
-        sources = {} if local else users_sources()
         watch(len(results), len(jobs))
         for attempt in range(1, ATTEMPTS + 1):
             if not (left := {job.name: job for job in jobs if job.name not in results}):
@@ -156,8 +150,11 @@ def run_jobs(
             with executors.open_pool(sweep, processes, scheduler, executor) as (submit, check):
                 futures = {}
                 for name, job in left.items():
+                    if traits[name]:
+                        write_json(out / name / TRAITS, traits[name])
                     place = out / name if local else pack(out / name)
-                    futures[submit(_work, Parcel((work, job), sources), sweep, place)] = name
+                    parcel = pickled((work, job)), sources, tinyiborm.__version__
+                    futures[submit(_work, *parcel, sweep, place)] = name
                 for name, future in _as_they_end(futures, check):
                     error = UserError("dropped") if future.cancelled() else future.exception()
                     killed = isinstance(error, BrokenExecutor | Interrupted)
@@ -168,4 +165,4 @@ def run_jobs(
                     if not results[name]["status"].startswith("failed"):
                         write_json(out / name / RESULT, results[name])
                     watch(len(results), len(jobs))
-    return _rows(jobs, results)
+    return result_rows(jobs, results)

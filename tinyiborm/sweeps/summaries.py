@@ -1,107 +1,110 @@
-"""A sweep's results as Markdown: each seed, means over seeds, and paired differences."""
+"""What a sweep reports: a row for each run, each arm's scores, and their differences."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from itertools import combinations
+from statistics import stdev
 from typing import Any
 
-from tinyiborm.experiments.plans import TASK_OPTIONS
-from tinyiborm.methods import find_method
-from tinyiborm.sweeps.grid import as_words
-from tinyiborm.sweeps.jobs import Result
-from tinyiborm.sweeps.tables import KEY, Seeds, difference, escaped, paired, shown, table
+from tinyiborm.common.intervals import mean_interval
+from tinyiborm.sweeps.grid import Job, Label, label_arms
+from tinyiborm.sweeps.tables import KEY, Arms, Result, by_measure, by_seed, compared, table
 
-SCORES = ("team_return", "success_rate", "win_rate")  # what methods are compared by
-EXTRAS = ("steps_over_optimal",)
-
-
-def matching(results: Iterable[Result], **where: Any) -> list[Result]:
-    return [r for r in results if all(r.get(name) == value for name, value in where.items())]
-
-
-def by_seed(results: Iterable[Result], measure: str, **where: Any) -> dict[int, float]:
-    chosen = matching(results, **where)
-    return {r["seed"]: r[measure] for r in chosen if r.get(measure) is not None}
+SCORES = ("team_return", "own_return", "success_rate", "win_rate", "steps_over_optimal")
+AGENT = "return of "  # begins the name of one agent's score
+CONDITIONS = ("trained_for", "paid", "hindsight", "scored_with")
+COMPETING = (
+    "These agents compete, so an agent's return depends on its opponents, and ranks no method.\n"
+    "To compare methods against the same opponents, use `crossplay` or `--test-partners`.\n"
+)
 
 
-def cell(results: Iterable[Result], measure: str, **where: Any) -> str:
-    return shown(list(by_seed(results, measure, **where).values()), measure)
+def flat_scores(scores: dict[str, Any]) -> Result:
+    """What `evaluate` found, as columns. Where agents compete, their sum is no score."""
+    flat = {name: value for name, value in scores.items() if not isinstance(value, list | dict)}
+    flat["test_episodes"] = flat.pop("episodes")
+    each = scores.get("agent_returns", {})
+    if scores.get("competitive") or len(set(each.values())) > 1:
+        flat |= {AGENT + name: value for name, value in each.items()}
+    if scores.get("competitive"):
+        del flat["team_return"], flat["mean_return"]
+    else:
+        flat.pop("own_return", None)
+    return flat
 
 
-def among(results: list[Result], measures: Iterable[str]) -> list[str]:
-    return [name for name in measures if any(name in result for result in results)]
+def _row(job: Job, result: Result) -> Result:
+    settings = job.plan.settings
+    about = {"run": job.name, "algo": job.algo, **job.settings, "env": job.plan.kind.env}
+    about |= {"hindsight": settings["hindsight"]} if "hindsight" in settings else {}
+    if hasattr(job.config, "team_reward") and result.get("learners") != 1:
+        about["paid"] = "the team's reward" if job.config.team_reward else "its own reward"
+    for unit in ("games", "episodes", "steps"):
+        about |= {"trained_for": f"{settings[unit]} {unit}"} if settings.get(unit) else {}
+    return about | {name: value for name, value in result.items() if name not in about}
 
 
-def _varied_within(results: list[Result]) -> set[str]:
-    """The settings in which runs of one method differ. A user's method may have its own."""
-    varied = set()
-    for algo in {result["algo"] for result in results}:
-        own = [result for result in results if result["algo"] == algo]
-        names = find_method(algo).config_type.settings().keys() - {"seed"}
-        varied |= {name for name in names if len({r.get(name) for r in own}) > 1}
-    return varied
+def result_rows(jobs: list[Job], results: dict[str, Result]) -> list[Result]:
+    """Some tasks mention success only when it comes: a run that never heard of it scored 0."""
+    rows = [(repr(job.plan.kind), _row(job, results[job.name])) for job in jobs]
+    winnable = {task for task, row in rows if "success_rate" in row}
+    for task, row in rows:
+        if task in winnable and "team_return" in row:
+            row.setdefault("success_rate", 0.0)
+    return [row for _, row in rows]
 
 
-def _varied_tasks(results: list[Result]) -> set[str]:
-    return {name for name in TASK_OPTIONS if len({r[name] for r in results if name in r}) > 1}
+def _comparable(ours: Label, theirs: Label) -> bool:
+    """Two methods on one task, which agree on every swept setting that they both have."""
+    agree = all(theirs.method.get(name, words) == words for name, words in ours.method.items())
+    return ours.algo != theirs.algo and ours.task == theirs.task and agree
 
 
-def groups(results: list[Result]) -> dict[str, list[Result]]:
-    """Runs that differ only in their seed, under a label that says what sets them apart."""
-    names, grouped = _varied_tasks(results) | _varied_within(results), defaultdict(list)
-    for result in results:
-        parts = (as_words(name, result[name]) for name in sorted(names & result.keys()))
-        grouped[" ".join(filter(None, [result["algo"], *parts]))].append(result)
-    return grouped
+class Summary:
+    def __init__(self, jobs: list[Job], results: list[Result]) -> None:
+        self.results = results
+        self.arms: Arms = defaultdict(list)
+        labels = {}
+        settings = [job.settings | job.plan.kind.values() for job in jobs]
+        found = label_arms([job.algo for job in jobs], settings)
+        for label, result in zip(found, results, strict=True):
+            words = [label.algo, *label.task.values(), *label.method.values()]
+            labels[name := " ".join(filter(None, words))] = label
+            self.arms[name].append(result)
 
+        keys = dict.fromkeys(key for result in results for key in result)
+        self.scores = [key for key in SCORES if key in keys]
+        self.scores += [key for key in keys if key.startswith(AGENT)]
+        self.conditions = [key for key in CONDITIONS if key in keys]
+        self.unranked = [
+            name
+            for name, runs in self.arms.items()
+            if any(run.get("competitive") and "own_return" not in run for run in runs)
+        ]
+        ranked = combinations((name for name in labels if name not in self.unranked), 2)
+        self.pairs = [(a, b) for a, b in ranked if _comparable(labels[a], labels[b])]
 
-def differences(results: list[Result], score: str) -> dict[str, tuple[Seeds, Seeds]]:
-    """Between every two methods, on the same task and with the same value of what was swept."""
-    tasks, swept, found = _varied_tasks(results), _varied_within(results), {}
-    methods: dict[str, dict[str, list[Result]]] = defaultdict(dict)
-    for label, runs in groups(results).items():
-        methods[runs[0]["algo"]][label] = runs
-    for ours, theirs in combinations(methods.values(), 2):
-        shared = swept.intersection(*(next(iter(arms.values()))[0] for arms in (ours, theirs)))
-        names, rivals = sorted(tasks | shared), defaultdict(list)
-        for label, runs in theirs.items():
-            rivals[tuple(map(runs[0].get, names))].append(label)
-        for label, runs in ours.items():
-            for rival in rivals[tuple(map(runs[0].get, names))]:
-                found[f"{label} − {rival}"] = by_seed(runs, score), by_seed(theirs[rival], score)
-    return {label: pair for label, pair in found.items() if paired(*pair)}
+    def statistics(self) -> list[Result]:
+        """The rows of arms.csv. One seed has neither a deviation nor an interval."""
+        rows = []
+        for arm, runs in self.arms.items():
+            for score in self.scores:
+                if values := [*by_seed(runs, score).values()]:
+                    mean, half = mean_interval(values)
+                    row = {"arm": arm, "score": score, "seeds": len(values), "mean": mean}
+                    if len(values) > 1:
+                        row |= {"deviation": stdev(values), "low": mean - half, "high": mean + half}
+                    rows.append(row)
+        return rows
 
-
-def hindsight_note(results: list[Result]) -> str:
-    """It can decide whether a method learns at all, so every report says how it was set."""
-    values, methods = defaultdict(set), defaultdict(list)
-    for result in results:
-        if "hindsight" in result:
-            values[result["algo"]].add("on" if result["hindsight"] else "off")
-    for algo, used in values.items():
-        methods[used.pop() if len(used) == 1 else "as labelled"].append(escaped(algo))
-    parts = "; ".join(f"{how} for {', '.join(algos)}" for how, algos in methods.items())
-    return f"Hindsight is {parts}.\n" if parts else ""
-
-
-def summary(results: list[Result]) -> str:
-    scores, rows = among(results, SCORES), []
-    measures = scores + among(results, EXTRAS)
-    lengths = ["trained_for"] * (len({result.get("trained_for") for result in results}) > 1)
-    for label, runs in groups(results).items():
-        score = [*among(runs, scores), ""][0]
-        each = (
-            f"{run['seed']}: {cell([run], score)}"
-            + (run["status"] != "ok") * f" ({run['status'].partition(':')[0]})"
-            for run in sorted(runs, key=lambda run: run["seed"])
+    def markdown(self) -> str:
+        parts = [KEY, compared("arm", by_measure(self.arms, *self.scores), self.pairs)]
+        if self.unranked:
+            parts.append(COMPETING)
+        rows = (
+            [arm, *(next((r[key] for r in runs if key in r), "–") for key in self.conditions)]
+            for arm, runs in self.arms.items()
         )
-        cells = [*(runs[0].get(name, "–") for name in lengths), *(cell(runs, m) for m in measures)]
-        rows.append([label, *cells, "; ".join(each)])
-    parts = [KEY + hindsight_note(results), table(["run", *lengths, *measures, "each seed"], rows)]
-    for score in scores:
-        if pairs := differences(results, score):
-            cells = [[label, difference(*pair, score)] for label, pair in pairs.items()]
-            parts.append(table(["paired by seed", f"difference in {score}"], cells))
-    if failed := [[r["run"], r["status"]] for r in results if r["status"] != "ok"]:
-        parts.append(table(["failed run", "cause"], failed))
-    return "\n".join(parts)
+        parts.append(table(["arm", *(key.replace("_", " ") for key in self.conditions)], rows))
+        if failed := [[r["run"], r["status"]] for r in self.results if r["status"] != "ok"]:
+            parts.append(table(["run", "what went wrong"], failed))
+        return "\n".join(parts)

@@ -1,85 +1,108 @@
-"""A score over seeds, as one short cell of a table. No interval leaves the score's range."""
+"""Scores over seeds, as Markdown tables. Sweeps and studies all build theirs here."""
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from tinyiborm.common.intervals import FEW_SEEDS, Range, camps, seed_interval
+from tinyiborm.common.intervals import mean_interval
 
 KEY = (
-    "A cell is a mean over seeds, and ± gives its 95% interval. The seeds themselves follow in "
-    "parentheses where they are few, where they fall into two groups, or where the interval "
-    "would leave the score's range. Rates are in percent.\n"
+    "A score is the mean over seeds, with the lowest and the highest seed in parentheses.\n"
+    "A difference is paired by seed, and ± gives its 95% interval.\n"
 )
-PERCENT = ("_rate", "_accuracy")  # how the names of such measures end
-RANGES = dict.fromkeys((*PERCENT, "_area"), (0, 1)) | {"steps_over_optimal": (1, math.inf)}
+PERCENT = ("_rate", "_accuracy")  # A measure whose name ends like this is shown in percent.
 
+Result = dict[str, Any]  # one run's settings and scores
+Arms = dict[str, list[Result]]  # a label -> the runs of its seeds
+Columns = Mapping[str, tuple[Arms, str]]  # a heading -> some arms, and the measure to show
 Seeds = dict[int, float]
 
 
-def possible(values: Sequence[float], measure: str) -> Range:
-    """What a score is known to be able to be. Of a return or a count, that is what was seen."""
-    known = [bound for end, bounds in RANGES.items() if measure.endswith(end) for bound in bounds]
-    return min([*known, *values], default=0), max([*known, *values], default=0)
+class Rows(list[Result]):
+    """A list of rows, which a notebook shows as their report."""
+
+    def __init__(self, rows: Iterable[Result], report: str) -> None:
+        super().__init__(rows)
+        self.report = report
+
+    def _repr_markdown_(self) -> str:
+        return self.report
 
 
-def possible_difference(values: Sequence[float], measure: str) -> Range:
-    low, high = possible(values, measure)
-    return low - high, high - low
+def matching(results: Iterable[Result], **where: Any) -> list[Result]:
+    return [r for r in results if all(r.get(name) == value for name, value in where.items())]
+
+
+def by_seed(results: Iterable[Result], measure: str) -> Seeds:
+    return {r["seed"]: r[measure] for r in results if r.get(measure) is not None}
 
 
 def paired(ours: Seeds, theirs: Seeds) -> list[float]:
-    """Differences seed by seed. All runs are scored on the same test tasks."""
     return [ours[seed] - theirs[seed] for seed in ours if seed in theirs]
 
 
-def shown(values: Sequence[float], measure: str, limits: Range | None = None) -> str:
-    """As `KEY` says. `limits` is the score's range, where the measure's name doesn't tell it."""
+def _number(value: float, scores: Iterable[float], measure: str, sign: str = "") -> str:
+    """A rate is in percent. Any other score gets the three significant digits of its largest."""
+    digits = max(0, 3 - math.ceil(math.log10(max(map(abs, scores)) or 1)))
+    if measure.endswith(PERCENT):
+        value, digits = 100 * value, 1
+    return f"{round(value, digits) + 0.0:{sign}.{digits}f}"  # Adding 0.0 turns -0.0 into 0.0.
+
+
+def cell(values: Sequence[float], measure: str = "") -> str:
+    """The mean, and the range of the seeds if there are several: 93.0 (91.0 to 95.0)."""
     if not len(values):
         return "–"
-    unit, digits = (100, 1) if measure.endswith(PERCENT) else (1, 2)
-    digits = 0 if measure.startswith("episodes") else 3 if measure.endswith("_area") else digits
-    low, high = limits or possible(values, measure)
-
-    def rounded(value: float) -> float:
-        return round(unit * value, digits) + 0.0  # the sum turns -0.0 into 0.0
-
-    def text(value: float) -> str:
-        return f"{rounded(value):.{digits}f}"
-
-    mean = fmean(values)
-    if len(set(map(text, values))) == 1:
-        return text(mean) + f" (all {len(values)})" * (len(values) > 1)
-    if len(values) <= FEW_SEEDS:
-        return f"{text(mean)} ({', '.join(map(text, sorted(values)))})"
-    groups = camps(values, max(abs(v) for v in (low, high, *values) if math.isfinite(v)))
-    seeds = f" ({text(min(values))} to {text(max(values))})"
-    if len(groups) == 2:
-        seeds = f" ({', '.join(f'{len(group)} near {text(fmean(group))}' for group in groups)})"
-    if interval := seed_interval(values, (low, high)):
-        half = interval[1] - mean
-        room = min(rounded(mean) - rounded(low), rounded(high) - rounded(mean))
-        if (
-            rounded(half) <= room + 1e-9
-        ):  # else rounding both parts up could carry it past the limit
-            return f"{text(mean)} ± {text(half)}" + seeds * (len(groups) == 2)
-    return text(mean) + seeds
+    mean, low, high = (_number(of(values), values, measure) for of in (fmean, min, max))
+    return f"{mean} ({low} to {high})" if len(values) > 1 else mean
 
 
-def difference(ours: Seeds, theirs: Seeds, measure: str) -> str:
-    """The cell of ours − theirs, paired by seed."""
-    limits = possible_difference([*ours.values(), *theirs.values()], measure)
-    return shown(paired(ours, theirs), measure, limits)
-
-
-def escaped(text: Any) -> str:
-    return re.sub(r"[\\|<>\[\]*`]", r"\\\g<0>", " ".join(str(text).split()))
+def difference(ours: Seeds, theirs: Seeds, measure: str = "") -> str:
+    """Ours minus theirs, paired by seed, with its 95% interval: +1.0 ± 2.0."""
+    if not (differences := paired(ours, theirs)):
+        return "–"
+    scores = [*ours.values(), *theirs.values()]
+    mean, half = mean_interval(differences)
+    interval = f" ± {_number(half, scores, measure)}" if len(differences) > 1 else ""
+    return _number(mean, scores, measure, "+") + interval
 
 
 def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
     def line(cells: Sequence[Any]) -> str:
-        return f"| {' | '.join(map(escaped, cells))} |\n"
+        texts = (" ".join(str(text).split()) for text in cells)
+        escaped = (re.sub(r"[\\|<>\[\]*`$]", r"\\\g<0>", text) for text in texts)
+        return f"| {' | '.join(escaped)} |\n"
 
     return line(header) + line(["---"] * len(header)) + "".join(map(line, rows))
+
+
+def by_measure(arms: Arms, *measures: str) -> Columns:
+    """A column for each measure."""
+    return {m + ", %" * m.endswith(PERCENT): (arms, m) for m in measures}
+
+
+def by_setting(arms: Arms, measure: str, name: str, heading: str = "{}") -> Columns:
+    """A column for each value that the setting `name` takes."""
+    columns = {}
+    for value in dict.fromkeys(run[name] for runs in arms.values() for run in runs):
+        chosen = {label: matching(runs, **{name: value}) for label, runs in arms.items()}
+        columns[heading.format(value)] = chosen, measure
+    return columns
+
+
+def compared(title: str, columns: Columns, pairs: Iterable[tuple[str, str]] = ()) -> str:
+    """A row for each arm, and then one for the difference within each pair of arms."""
+    rows = []
+    for label in dict.fromkeys(label for arms, _ in columns.values() for label in arms):
+        found = [(by_seed(arms.get(label, []), m), m) for arms, m in columns.values()]
+        seeds = max(len(scores) for scores, _ in found)
+        rows.append([label, seeds, *(cell([*scores.values()], m) for scores, m in found)])
+    for ours, theirs in pairs:
+        cells = [
+            difference(by_seed(arms[ours], m), by_seed(arms[theirs], m), m)
+            for arms, m in columns.values()
+        ]
+        rows.append([f"{ours} − {theirs}", "", *cells])
+    return table([title, "seeds", *columns], rows)
