@@ -10,7 +10,7 @@ from tinyiborm.envs.foraging.scripts import SCRIPTS
 from tinyiborm.envs.foraging.task import Foraging
 from tinyiborm.envs.foraging.views import VIEWS, relative
 from tinyiborm.envs.protocol import Rollout
-from tinyiborm.experiments.runs import Trained
+from tinyiborm.experiments.trained import Trained
 from tinyiborm.plots.canvas import new_figure
 
 

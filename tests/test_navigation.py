@@ -7,9 +7,9 @@ from conftest import build, navigation_scores
 
 from tinyiborm import evaluate
 from tinyiborm.envs.navigation import Navigation
-from tinyiborm.envs.navigation.assignment import bottleneck_assignment
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.envs.navigation.layouts import arena_side, distances, random_layouts
+from tinyiborm.envs.navigation.rules import bottleneck_assignment
 from tinyiborm.envs.navigation.scripted import optimal
 from tinyiborm.envs.navigation.trials import add_step, new_episodes
 from tinyiborm.envs.protocol import Rollout

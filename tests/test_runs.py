@@ -25,7 +25,7 @@ from tinyiborm.engine.state import snapshot
 from tinyiborm.experiments import logbook
 from tinyiborm.experiments.migrations import current_arrays
 from tinyiborm.experiments.runs import Run
-from tinyiborm.methods.smadqn import Smadqn
+from tinyiborm.methods.dqn import Dqn
 
 LONG = SMALL | {"episodes": 600, "update_every": 20}
 TINY_GAME = {"hidden1": 8, "hidden2": 8, "train_simulations": 3}
@@ -141,7 +141,7 @@ def test_a_damaged_run_is_named_and_left_alone(small_run, tmp_path, name, damage
 
 def test_a_newer_format_asks_for_an_upgrade(small_run, tmp_path):
     config = json.loads((small_run / "config.json").read_text())
-    (tmp_path / "config.json").write_text(json.dumps(config | {"format": 3}))
+    (tmp_path / "config.json").write_text(json.dumps(config | {"format": 99}))
     assert "upgrade" in refused("eval", tmp_path)
 
 
@@ -171,17 +171,17 @@ def test_eval_says_how_far_an_unfinished_run_got(small_run, tmp_path):
     scores = tinyiborm.evaluate(tmp_path, episodes=1)
     assert (scores["finished"], scores["diverged"]) == (False, False)
     assert scores["trained"] == {"done": 20, "total": 40, "unit": "episodes"}
-    assert "unfinished: it was stopped after 20 of 40" in cli("eval", tmp_path).stdout
+    assert "unfinished: it has done 20 of 40" in cli("eval", tmp_path).stdout
     assert tinyiborm.evaluate(small_run, episodes=1)["finished"] is True
 
 
 def test_a_diverged_run_keeps_the_same_round_on_a_fast_and_a_slow_machine(tmp_path, monkeypatch):
-    update = Smadqn.update
+    update = Dqn.update
 
     def fragile(self, batch, rate):
         return update(self, batch | ({"reward": np.nan} if self.done == 30 else {}), rate)
 
-    monkeypatch.setattr(Smadqn, "update", fragile)
+    monkeypatch.setattr(Dqn, "update", fragile)
     for seconds in (-1, 1000):
         monkeypatch.setattr(logbook, "CHECKPOINT_SECONDS", seconds)
         with pytest.raises(tinyiborm.UserError, match="loss became nan after 30"):

@@ -1,44 +1,27 @@
-"""A small NumPy engine for IBORM and its baselines. Each command is one function here."""
+"""A small NumPy engine for IBORM and its baselines. api.py lists what it offers."""
 
 import importlib
+from typing import TYPE_CHECKING, Any
 
-from tinyiborm.engine import process  # noqa: F401  (first: it acts before NumPy loads)
+from tinyiborm.engine import process  # noqa: F401  (It has to act before NumPy loads.)
 
-# isort: split
-from tinyiborm.common import UserError
-from tinyiborm.engine.information import estimate_mi
-from tinyiborm.envs.protocol import Observation, Step, Task
-from tinyiborm.experiments.evaluation import evaluate
-from tinyiborm.experiments.runner import train
-from tinyiborm.experiments.runs import load, policy
-from tinyiborm.experiments.vectors import check_port, export
-from tinyiborm.plots.curves import plot
-from tinyiborm.plots.film import render
-from tinyiborm.studies.reproduction import reproduce
-from tinyiborm.studies.sweep import sweep
+if TYPE_CHECKING:
+    from tinyiborm.api import *  # noqa: F403
 
-__version__ = "0.2.0"
-__all__ = [
-    "Observation",
-    "Step",
-    "Task",
-    "UserError",
-    "check_port",
-    "estimate_mi",
-    "evaluate",
-    "export",
-    "load",
-    "plot",
-    "policy",
-    "render",
-    "reproduce",
-    "sweep",
-    "train",
-]
+__version__ = "0.3.0"
 
 
-def __getattr__(name: str) -> object:
-    """`tinyiborm.pettingzoo` needs an extra, so it loads on first use."""
-    if name == "pettingzoo":
+def __getattr__(name: str) -> Any:
+    """Names load on first use, so that the command can catch Ctrl-C from its start."""
+    api = importlib.import_module("tinyiborm.api")
+    if name == "pettingzoo":  # It needs an extra, so api.py leaves it out.
         return importlib.import_module("tinyiborm.pettingzoo")
+    if name in globals():  # It is a subpackage, which api.py has just loaded.
+        return globals()[name]
+    if name in ("__all__", *api.__all__):
+        return getattr(api, name)
     raise AttributeError(f"module 'tinyiborm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __getattr__("__all__")

@@ -7,7 +7,7 @@ from tinyiborm.common import MAX_SEED, UserError
 from tinyiborm.common.settings import checked
 from tinyiborm.envs.games.go import Go5
 from tinyiborm.envs.games.position import Position
-from tinyiborm.experiments.runs import load
+from tinyiborm.experiments.trained import load
 from tinyiborm.methods.planning.base import GameMethod
 from tinyiborm.methods.planning.search import search
 

@@ -9,15 +9,15 @@ import click
 
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import Setting, flag
-from tinyiborm.envs import KINDS
+from tinyiborm.envs import find_kind
 from tinyiborm.envs.outside.recipes import FORMS
-from tinyiborm.experiments.plans import TASK_OPTIONS
+from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import METHODS, find_method
 from tinyiborm.sweeps.grid import MAX_RUNS
 
-RUN_FLAGS = ("seed", "episodes", "steps")
-Q_FLAGS = ("preset", "hindsight", "team_reward", "learning_rate", "gamma")
+RUN_FLAGS = ("seed", "episodes", "steps", "test_episodes", "start_from")
+COMMON_FLAGS = ("partners", "test_partners", "history", "team_reward", "preset", "learning_rate")
 
 
 class Several(click.ParamType):
@@ -43,7 +43,7 @@ class Several(click.ParamType):
 def _options(name: str, spec: Setting, several: bool) -> list[click.Option]:
     """The flag of one setting. If `several`, it takes a list of values."""
     about = f"{FORMS}." if name == "env" else spec.about
-    default = "" if spec.default in (None, "") or name == "env" else f" [{spec.default}]"
+    default = "" if spec.default in (None, "") or name in ("env", "steps") else f" [{spec.default}]"
     form: dict[str, Any] = {"help": about + default, "type": spec.type}
     names, negative = [flag(name), name], flag(f"no_{name}")
     if spec.type is str and spec.allowed:
@@ -76,11 +76,13 @@ class TrainingCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         named = [algo.strip() for algo in (_typed_value(args, "--algo") or "").split(",")]
         methods = {algo: find_method(algo) for algo in named if algo}
-        if "--resume" in args and (out := _typed_value(args, "--out")):
-            with suppress(UserError):  # which `train` then reports
-                plan = Run.open(out).plan()
+        if source := _typed_value(args, "--out" if "--resume" in args else "--start-from"):
+            with suppress(UserError):  # `train` reports it later.
+                plan = Plan.of(Run.open(source))
                 methods[plan.algo] = plan.method_type
-        ctx.meta["methods"] = methods
+        usual = next(iter(methods.values()), METHODS["iborm"]).default_task["env"]
+        envs = (_typed_value(args, "--env") or usual).split(",")
+        ctx.meta["methods"], ctx.meta["envs"] = methods, {find_kind(env): env for env in envs}
         settings = dict(TASK_OPTIONS)
         for method in [*reversed(METHODS.values()), *methods.values()]:
             settings |= method.config_type.settings()
@@ -103,9 +105,10 @@ class TrainingCommand(click.Command):
             return records(option for name in names for option in ctx.meta["flags"][name])
 
         sections = {"The run": records(self.params) + flags(RUN_FLAGS), "The task": flags(["env"])}
-        for kind in KINDS:
+        for kind, env in ctx.meta["envs"].items():
             if names := [name for name in kind.settings() if name != "env"]:
-                sections[f"Options of {kind.title}"] = flags(names)
+                title = f"Options of {env} (--env NAME --help lists another task's)"
+                sections[title] = flags(names)
         for algo, method in ctx.meta["methods"].items():
             own = method.config_type.settings().items()
             sections[f"Settings of {algo} (a task or a preset may change these defaults)"] = (
@@ -117,7 +120,7 @@ class TrainingCommand(click.Command):
                 )
             )
         if not ctx.meta["methods"]:
-            sections["Common settings of the Q-learners"] = flags(Q_FLAGS)
+            sections["Common settings"] = flags(COMMON_FLAGS)
             sections["Methods (--algo NAME --help lists a method's own flags)"] = [
                 (algo, (method.__doc__ or "").partition("\n")[0])
                 for algo, method in METHODS.items()
@@ -133,16 +136,18 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in options.items() if source(k) is not click.core.ParameterSource.DEFAULT}
 
 
-def navigation_flags(command: Any) -> Any:
-    """Which test tasks `eval` and `render` use."""
+def test_flags(command: Any) -> Any:
+    """Which episodes `eval` and `render` play, and with whom. Most are for navigation."""
     for option in (
-        click.option("--seed", type=int, help="Chooses the test tasks. [0]"),
         click.option("--badges", type=int, help="Random features of teammates. [as trained]"),
         click.option("--distractors", type=int, help="Misleading features. [as trained]"),
         click.option("--behaviour", metavar="positions|headings", help="[as trained]"),
         click.option("--strangers/--no-strangers", help="Scripted teammates. [as trained]"),
         click.option("--tasks", metavar="FILE", help="A JSON file of navigation tasks to play."),
         click.option("--agents", type=int, help="Team size. [as trained; 3 if scripted]"),
+        click.option("--env", metavar="NAME", help="The task that a script plays. [navigation]"),
+        click.option("--partners", metavar="A+B", help="Take one seat among these. [as trained]"),
+        click.option("--seed", type=int, help="Chooses the test episodes. [0]"),
     ):
         command = option(command)
     return command

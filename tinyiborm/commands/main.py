@@ -10,27 +10,33 @@ import click
 
 import tinyiborm
 from tinyiborm.commands.board import play
-from tinyiborm.commands.display import Progress, announce
-from tinyiborm.commands.flags import TrainingCommand, given, navigation_flags
+from tinyiborm.commands.flags import TrainingCommand, given, test_flags
 from tinyiborm.commands.sweeps import reproduce, sweep
 from tinyiborm.common import UserError
+from tinyiborm.common.progress import Progress
+from tinyiborm.common.settings import as_typed
 from tinyiborm.experiments.evaluation import describe
+from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.runner import progress_watcher
 from tinyiborm.experiments.runs import Run
+
+HEADLINE_SETTINGS = ("episodes", "steps", "games", "history", "partners", "start_from")
 
 
 class Commands(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # an encoding such as cp1252 has no γ
+        if isinstance(sys.stdout, io.TextIOWrapper):  # An encoding such as cp1252 has no γ.
             sys.stdout.reconfigure(errors="replace")
         return super().main(*args, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         """A user's mistake is a line or two, not a traceback."""
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        UserError.on_command_line = True
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            error.ctx = None  # leaves out the usage text
+            error.ctx = None  # This leaves out the usage text.
             raise
         except UserError as error:
             raise click.ClickException(str(error)) from error
@@ -43,6 +49,7 @@ class Commands(click.Group):
             click.echo(str(error) or "Stopped.", err=True)
             sys.exit(130)
         finally:
+            UserError.on_command_line = False
             signal.signal(signal.SIGTERM, previous)
 
 
@@ -61,6 +68,18 @@ def _scores(source: Any, **options: Any) -> dict[str, Any]:
         return tinyiborm.evaluate(source, watch=progress.show, **options)
 
 
+def _announce(plan: Plan) -> None:
+    """The settings that matter most: the task's, the run's length, and who else plays."""
+    kind, settings = plan.kind, plan.settings
+    chosen = [name for name, spec in kind.settings().items() if settings[name] != spec.default]
+    names = dict.fromkeys(["env", "agents", "view", *chosen, *HEADLINE_SETTINGS])
+    flags = [as_typed(name, settings[name]) for name in names if settings.get(name)]
+    click.echo(f"Training {plan.algo} with {' '.join(flags)} --seed {plan.config.seed}", err=True)
+    click.echo("The run's config.json lists all its settings.", err=True)
+    if caveat := plan.config.caveat(kind):
+        click.echo(f"Warning: {caveat}", err=True)
+
+
 @main.command(cls=TrainingCommand)
 @click.option("--algo", metavar="NAME", help="A method, or module:Class for your own. [iborm]")
 @click.option("--out", metavar="DIR", help="The run folder. [runs/ALGO-1, or the next free one]")
@@ -68,17 +87,17 @@ def _scores(source: Any, **options: Any) -> dict[str, Any]:
 def train(**options: Any) -> None:
     """Train a method, then evaluate it.
 
-    Defaults are in brackets. They follow the task, so `train` prints those in force.
+    Defaults are in brackets. A built-in task may change them: see a run's config.json.
     """
     with Progress() as progress:
-        folder = tinyiborm.train(watch=progress.training, tell=announce, **given(options))
+        folder = tinyiborm.train(watch=progress_watcher(progress), tell=_announce, **given(options))
     click.echo(f"Saved in {folder}", err=True)
     click.echo(describe(Run.open(folder).algo, _scores(folder)))
 
 
 @main.command("eval")
 @click.argument("source")
-@navigation_flags
+@test_flags
 @click.option(
     "--episodes", type=int, help="[navigation 2,000; foraging 1,000; games 200; else 100]"
 )
@@ -91,7 +110,8 @@ def evaluate(source: str, as_json: bool, **options: Any) -> None:
     """Score a policy on unseen tasks.
 
     SOURCE is a run folder, pretrained:iborm, pretrained:iborm-set, pretrained:iborm-vib, or a
-    scripted policy: rank, nearest, random, optimal or sinkhorn.
+    script. Navigation has rank, nearest, random, optimal and sinkhorn. Foraging has top, bottom,
+    left, right, nearest and farthest.
     """
     scores = _scores(source, **given(options))
     click.echo(json.dumps(scores) if as_json else describe(source, scores))
@@ -110,7 +130,7 @@ def plot(runs: tuple[str, ...], out: str) -> None:
 @click.argument("source")
 @click.option("--out", required=True, metavar="FILE", help="A .gif, or a .png of its end.")
 @click.option("--beliefs", is_flag=True, help="Show the classifier's belief about teammates.")
-@navigation_flags
+@test_flags
 def render(source: str, out: str, **options: Any) -> None:
     """Draw one episode. SOURCE is as for eval."""
     tinyiborm.render(source, out, **given(options))

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 import tinyiborm
-from tinyiborm.commands.display import Progress
 from tinyiborm.commands.flags import Several, TrainingCommand, given
 from tinyiborm.common import UserError
+from tinyiborm.common.progress import Progress
 from tinyiborm.envs.outside.recipes import literal
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.studies.reproduction import STUDIES
@@ -66,7 +66,7 @@ def sweep(out: str, **options: Any) -> None:
     warned = {""}
 
     def warn(plan: Plan) -> None:
-        if (caveat := plan.kind.caveat(plan.config.family)) not in warned:
+        if (caveat := plan.config.caveat(plan.kind)) not in warned:
             warned.add(caveat)
             click.echo(f"Warning, for {plan.algo}: {caveat}", err=True)
 

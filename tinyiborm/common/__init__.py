@@ -1,15 +1,30 @@
-"""What every layer shares: these few names, and settings, files, intervals and imports."""
+"""What every floor shares: these few names, settings, files, intervals, imports and progress."""
 
+import re
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
+Watch = Callable[[int, int, str], None]  # told how much is done, of how much, and of what
 
 MAX_SEED = 2**32 - 1
-TRAINING, EVALUATION = 0, 1  # random streams: whatever the seeds, the two never share a task
+# Three random streams. Whatever the seeds, they never share an episode.
+TRAINING, EVALUATION, CURVES = 0, 1, 2
 
 
 class UserError(ValueError):
-    """A problem that the user can put right. The command line prints it without a traceback."""
+    """A problem that the user can put right. The command line prints it without a traceback.
+
+    Its message names settings by their flags. Outside the command line, those read as keywords.
+    """
+
+    on_command_line = False
+
+    def __str__(self) -> str:
+        if self.on_command_line:
+            return super().__str__()
+        flag = r"(?<![^\s(])--([a-z][a-z\d-]*)"
+        return re.sub(flag, lambda found: f"`{found[1].replace('-', '_')}`", super().__str__())

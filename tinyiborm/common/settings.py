@@ -30,7 +30,7 @@ def checked(name: str, value: Any, kind: Any, *allowed: Any) -> Any:
     if kind in (int, float):
         low, high = allowed or (-math.inf, math.inf)
         number = isinstance(value, Integral if kind is int else Real) and type(value) is not bool
-        valid = number and low <= value <= high and abs(value) != math.inf  # false for NaN
+        valid = number and low <= value <= high and abs(value) != math.inf  # A NaN fails too.
         expected = "a whole number" if kind is int else "a number"
         expected += f" from {low:,} to {high:,}" if allowed else ""
     else:
@@ -43,26 +43,32 @@ def checked(name: str, value: Any, kind: Any, *allowed: Any) -> Any:
 
 class Setting(NamedTuple):
     type: type
-    default: Any  # if None, the setting may be left unset
+    default: Any
     about: str
     allowed: tuple[Any, ...]
+    optional: bool  # whether it may be None
 
 
 def _described(owner: type, declared: Field[Any]) -> Setting:
+    """A subclass that gives a setting a plain new default inherits its help and its range."""
     hint = get_type_hints(owner)[declared.name]
-    kind = get_args(hint)[0] if type(None) in get_args(hint) else hint  # int | None is an int
+    optional = type(None) in get_args(hint)
+    kind = get_args(hint)[0] if optional else hint
     if kind not in (bool, int, float, str) or declared.default is MISSING:
         name = f"{owner.__name__}.{declared.name}"
         raise UserError(f"{name} must be a bool, int, float or str, with a default")
-    about, allowed = declared.metadata.get("about", ""), declared.metadata.get("allowed", ())
-    return Setting(kind, declared.default, about, allowed)
+    inherited = (vars(base).get("__dataclass_fields__", {}) for base in owner.__mro__)
+    notes = (each[declared.name].metadata for each in inherited if declared.name in each)
+    note: Any = next(filter(None, notes), {})
+    about, allowed = note.get("about", ""), note.get("allowed", ())
+    return Setting(kind, declared.default, about, allowed, optional or declared.default is None)
 
 
 @dataclass
 class Settings:
     def __post_init__(self) -> None:
         for name, spec in self.settings().items():
-            if (value := getattr(self, name)) is not None or spec.default is not None:
+            if (value := getattr(self, name)) is not None or not spec.optional:
                 setattr(self, name, checked(name, value, spec.type, *spec.allowed))
 
     @classmethod

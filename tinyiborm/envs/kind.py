@@ -1,26 +1,22 @@
-"""A kind of task owns its options, its defaults for learners, its scores and its picture."""
+"""A kind of task needs a name and `make`. It may also bring options, scores, scripts and a film."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from functools import cached_property
+from typing import Any, ClassVar
 
-from tinyiborm.common import Array, UserError
+import numpy as np
+
+from tinyiborm.common import EVALUATION, Array, UserError, Watch
 from tinyiborm.common.settings import Settings, flag, setting
+from tinyiborm.envs.players import Player, Translator
+from tinyiborm.envs.protocol import Policy, Rollout, peek
 from tinyiborm.envs.returns import describe_returns, score_returns
 
 DISCRETE, CONTINUOUS, BOARD_GAME = "discrete actions", "continuous actions", "a board game"
 
 Frame = Array | Callable[[Any], None]  # RGB pixels, or a function that draws on an empty Figure
-Watch = Callable[[int, int, str], None]  # told how much is done, of how much, and of what
-
-
-class Actor(Protocol):
-    """A trained method in the user's own loop. It takes and gives the environment's own forms."""
-
-    def reset(self) -> None: ...
-
-    def __call__(self, observations: Any, infos: Any = None) -> Any: ...
 
 
 def refuse_options(reason: str, **options: Any) -> None:
@@ -31,23 +27,26 @@ def refuse_options(reason: str, **options: Any) -> None:
 
 @dataclass
 class Kind(Settings, ABC):
-    """Its fields are the task's options. A method may ignore none of them.
+    """Its fields are the task's options. A method may ignore none of them."""
 
-    A `player` below is a trained method: it has the `task` that it was handed, and a `policy`.
-    """
-
-    title: ClassVar[str] = ""  # heads its options in --help
+    name: ClassVar[str]
+    rescaled: ClassVar[bool] = True  # False if its features and rewards already suit a network
+    scripts: ClassVar[Mapping[str, Policy]] = {}  # hand-written policies, by name
+    test_episodes = 100
     side_by_side = 50  # test episodes at once
 
     env: str = setting("navigation", "The task.")
 
-    @staticmethod
-    @abstractmethod
-    def is_called(name: str) -> bool: ...
+    @classmethod
+    def is_called(cls, name: str) -> bool:
+        return name == cls.name
 
     @abstractmethod
-    def make(self, needs: str = DISCRETE, authors_view: bool = False) -> Any:
-        """The task to train on. Only navigation has a view from the authors' code."""
+    def make(self, needs: str = DISCRETE) -> Any:
+        """The task to train on, for a method that `needs` this sort of task."""
+
+    def check_new_run(self, task: Any, config: Any) -> None:  # noqa: B027 (most tasks take any)
+        """Refuse a method's settings, if they would do harm on this task."""
 
     def close(self, task: Any) -> None:  # noqa: B027 (most tasks hold nothing)
         """Release what a task from `make` holds."""
@@ -57,29 +56,43 @@ class Kind(Settings, ABC):
             has = "is" if offered == BOARD_GAME else "has"
             raise UserError(f"this method needs {needs}, and {self.env} {has} {offered}")
 
-    def defaults(self, family: str) -> dict[str, Any]:
-        """Settings under which a family of methods, such as "q-learning", learns here."""
-        return {}
+    @cached_property
+    def transition_bytes(self) -> int:
+        """What one learner's step takes up in a replay."""
+        own, behaviour = peek(task := self.make(DISCRETE))
+        self.close(task)
+        return 2 * (own[0, 0].nbytes + behaviour[0, 0].nbytes)
 
-    def caveat(self, family: str) -> str:
-        """What a user should hear before such a run starts, if anything."""
-        return ""
+    def test_task(self, player: Player) -> Any:
+        """The bare task that a player is tested on."""
+        return player.socket.bare
 
     def score(
-        self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
+        self, player: Player, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
-        """Play greedily, on episodes that training never draws."""
+        """Play episodes that training never draws."""
         refuse_options(f"is not an option of {self.env}", **options)
-        episodes = episodes or 100
+        episodes = episodes or self.test_episodes
         return score_returns(player.task, player.policy, episodes, seed, watch, self.side_by_side)
 
     @staticmethod
     def describe(name: str, scores: dict[str, Any]) -> str:
         return describe_returns(name, scores)
 
-    @abstractmethod
-    def film(self, player: Any, seed: int, **options: Any) -> Iterable[Frame]:
-        """One test episode, step by step."""
+    def picture(self, player: Player) -> Frame:
+        """The present moment of the task's first episode."""
+        if not hasattr(player.socket, "render"):
+            raise UserError(f"{self.env} doesn't draw itself: it has no render()")
+        return player.socket.render()
 
-    @abstractmethod
-    def actor(self, player: Any) -> Actor: ...
+    def film(self, player: Player, seed: int, **options: Any) -> Iterator[Frame]:
+        """One test episode, step by step."""
+        refuse_options("is for navigation only", **options)
+        player.task.reset(np.random.default_rng([seed, EVALUATION]), 1)
+        yield self.picture(player)
+        for _ in Rollout(player.task, 1).play(player.policy):
+            yield self.picture(player)
+
+    def translator(self, player: Player) -> Translator:
+        """For `tinyiborm.policy`."""
+        return Translator()

@@ -34,6 +34,8 @@ def _scores(rollouts: list[Rollout], names: list[str] | None) -> dict[str, Any]:
     }
     if names:
         scores["agent_returns"] = dict(zip(names, returns.mean(0).tolist(), strict=True))
+    if rollouts[0].seats is not None:
+        scores["own_return"] = float(np.concatenate([r.own_returns() for r in rollouts]).mean())
     if any(rollout.winnable for rollout in rollouts):
         scores["success_rate"] = float(success.mean())
         scores["success_interval"] = wilson_interval(int(success.sum()), len(success))

@@ -1,43 +1,113 @@
-"""Scores a run or a scripted policy. How is up to its kind of task."""
+"""Scores a run or a script, alone or with partners. How is up to its kind of task."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from html import escape
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from tinyiborm.common import MAX_SEED, UserError
-from tinyiborm.common.settings import checked
-from tinyiborm.envs import find_kind
-from tinyiborm.envs.kind import Kind, Watch
-from tinyiborm.envs.navigation.kind import NavigationKind
-from tinyiborm.envs.navigation.scripted import SCRIPTED
-from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.runs import Trained, load, refuse_run_file
+import numpy as np
 
-MAX_EPISODES = 100_000
+from tinyiborm.common import EVALUATION, MAX_SEED, UserError, Watch
+from tinyiborm.common.settings import checked
+from tinyiborm.envs import KINDS, find_kind
+from tinyiborm.envs.kind import Kind, refuse_options
+from tinyiborm.envs.partners import Partner
+from tinyiborm.envs.players import Script
+from tinyiborm.experiments.guests import Guest, as_text, find_guests, met_by
+from tinyiborm.experiments.plans import Plan, partner_for
+from tinyiborm.experiments.runs import refuse_run_file
+from tinyiborm.experiments.trained import Trained, load
+from tinyiborm.methods.base import MAX_TEST_EPISODES
+
+PARTNER_COLUMNS = {"success_rate": ".1%", "team_return": "#.3g", "own_return": "#.3g"}
+NOTEBOOK_COLUMNS = PARTNER_COLUMNS | {"win_rate": ".1%", "steps_over_optimal": ".2f"}
+
+
+@dataclass
+class Sitting:
+    """A player at its task, and the partners that it is to meet."""
+
+    kind: Kind
+    player: Any
+    partners: list[Partner]
+    seen: set[str]  # the names of those partners that it has trained with
+    about: dict[str, Any]  # how its training went
+
+
+def _script(name: str, task: Any, env: str | None) -> tuple[Kind, Script]:
+    env = env or "navigation"
+    if task is not None or name not in find_kind(env).scripts:
+        raise UserError(f"the script {name} doesn't play {env}: name its task with --env")
+    kind = find_kind(env)(env)
+    return kind, Script(kind.scripts[name], kind.make())
+
+
+def _about(trained: Trained) -> dict[str, Any]:
+    method, settings = trained.method, trained.plan.settings
+    about = {
+        "finished": method.done >= method.total and not trained.diverged,
+        "diverged": trained.diverged,
+        "trained": {"done": int(method.done), "total": method.total, "unit": method.unit},
+    }
+    about |= {"sampled": True} if method.samples else {}
+    return about | ({"hindsight": settings["hindsight"]} if "hindsight" in settings else {})
 
 
 @contextmanager
 def open_player(
-    source: str | Path, task: Any = None, plan: Plan | None = None
-) -> Iterator[tuple[Kind, Any, dict[str, Any]]]:
-    """The kind of task, who plays it, and how far that one's training got."""
-    if source in SCRIPTED:
-        if task is not None:
-            raise UserError(f"the scripted policy {source} plays navigation only")
-        yield NavigationKind(), source, {}
-        return
-    if ":" not in str(source) and not Path(source).exists():
-        raise UserError(f"no run at {source}, nor is it one of {', '.join(SCRIPTED)}")
-    with Trained.open(source, task, plan) as trained:
-        method, settings = trained.method, trained.plan.settings
-        about = {
-            "finished": method.done >= method.total and not trained.diverged,
-            "diverged": trained.diverged,
-            "trained": {"done": int(method.done), "total": method.total, "unit": method.unit},
-        }
-        hindsight = {"hindsight": settings["hindsight"]} if "hindsight" in settings else {}
-        yield trained.plan.kind, method, about | hindsight
+    source: str | Path,
+    seed: int,
+    task: Any = None,
+    plan: Plan | None = None,
+    partners: Any = None,
+    env: str | None = None,
+) -> Iterator[Sitting]:
+    """Without `partners`, a run meets its test partners, or else those that it trained with."""
+    checked("seed", seed, int, 0, MAX_SEED)
+    scripts = dict.fromkeys(name for kind in KINDS for name in kind.scripts)
+    functions, guests, about = dict(plan.functions) if plan else {}, [], {}
+    player: Any
+    with ExitStack() as closing:
+        if source in scripts:
+            kind, player = _script(str(source), task, env)
+        elif ":" not in str(source) and not Path(source).exists():
+            raise UserError(f"no run at {source}, nor is it a script: {', '.join(scripts)}")
+        else:
+            trained = closing.enter_context(Trained.open(source, task, plan))
+            kind, player, about = trained.plan.kind, trained.method, _about(trained)
+            if env not in (None, kind.env):
+                raise UserError(f"the run was trained on {kind.env}, not on {env}")
+            if partners is None:
+                trained.plan.gather(trained.run.folder)
+                guests = trained.plan.guests(test=True)
+        if partners is not None:
+            guests = find_guests(as_text(partners, functions), kind.scripts)
+        met = met_by(Guest.of_run(source)) if guests and about else set()
+        player.rng = np.random.default_rng([seed, EVALUATION, MAX_SEED])
+        yield Sitting(
+            kind,
+            player,
+            partners=[partner_for(guest, kind, functions) for guest in guests],
+            seen={guest.name for guest in guests if guest.marks() & met},
+            about=about,
+        )
+
+
+class Scores(dict):
+    """What `eval --json` prints. A notebook shows it as a table."""
+
+    def _repr_html_(self) -> str:
+        rows = {"this policy": self, **self.get("baselines", {})}
+        rows |= {_with(name, found): found for name, found in self.get("partners", {}).items()}
+        forms = NOTEBOOK_COLUMNS | ({} if "team_return" in self else {"mean_return": "#.3g"})
+        table = _cells(rows, forms | {"mean_steps": ".1f"})
+        lines = ("".join(f"<td>{escape(cell)}</td>" for cell in row) for row in table)
+        title = f"{self['episodes']:,} test episodes of {self['env']}."
+        caption = escape(" ".join([title, *_notes(self)]))
+        return f"<table><caption>{caption}</caption><tr>{'</tr><tr>'.join(lines)}</tr></table>"
 
 
 def evaluate(
@@ -49,33 +119,89 @@ def evaluate(
     task: Any = None,
     watch: Watch = lambda done, total, unit: None,
     plan: Plan | None = None,
+    partners: Any = None,
+    env: str | None = None,
     **options: Any,
-) -> dict[str, Any]:
-    """Act greedily on tasks that training never draws, and return what `eval --json` prints.
+) -> Scores:
+    """Play episodes that training never draws, and return what `eval --json` prints.
 
-    `source` is a run folder, pretrained:NAME or a scripted policy's name. `options` are those of
-    navigation, and `tasks`. `task` is for a run on a task object of your own. A caller that holds
-    the run's `plan` may pass it, so that nothing is looked up by name.
+    `source` is a run folder, pretrained:NAME, or a script of the task `env`. `options` are those
+    of navigation, and `tasks`. `task` is for a run on a task object of your own. A caller that
+    holds the run's `plan` may pass it, so that nothing is looked up by name.
     """
-    checked("seed", seed, int, 0, MAX_SEED)
     if episodes is not None:
-        checked("episodes", episodes, int, 1, MAX_EPISODES)
+        checked("episodes", episodes, int, 1, MAX_TEST_EPISODES)
     if trace:
         refuse_run_file(Path(trace))
     rival = load(opponent) if opponent and Path(opponent, "config.json").exists() else opponent
-    with open_player(source, task, plan) as (kind, player, about):
-        scores = kind.score(player, episodes, seed, watch, trace=trace, opponent=rival, **options)
-    return {"env": kind.env} | scores | about | ({"opponent": str(opponent)} if opponent else {})
+    with open_player(source, seed, task, plan, partners, env) as sitting:
+        kind, player = sitting.kind, sitting.player
+        if not hasattr(player, "match"):
+            refuse_options("is for board games only", opponent=opponent)
+        if len(sitting.partners) > 1:
+            refuse_options("records the episodes with one partner, not several", trace=trace)
+        if sitting.about and not options.get("tasks"):
+            episodes = episodes or player.config.test_episodes
+        first_draws = player.rng.bit_generator.state
+
+        def score(*seated: Partner) -> dict[str, Any]:
+            player.socket.seat(seated)
+            player.rng.bit_generator.state = first_draws
+            return kind.score(player, episodes, seed, watch, trace=trace, opponent=rival, **options)
+
+        each = {partner.name: score(partner) for partner in sitting.partners}
+        scores = Scores({"env": kind.env} | (_mean(list(each.values())) if each else score()))
+    if each:
+        scores["partners"] = {name: each[name] | {"seen": name in sitting.seen} for name in each}
+    scores.update(sitting.about | ({"opponent": str(opponent)} if opponent else {}))
+    return scores
+
+
+def _mean(parts: list[Any]) -> Any:
+    """Of scores with the same form, number by number. That keeps an interval on the safe side."""
+    known = [part for part in parts if part is not None]
+    if all(part == parts[0] for part in parts) or isinstance(known[0], str | bool):
+        return parts[0]
+    if isinstance(known[0], dict):
+        names = dict.fromkeys(name for part in known for name in part)
+        # A task may mention success only when it comes.
+        missing = {"success_rate": 0.0}
+        return {name: _mean([(missing | part).get(name) for part in known]) for name in names}
+    if isinstance(known[0], list):
+        return [_mean(list(column)) for column in zip(*known, strict=True)]
+    return fmean(known)
+
+
+def _with(partner: str, scores: dict[str, Any]) -> str:
+    return f"with {partner} ({'a training partner' if scores['seen'] else 'unseen'})"
+
+
+def _cells(rows: dict[str, Any], forms: dict[str, str]) -> list[list[str]]:
+    """A header, and a row of text for each set of scores, which ends in its label."""
+    columns = [name for name in forms if any(name in found for found in rows.values())]
+    table = [[*(name.replace("_", " ") for name in columns), ""]]
+    for label, found in rows.items():
+        cells = ("-" if found.get(k) is None else format(found[k], forms[k]) for k in columns)
+        table.append([*cells, label])
+    return table
+
+
+def _notes(scores: dict[str, Any]) -> list[str]:
+    notes = ["Its actions are sampled, from a seeded generator."] * ("sampled" in scores)
+    if not scores.get("finished", True):
+        how = "diverged after" if scores["diverged"] else "is unfinished: it has done"
+        so_far = "{done:,} of {total:,} {unit}".format(**scores["trained"])
+        notes.append(f"This run {how} {so_far}. These are the scores of its last checkpoint.")
+    return notes
 
 
 def describe(name: str, scores: dict[str, Any]) -> str:
     """What `eval` prints."""
-    text = find_kind(scores["env"]).describe(name, scores)
+    lines = find_kind(scores["env"]).describe(name, scores).split("\n")
     if "hindsight" in scores:
-        title, _, table = text.partition("\n")
-        text = f"{title}; trained with{'' if scores['hindsight'] else 'out'} hindsight\n{table}"
-    if not scores.get("finished", True):
-        how = "diverged" if scores["diverged"] else "is unfinished: it was stopped"
-        so_far = "{done:,} of {total:,} {unit}".format(**scores["trained"])
-        text += f"\nThis run {how} after {so_far}. These are the scores of its last checkpoint."
-    return text
+        lines[0] += f"; trained with{'' if scores['hindsight'] else 'out'} hindsight"
+    if partners := scores.get("partners"):
+        lines.append(f"{name} took one seat. Those scores are its mean over these partners:")
+        table = _cells({_with(*item): item[1] for item in partners.items()}, PARTNER_COLUMNS)
+        lines += ["  ".join([*(f"{cell:>12}" for cell in row[:-1]), row[-1]]) for row in table]
+    return "\n".join(lines + _notes(scores))

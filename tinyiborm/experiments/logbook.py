@@ -1,19 +1,25 @@
 """Drives a method's loop: logs each row, checkpoints, and stops cleanly."""
 
+import _thread
 import math
 import os
+import signal
+import sys
+import threading
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 from tinyiborm.common import UserError
 from tinyiborm.common.files import naming
 from tinyiborm.engine.children import WorkerDied
+from tinyiborm.engine.state import restore, snapshot
+from tinyiborm.experiments.curve import CurveTester
 from tinyiborm.experiments.runs import CHECKPOINT, METRICS, Run
-from tinyiborm.experiments.stopping import stop_requests
 from tinyiborm.methods.base import Method, Row
 
-CHECKPOINT_SECONDS = 2.0  # leaves a round of the slowest method room within the promised 10
+CHECKPOINT_SECONDS = 2.0  # With a slow round on top, checkpoints are under 10 seconds apart.
+GRACE_SECONDS = 1.5  # After Ctrl-C, the present round has this long to finish.
 
 Watcher = Callable[[Method, Row], None]
 
@@ -22,54 +28,84 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C or SIGTERM arrived, and the run can be resumed."""
 
 
+def _interrupt_again() -> None:
+    if sys.platform == "win32":
+        _thread.interrupt_main()
+    else:  # A real signal also wakes an environment that is asleep.
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+
+
+@contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    """The first signal only sets the event. A second, or the end of the grace, interrupts."""
+    requested, timer = threading.Event(), threading.Timer(GRACE_SECONDS, _interrupt_again)
+
+    def handle(*_: object) -> None:
+        if requested.is_set():
+            raise KeyboardInterrupt
+        requested.set()
+        timer.start()
+
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    previous = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield requested
+    finally:
+        timer.cancel()
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
 class Logbook:
     """Keeps metrics.csv and the checkpoint in step. It starts from the checkpoint, if any."""
 
-    def __init__(self, run: Run, method: Method) -> None:
-        self.run, self.method, self.path = run, method, run.folder / METRICS
+    def __init__(self, run: Run, method: Method, tester: CurveTester) -> None:
+        self.run, self.method, self.tester, self.path = run, method, tester, run.folder / METRICS
         self.size, seconds = 0, 0.0
         logged = self.path.stat().st_size if self.path.exists() else 0
         if logged or (run.folder / CHECKPOINT).exists():
             arrays = run.restore(method)
             self.size, seconds = int(arrays["metrics_bytes"]), float(arrays["seconds"])
+            restore(tester, snapshot(tester, "curve") | arrays, "curve")
         if logged < self.size:
             raise UserError(f"{self.path} is cut off: it holds less than the checkpoint has seen")
         self.columns = list(run.metrics()) if self.size else []
         self.started = time.monotonic() - seconds
 
-    def log(self, row: Row) -> None:
-        line = {
-            self.method.unit: self.method.done,
-            **row,
-            "seconds": time.monotonic() - self.started,
-        }
+    def log(self, row: Row) -> Row:
+        """Returns the row with its test scores."""
+        method, row = self.method, row | self.tester.after_round(self.method, row)
+        line = {method.unit: method.done, **row, "seconds": time.monotonic() - self.started}
         header = "" if self.columns else ",".join(line) + "\n"
         self.columns = self.columns or list(line)
         values = (line.get(name, math.nan) for name in self.columns)
         cells = ("" if math.isnan(value) else f"{value:.10g}" for value in values)
         with naming(self.path), open(self.path, "ab") as file:
             self.size += file.write(f"{header}{','.join(cells)}\n".encode())
+        return row
 
     def checkpoint(self, diverged: bool = False) -> None:
         with naming(self.path), open(self.path, "ab") as file:
-            file.truncate(self.size)  # on resuming, later rows are about to be played again
+            file.truncate(self.size)  # On resuming, later rows are about to be played again.
             os.fsync(file.fileno())
         self.saved_at = time.monotonic()
-        self.run.save(self.method, self.size, self.saved_at - self.started, diverged)
+        log = {"metrics_bytes": self.size, "seconds": self.saved_at - self.started}
+        self.run.save(self.method, log | {"diverged": diverged, "curve": self.tester})
 
-    def drive(self, watch: Watcher | None) -> None:
+    def drive(self, watch: Watcher) -> None:
         go_on = f"Go on with --resume --out {self.run.folder}"
+        if not UserError.on_command_line:
+            go_on = f"Go on with train(out={str(self.run.folder)!r}, resume=True)"
         try:
             with stop_requests() as stop, closing(self.method.train()) as rows:
                 self.checkpoint()
                 for row in rows:
-                    self.log(row)
-                    if watch:
-                        watch(self.method, row)
+                    watch(self.method, self.log(row))
                     if stop.is_set():
                         break
                     if time.monotonic() - self.saved_at > CHECKPOINT_SECONDS:
-                        with suppress(PermissionError):  # on Windows, while a reader holds it open
+                        with suppress(PermissionError):  # Windows refuses while it is being read.
                             self.checkpoint()
                 self.checkpoint()
         except WorkerDied as error:

@@ -1,18 +1,41 @@
-"""Reads run folders of format 1 as if they had today's format. Their files are left as they are."""
+"""Reads run folders of formats 1 and 2 as if they had today's. Their files are left as they are."""
 
 import re
 from typing import Any
 
 from tinyiborm.common import Arrays
 from tinyiborm.engine.optim import Adam
+from tinyiborm.methods.dqn import TD_WEIGHT, Dqn
+from tinyiborm.methods.smadqn import Smadqn
+
+SMADQN_ONLY = ("hindsight", "lambda1")  # Up to format 2, every Q-learner had these settings.
+Q_LEARNING_IN_FORMAT_1 = {
+    "steps": None,
+    "double": False,
+    "epsilon": 0.0,
+    "exploration": 0.0,
+    "reward_scale": 1.0,
+    "hindsight": True,
+}
 
 
-def current_settings(algo: str, own_task: bool, old: dict[str, Any]) -> dict[str, Any]:
+def current_settings(record: dict[str, Any]) -> dict[str, Any]:
+    """The settings of a config.json."""
+    settings = dict(record["settings"])
+    if record["format"] == 1:
+        settings = _from_format_1(record["algo"], record["own_task"], settings)
+    if record["algo"] in ("dqn", "vdn", "qmix"):
+        settings = {name: value for name, value in settings.items() if name not in SMADQN_ONLY}
+    return settings
+
+
+def _from_format_1(algo: str, own_task: bool, old: dict[str, Any]) -> dict[str, Any]:
     """Format 1 listed options that the run's task didn't have, and both lengths for A2C."""
-    settings, navigates = dict(old), old.get("env", "navigation") == "navigation"
+    settings = (Q_LEARNING_IN_FORMAT_1 if "preset" in old else {}) | old
+    navigates = old.get("env", "navigation") == "navigation"
     if "steps" in old and "episodes" in old:
         settings["steps" if navigates else "episodes"] = None
-    if algo == "iborm-set":  # it shaped by d², and each agent took its own best target
+    if algo == "iborm-set":  # It had a cost for d², and each agent took its own best target.
         settings |= {"shaping_power": 2, "keep_bonus": 0, "sharpness": 1, "rounding": False}
     if own_task or not navigates:
         for name in ("agents", "strangers", "distractors"):
@@ -20,9 +43,14 @@ def current_settings(algo: str, own_task: bool, old: dict[str, Any]) -> dict[str
     if own_task:
         settings.pop("env", None)
         settings["time_limit"] = 10**9
-    elif not navigates and "steps" in old:  # a Gymnasium task
+    elif not navigates and "steps" in old:  # It is a Gymnasium task, whose masks were ignored.
         settings["masks"] = False
     return settings
+
+
+def retired(format_: int, config_type: Any) -> set[str]:
+    """The recorded settings that a user's own subclass of a Q-learner no longer has."""
+    return set(SMADQN_ONLY) - config_type.settings().keys() if format_ < 3 else set()
 
 
 def current_arrays(old: Arrays) -> Arrays:
@@ -38,3 +66,16 @@ def current_arrays(old: Arrays) -> Arrays:
             name, array = f"{owner}/{letter}/{network}", factor * array
         arrays[name.replace("bottleneck/critics/", "estimators/")] = array
     return arrays
+
+
+def for_plain_q_learning(arrays: Arrays, method: Any, recorded: dict[str, Any]) -> Arrays:
+    """Up to format 2, `Dqn` kept behaviour in its replay, and weighed its loss by λ1."""
+    if "format" in arrays or not isinstance(method, Dqn) or isinstance(method, Smadqn):
+        return arrays
+    ratio = TD_WEIGHT / (recorded.get("lambda1") or TD_WEIGHT)
+    factors = {"optimizer/m": ratio, "optimizer/v": ratio**2, "optimizer/mean_square": ratio**2}
+    return {
+        name: factors[folder] * array if (folder := name.rpartition("/")[0]) in factors else array
+        for name, array in arrays.items()
+        if not re.fullmatch("replay/columns/(.*behaviour|teammate_actions)", name)
+    }

@@ -1,19 +1,31 @@
 """`train`: starts a run in a folder, or takes one up again."""
 
+import math
+from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import count
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from tinyiborm.common import UserError
 from tinyiborm.common.files import locked
+from tinyiborm.common.progress import Progress
 from tinyiborm.common.settings import as_typed, flag
+from tinyiborm.experiments.curve import CurveTester
 from tinyiborm.experiments.logbook import Logbook, Watcher
 from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.runs import CHECKPOINT, FILES, PRETRAINED, Run
+from tinyiborm.experiments.runs import CHECKPOINT, FILES, PARTNERS, PRETRAINED, Run
+from tinyiborm.methods.base import Method, Row
+
+HEADLINES = {
+    "success": "  training success {:.1%}",
+    "team_return": "  training return {:.3g}",
+    "score_vs_rollouts": "  score {:.1%}",
+}
 
 
 class Diverged(UserError):
@@ -28,10 +40,12 @@ def _plan_to_resume(out: str | Path | None, algo: str | None, task: Any, **given
         raise UserError(f"{out} has no replay or optimiser, and can't be resumed")
     if task is not None and not run.own_task:
         raise UserError(f"{out} was not started on a task of your own")
-    plan = run.plan(task)
+    plan = Plan.of(run, task)
     saved = {"algo": plan.algo} | plan.settings
-    if "env_arg" in given and "env_arg" in saved:  # which can be written in several ways
-        given["env_arg"] = Plan.exact(plan.algo, task, plan.settings | given).settings["env_arg"]
+    # Some settings can be written in several ways, so compare them in the form that a plan keeps.
+    asked = Plan.exact(plan.algo, task, plan.settings | {k: given[k] for k in given if k in saved})
+    given = {name: asked.settings.get(name, value) for name, value in given.items()}
+    plan.functions = asked.functions
     for name, value in ({"algo": algo or plan.algo} | given).items():
         if value != (was := saved.get(name)):
             how = f"no {flag(name)}" if was in (None, "") else as_typed(name, was)
@@ -49,44 +63,66 @@ def _claim_folder(algo: str) -> Path:
     return folder
 
 
+def progress_watcher(progress: Progress) -> Watcher:
+    recent: deque[float] = deque(maxlen=30)
+
+    def watch(method: Method, row: Row) -> None:
+        name = next((name for name in HEADLINES if name in row), "")
+        if not math.isnan(row.get(name, math.nan)):
+            recent.append(row[name])
+        note = HEADLINES[name].format(fmean(recent)) if recent else ""
+        progress.show(method.done, method.total, method.unit, note)
+
+    return watch
+
+
+def _start_folder(folder: Path, plan: Plan) -> Run:
+    if any((folder / name).exists() for name in FILES if name != PARTNERS):
+        raise UserError(f"{folder} holds a run: add --resume, or choose another --out")
+    if (company := plan.gather()).pools or company.met:
+        company.save(folder)
+    run = Run(folder, plan.algo, plan.settings, plan.own_task)
+    run.write_config()
+    return run
+
+
+def _keep_last_good_round(run: Run, plan: Plan, failed_after: int) -> None:
+    again = plan.build(fresh=False)
+    with closing(CurveTester(plan)) as tester:
+        Logbook(run, again, tester).keep_last_good_round(failed_after)
+    plan.close(again)
+
+
 def carry_out(
     plan: Plan,
     out: str | Path | None,
-    resume: bool = False,
-    watch: Watcher | None = None,
+    resume: bool,
+    watch: Watcher,
     tell: Callable[[Plan], None] | None = None,
 ) -> Path:
     """Train to the end of the plan. Bad settings and bad tasks fail before anything is written."""
+    plan.gather(Path(out) if out and resume else None)
     method = plan.build(fresh=not (resume and Path(out or "", CHECKPOINT).exists()))
-    try:
-        run = Run(
-            Path(out) if out else _claim_folder(plan.algo), plan.algo, plan.settings, plan.own_task
-        )
-        run.folder.mkdir(parents=True, exist_ok=True)
-        with locked(run.folder), np.errstate(all="ignore"):  # NaN is reported once, below
-            if not resume:
-                if any((run.folder / name).exists() for name in FILES):
-                    raise UserError(
-                        f"{run.folder} holds a run: add --resume, or choose another --out"
-                    )
-                run.write_config()
-            logbook = Logbook(run, method)
-            if method.done < method.total:
-                if tell:
-                    tell(plan)
-                try:
-                    logbook.drive(watch)
-                except FloatingPointError as error:
-                    Logbook(run, plan.method_type(plan.config, method.task)).keep_last_good_round(
-                        method.done
-                    )
-                    raise Diverged(
-                        f"{error} after {method.done} {method.unit}; {run.folder} keeps its last "
-                        "good checkpoint. Try a lower --learning-rate"
-                    ) from error
-    finally:
-        plan.kind.close(method.task)
-    return run.folder
+    with ExitStack() as held, np.errstate(all="ignore"):  # A NaN is reported once, as `Diverged`.
+        held.callback(plan.close, method)
+        folder = Path(out) if out else _claim_folder(plan.algo)
+        folder.mkdir(parents=True, exist_ok=True)
+        held.enter_context(locked(folder))
+        run = Run.open(folder) if resume else _start_folder(folder, plan)
+        logbook = Logbook(run, method, held.enter_context(closing(CurveTester(plan))))
+        if method.done >= method.total:
+            return folder
+        if tell:
+            tell(plan)
+        try:
+            logbook.drive(watch)
+        except FloatingPointError as error:
+            _keep_last_good_round(run, plan, method.done)
+            raise Diverged(
+                f"{error} after {method.done} {method.unit}; {folder} keeps its last "
+                "good checkpoint. Try a lower --learning-rate"
+            ) from error
+    return folder
 
 
 def train(
@@ -101,10 +137,12 @@ def train(
     """Train a method (IBORM by default) into a run folder, and return the folder.
 
     `settings` are the command's flags. `task` is a task object of your own, in place of `env`.
-    `tell(plan)` is called before training, and `watch(method, row)` with each new row of metrics.
+    Without `out`, the folder is a new one under runs/. `tell(plan)` is called before training.
+    `watch(method, row)` gets each new row of metrics; by default, it shows a progress bar.
     """
     if resume:
         plan = _plan_to_resume(out, algo, task, **settings)
     else:
-        plan = Plan.make(algo or "iborm", task, **settings)
-    return carry_out(plan, out, resume, watch, tell)
+        plan = Plan.make(algo, task, **settings)
+    with Progress(in_logs=False) as progress:
+        return carry_out(plan, out, resume, watch or progress_watcher(progress), tell)

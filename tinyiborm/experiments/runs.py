@@ -2,7 +2,7 @@
 
 import csv
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +10,35 @@ import numpy as np
 
 from tinyiborm.common import Arrays, UserError
 from tinyiborm.common.files import read_arrays, write_arrays, write_json
-from tinyiborm.common.imports import refuse_code_inside
 from tinyiborm.engine.state import restore, snapshot
-from tinyiborm.envs.kind import Actor
-from tinyiborm.envs.outside.gate import Gate
-from tinyiborm.experiments.migrations import current_arrays, current_settings
-from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
+from tinyiborm.experiments import migrations
 from tinyiborm.methods.base import Method
 
-FORMAT = 2
-FILES = CONFIG, METRICS, CHECKPOINT = "config.json", "metrics.csv", "checkpoint.npz"
+FORMAT = 3
+CONFIG, METRICS, CHECKPOINT = "config.json", "metrics.csv", "checkpoint.npz"
+PARTNERS = "partners.npz"
+FILES = PARTNERS, CONFIG, METRICS, CHECKPOINT  # in the order in which they are first written
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
+FOR_TRAINING_ONLY = ("replay/", "optimizer/", "optimizers/", "expert_moves/", "own_moves/")
 
 
 @dataclass
 class Run:
-    """What a folder records, which is names and never code."""
+    """What a folder's config.json records, which is names and never code."""
 
     folder: Path
     algo: str
-    settings: dict[str, Any]  # the task's options and the method's settings
-    own_task: bool = False  # trained on a task object of the user's, which isn't saved
+    settings: dict[str, Any]  # the task's options and the method's settings, in today's form
+    own_task: bool = False  # It was trained on a task object of the user's, which isn't saved.
+    format: int = FORMAT
+    recorded: dict[str, Any] = field(default_factory=dict)  # the settings in that format's form
+
+    @classmethod
+    def parse(cls, folder: Path, record: dict[str, Any]) -> "Run":
+        if record["format"] > FORMAT:
+            raise UserError(f"its format {record['format']} is newer: upgrade tinyiborm")
+        algo, settings = str(record["algo"]), migrations.current_settings(record)
+        return cls(folder, algo, settings, record["own_task"], record["format"], record["settings"])
 
     @classmethod
     def open(cls, source: str | Path) -> "Run":
@@ -45,70 +53,39 @@ class Run:
         if not path.is_file():
             raise UserError(f"no run at {folder}: {CONFIG} is missing")
         try:
-            saved = json.loads(path.read_bytes())
-            if saved["format"] > FORMAT:
-                raise UserError(f"its format {saved['format']} is newer: upgrade tinyiborm")
-            algo, settings, own_task = (
-                str(saved["algo"]),
-                dict(saved["settings"]),
-                saved["own_task"],
-            )
-            if saved["format"] == 1:
-                settings = current_settings(algo, own_task, settings)
-            return cls(folder, algo, settings, own_task)
+            return cls.parse(folder, json.loads(path.read_bytes()))
         except UserError as error:
             raise UserError(f"{path}: {error}") from error
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} is cut off or damaged ({error})") from error
 
+    def record(self) -> dict[str, Any]:
+        about = {"format": self.format, "algo": self.algo, "own_task": self.own_task}
+        return about | {"settings": self.recorded or self.settings}
+
     def write_config(self) -> None:
-        about = {"format": FORMAT, "algo": self.algo, "own_task": self.own_task}
-        write_json(self.folder / CONFIG, about | {"settings": self.settings})
+        write_json(self.folder / CONFIG, self.record())
 
-    def plan(self, task: Any = None) -> Plan:
-        """Finds the method and the task by their names. A `task` takes the recorded one's place."""
-        if self.own_task and task is None:
-            raise UserError(f"{self.folder} was trained on a task of your own: pass it as task=")
-        settings = self.settings
-        if task is not None and not self.own_task:
-            settings = {k: v for k, v in settings.items() if k not in TASK_OPTIONS}
-        around = self.folder.resolve().parent
-        swept = (around / "results.csv").exists() and (self.folder / "result.json").exists()
-        shared = around if swept or (around / ".lock").exists() else self.folder
-        try:
-            for name in (self.algo, str(settings.get("env", ""))):
-                refuse_code_inside(shared, name)
-            return Plan.exact(self.algo, task, settings)
-        except UserError as error:
-            raise UserError(f"{self.folder / CONFIG}: {error}") from error
-
-    def save(
-        self, method: Method, metrics_bytes: int, seconds: float, diverged: bool = False
-    ) -> None:
-        arrays = snapshot(method) | (method.task.state() if isinstance(method.task, Gate) else {})
+    def save(self, method: Method, log: dict[str, Any]) -> None:
+        """`log` is what the logbook needs to go on from here."""
+        arrays = state_of(method)
         if not all(np.isfinite(a).all() for a in arrays.values() if a.dtype.kind == "f"):
             raise FloatingPointError("the weights became NaN or infinite")
-        log = {"metrics_bytes": metrics_bytes, "seconds": seconds, "diverged": diverged}
-        write_arrays(self.folder / CHECKPOINT, arrays | snapshot(log))
+        write_arrays(self.folder / CHECKPOINT, arrays | snapshot(log | {"format": FORMAT}))
+
+    def checkpoint(self) -> Arrays:
+        if not (self.folder / CHECKPOINT).is_file():
+            raise UserError(f"the run at {self.folder} has no {CHECKPOINT}")
+        return migrations.current_arrays(read_arrays(self.folder / CHECKPOINT))
 
     def restore(self, method: Method) -> Arrays:
         """Put the checkpoint into `method`. A shipped model comes without replay and Adam."""
-        path = self.folder / CHECKPOINT
-        if not path.is_file():
-            raise UserError(f"the run at {self.folder} has no {CHECKPOINT}")
-        arrays = current_arrays(read_arrays(path))
-        if outside := isinstance(method.task, Gate):
-            method.task.restore(arrays)
+        arrays = migrations.for_plain_q_learning(self.checkpoint(), method, self.recorded)
         try:
-            shipped = self.folder.parent == PRETRAINED
-            restore(method, snapshot(method) | arrays if shipped else arrays)
+            put_state(method, arrays, whole=self.folder.parent != PRETRAINED)
         except (KeyError, ValueError) as error:
-            if outside and isinstance(error, ValueError) and "task/sizes" not in arrays:
-                sizes = method.task.sizes()
-                raise UserError(
-                    f"the run's task had other sizes than this one's {sizes}"
-                ) from error
-            raise UserError(f"{path} doesn't fit its {CONFIG} ({error})") from error
+            path = self.folder / CHECKPOINT
+            raise UserError(f"{path} doesn't fit its {CONFIG} or this task: {error}") from error
         return arrays
 
     def metrics(self) -> Arrays:
@@ -122,41 +99,19 @@ class Run:
             raise UserError(f"{path} has no rows yet, or is damaged") from error
 
 
-@dataclass
-class Trained:
-    """A run, brought back to life. Leaving its `with` block closes the task's environments."""
-
-    plan: Plan
-    method: Method
-    diverged: bool
-
-    @classmethod
-    def open(cls, source: str | Path, task: Any = None, plan: Plan | None = None) -> "Trained":
-        run = Run.open(source)
-        plan = plan or run.plan(task)
-        method = plan.build(fresh=False)
-        return cls(plan, method, bool(run.restore(method).get("diverged", False)))
-
-    def __enter__(self) -> "Trained":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.plan.kind.close(self.method.task)
+def state_of(method: Method) -> Arrays:
+    return snapshot(method) | method.handed.state()
 
 
-def load(source: str | Path, task: Any = None) -> Any:
-    """The trained method of a run folder, or of pretrained:NAME."""
-    return Trained.open(source, task).method
+def put_state(method: Method, arrays: Arrays, whole: bool = True) -> None:
+    """Unless the state is `whole`, what `arrays` lacks stays as it is."""
+    method.handed.restore(arrays)
+    restore(method, arrays if whole else snapshot(method) | arrays)
 
 
-def policy(source: str | Path, task: Any = None) -> Actor:
-    """A run's greedy policy, for a loop of your own.
-
-    Call `act.reset()` at the start of an episode, and then `act(observations)` for each step's
-    actions. Both are in the environment's own form.
-    """
-    with Trained.open(source, task) as trained:
-        return trained.plan.kind.actor(trained.method)
+def for_playing(arrays: Arrays) -> Arrays:
+    """The part of a state that a policy needs."""
+    return {name: array for name, array in arrays.items() if not name.startswith(FOR_TRAINING_ONLY)}
 
 
 def refuse_run_file(path: Path) -> None:

@@ -1,7 +1,6 @@
 """One whole update as test vectors, and the comparison of a port's answers with them."""
 
 from copy import deepcopy
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +14,13 @@ from tinyiborm.engine.mine import Mine, negatives_order
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import one_hot
 from tinyiborm.engine.optim import Adam
-from tinyiborm.envs.protocol import Rollout, stack
-from tinyiborm.experiments.runs import Trained, refuse_run_file
+from tinyiborm.envs.protocol import Rollout, by_learner, stack
+from tinyiborm.experiments.runs import refuse_run_file
+from tinyiborm.experiments.trained import Trained
 from tinyiborm.methods import METHODS
 from tinyiborm.methods.base import Method
-from tinyiborm.methods.iborm import Iborm
+from tinyiborm.methods.dqn import TD_WEIGHT, Dqn
+from tinyiborm.methods.iborm import Iborm, Smadron
 from tinyiborm.methods.iborm_vib import IbormVib
 from tinyiborm.methods.smadqn import Smadqn
 from tinyiborm.methods.vdn import Vdn
@@ -45,22 +46,31 @@ def _state(name: str, network: MLP, params: Arrays, adam: Adam, key: str) -> Arr
     )
 
 
-def _fresh_batch(method: Smadqn, rng: np.random.Generator) -> Arrays:
+def _columns(method: Dqn, joint: Arrays, shown: tuple[str, ...]) -> Arrays:
+    more = {} if isinstance(method, Smadqn) else {k: by_learner(joint)[k] for k in shown}
+    return method.experience(joint) | more
+
+
+def _fresh_batch(method: Dqn, rng: np.random.Generator) -> Arrays:
     """From new episodes, with a terminal transition in it so that a missing mask shows."""
     size = method.config.batch_size
     method.task.reset(rng, size)
     steps = Rollout(method.task, size, budget=200 * size).joint_transitions(
         method.act, method.config.team_reward
     )
-    rows = stack(list(map(method.experience, steps)))
+    shown = ("next_behaviour", "teammate_actions")  # A port expects these of dqn, too.
+    rows = stack([_columns(method, joint, shown) for joint in steps])
     chosen = rng.choice(len(rows["action"]), size, replace=False)
     chosen[0] = rows["continues"].argmin()
     return {name: column[chosen] for name, column in rows.items()}
 
 
-def _settings(method: Smadqn) -> dict[str, Any]:
+def _settings(method: Dqn) -> dict[str, Any]:
     names = {method_type: name for name, method_type in METHODS.items()}
-    return {name: value for name, value in asdict(method.config).items() if value is not None} | {
+    # A port treats dqn as a method whose code is empty, and smadron as one with no MINE terms.
+    absent = {"hindsight": True, "lambda1": TD_WEIGHT, "lambda2": 0.0, "lambda3": 0.0}
+    settings = absent | method.config.values()
+    return {name: value for name, value in settings.items() if value is not None} | {
         "algo": names.get(type(method), type(method).__name__),
         "actions": method.task.actions,
         "masked": getattr(method.task, "masked", False),
@@ -69,11 +79,11 @@ def _settings(method: Smadqn) -> dict[str, Any]:
 
 def update_vectors(method: Method) -> Arrays:
     """Everything that goes into an update, then all that comes of it, in the order computed."""
-    if not isinstance(method, Smadqn) or isinstance(method, Vdn):
+    if not isinstance(method, Dqn) or isinstance(method, Vdn):
         raise UserError("export takes a run of iborm, iborm-vib, smadron, smadqn or dqn")
     if not isinstance(method.optimizer, Adam):
         raise UserError("export takes a run that was trained with Adam, not RMSProp")
-    rng, shared_task = np.random.default_rng(0), {id(method.task): method.task}
+    rng, shared_task = np.random.default_rng(0), {id(t): t for t in (method.task, method.socket)}
     method = deepcopy(method, dict(shared_task))
     while method.optimizer.steps < 10:  # Adam's first steps turn on the sign of tiny gradients
         method.update(_fresh_batch(method, rng), learning_rate=0.0)
@@ -81,8 +91,9 @@ def update_vectors(method: Method) -> Arrays:
     batch, updated = _fresh_batch(method, rng), deepcopy(method, dict(shared_task))
     updated.update(batch, method.config.learning_rate)
     networks, critics = {"decision": method.decision}, {}
-    if isinstance(method, Iborm):
+    if isinstance(method, Smadron):
         networks |= {"encoder": method.encoder, "classifier": method.classifier}
+    if isinstance(method, Iborm):
         actions = one_hot(batch["teammate_actions"], method.task.actions)
         for name, x in (("observation", batch["next_behaviour"]), ("action", actions)):
             if isinstance(critic := method.estimators[name], Mine):
@@ -101,7 +112,8 @@ def update_vectors(method: Method) -> Arrays:
         out |= _state(name, critic.network, critic.params, critic.optimizer, "critic")
         out[f"log_average/{name}"] = np.array(critic.log_average)
 
-    z = out["value/z"] = method.encode(method.params, batch["next_behaviour"])
+    encode = getattr(method, "encode", lambda params, behaviour: behaviour[..., :0])
+    z = out["value/z"] = encode(method.params, batch["next_behaviour"])
     for name, (critic, x) in critics.items():
         descent = critic.fit(x, z)
         out[f"value/log_average/{name}"] = np.array(critic.log_average)
@@ -110,7 +122,7 @@ def update_vectors(method: Method) -> Arrays:
     y = out["value/td_target"] = method.td_target(batch, z)
     out["value/prediction"] = method.prediction(method.params, batch, z)
     terms, grads = differentiate(
-        lambda p: method.loss(p, batch, method.encode(p, batch["next_behaviour"]), y), method.params
+        lambda p: method.loss(p, batch, encode(p, batch["next_behaviour"]), y), method.params
     )
     out |= {f"value/{name}": terms[name] for name in (*method.losses, "loss")}
     for stage, values in (("grad", grads), ("after", updated.params)):

@@ -7,13 +7,14 @@ from tinyiborm.methods.actor_critic.a3c import A3c
 from tinyiborm.methods.actor_critic.d4pg import D4pg
 from tinyiborm.methods.actor_critic.ddpg import Ddpg
 from tinyiborm.methods.base import Method
+from tinyiborm.methods.dqn import Dqn
 from tinyiborm.methods.iborm import Iborm, Smadron
 from tinyiborm.methods.iborm_set import IbormSet
 from tinyiborm.methods.iborm_vib import IbormVib
 from tinyiborm.methods.planning.alphago import AlphaGo
 from tinyiborm.methods.planning.alphazero import AlphaZero
 from tinyiborm.methods.qmix import Qmix
-from tinyiborm.methods.smadqn import Dqn, Smadqn
+from tinyiborm.methods.smadqn import Smadqn
 from tinyiborm.methods.vdn import Vdn
 
 METHODS: dict[str, type[Method]] = {

@@ -1,5 +1,6 @@
 """What the runner asks of a method: settings, state that can be saved, and a loop."""
 
+import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator
@@ -11,22 +12,47 @@ import numpy as np
 from tinyiborm.common import MAX_SEED, TRAINING, Array, Arrays, UserError
 from tinyiborm.common.settings import Settings, setting
 from tinyiborm.envs.kind import DISCRETE, Kind
+from tinyiborm.envs.players import Socket
 
 Row = dict[str, float]  # one line of metrics.csv
 Rows = Generator[Row, None, None]
 
+LENGTHS, MAX_TEST_EPISODES = ("episodes", "steps"), 100_000
+
 
 @dataclass
 class Config(Settings):
-    """A method's settings. A task's options are not among them."""
+    """A method's settings, and the one home of their defaults.
 
-    family: ClassVar[str] = ""  # under which name a kind of task lists its defaults for them
+    A field's value serves any task, and `tuned` says where a built-in one calls for another.
+    What a class says in either way outranks what its parents say.
+    """
 
-    seed: int = setting(0, "The same seed gives the same run.", 0, MAX_SEED)
+    seed: int = setting(0, "Seeds all that is random in the run.", 0, MAX_SEED)
+    test_episodes: int | None = setting(None, "Episodes of the final test.", 1, MAX_TEST_EPISODES)
+    start_from: str = setting("", "A run whose weights and settings this one starts with.")
 
-    def defaults(self, kind: Kind) -> dict[str, Any]:
-        """Where this kind of task calls for other values than the fields' own."""
-        return kind.defaults(self.family)
+    def tuned(self, kind: Kind) -> dict[str, Any]:
+        """This class's changes for a kind of task. It doesn't call its parents'."""
+        return {}
+
+    def suited(self, kind: Kind, given: dict[str, Any]) -> Any:
+        """A config with the defaults for this kind of task, wherever `given` is silent."""
+        layers: list[dict[str, Any]] = []
+        for base in reversed([each for each in type(self).__mro__ if issubclass(each, Settings)]):
+            declared = inspect.get_annotations(base).keys() & base.settings().keys()
+            layers.append({name: base.settings()[name].default for name in declared})
+            layers.append(vars(base).get("tuned", Config.tuned)(self, kind))
+        values: dict[str, Any] = {}
+        for layer in (*layers, given):
+            if any(map(layer.get, LENGTHS)):  # A run's length in one unit replaces the other's.
+                values |= dict.fromkeys(LENGTHS)
+            values |= layer
+        return type(self)(**{name: values[name] for name in self.settings()})
+
+    def caveat(self, kind: Kind) -> str:
+        """What to tell a user first, if the method is known not to learn this task."""
+        return ""
 
     def unused(self) -> tuple[str, ...]:
         """Settings that have no effect, given the others."""
@@ -34,34 +60,67 @@ class Config(Settings):
 
 
 @dataclass
-class LearnerConfig(Config):
+class NetworkConfig(Config):
+    learning_rate: float = setting(0.002, "The optimiser's step size.", 0, 10)
+    hidden1: int = setting(64, "Units in the first hidden layer.", 1, 2048)
+    hidden2: int = setting(64, "Units in the second hidden layer.", 1, 2048)
+
+
+@dataclass
+class DiscountConfig(NetworkConfig):
+    gamma: float = setting(0.99, "Discount γ.", 0, 1)
+    anneal: float = setting(1.0, "The step size falls to 0 over this last share of the run.", 0, 1)
+
+
+@dataclass
+class LearnerConfig(DiscountConfig):
     """For a method that learns on any task with discrete actions, alone or in a team."""
 
     episodes: int | None = setting(None, "Episodes to train for.", 1, 10_000_000)
-    steps: int | None = setting(None, "Steps of the task to train for.", 1, 100_000_000)
+    steps: int | None = setting(100_000, "Steps of the task to train for.", 1, 100_000_000)
+    side_by_side: int = setting(16, "Episodes played at once.", 1, 1024)
     team_reward: bool = setting(False, "Every agent learns from the team's summed reward.")
-
-    def defaults(self, kind: Kind) -> dict[str, Any]:
-        if self.episodes and self.steps:
-            raise UserError("a run's length is --episodes or --steps, not both")
-        length = {"episodes": None, "steps": None} if self.episodes or self.steps else {}
-        return super().defaults(kind) | length
+    history: int = setting(0, "Show the last K observations, each with the action before.", 0, 64)
+    partners: str = setting("", "Take one seat, among these: runs, sweeps or scripts, as A+B.")
+    test_partners: str = setting("", "Who it is scored with, if not with its --partners.")
 
     def length(self) -> tuple[int, str]:
-        return (self.steps, "steps") if self.steps else (self.episodes or 0, "episodes")
+        if self.episodes:
+            return self.episodes, "episodes"
+        if not self.steps:
+            raise UserError("a run needs a length: give --episodes or --steps")
+        return self.steps, "steps"
+
+
+@dataclass
+class ReplaySettings(Settings):
+    batch_size: int = setting(128, "Transitions in an update.", 2, 1024)
+    replay_size: int = setting(50_000, "Transitions kept for replay.", 2, 1_000_000)
+
+
+@dataclass
+class TargetSettings(ReplaySettings):
+    """For learning from a replay, toward a slow copy of the network."""
+
+    target_rate: float = setting(0.02, "Soft update rate η of target networks.", 0, 1)
+    update_every: int = setting(8, "Steps of the task for each update.", 1, 1000)
+    warmup: int = setting(200, "Steps before the first update.", 0, 1_000_000)
+    reward_scale: float = setting(10.0, "Multiplies rewards for learning only.", 1e-6, 1000)
 
 
 class Method(ABC):
     config_type: ClassVar[type[Config]] = Config
     saved: ClassVar[tuple[str, ...]] = ("rng", "done", "params")
     default_task: ClassVar[dict[str, Any]] = {"env": "navigation"}
-    needs = DISCRETE  # of its task
-    authors_view = False  # whether it sees navigation as the authors' SMADQN code does
-    any_team = False  # whether one set of weights serves navigation teams of any size
+    needs = DISCRETE  # the sort of task that it can learn
+    standardises = False  # whether it wants even a built-in task's features rescaled
+    samples = False  # whether its policy draws actions from `rng`, or takes the best
     unit: str = "episodes"  # what `done` and `total` count
     losses: tuple[str, ...] = ()  # the terms that `train` reports
     total: int
     params: Arrays
+    socket: Socket  # `Plan.build` sets this and `handed`, which make the method a `Player`.
+    handed: Any
 
     def __init__(self, config: Any, task: Any) -> None:
         self.config, self.task = config, task
@@ -73,7 +132,7 @@ class Method(ABC):
         """Yield metrics wherever `saved` holds all that is needed to go on from there."""
 
     def policy(self, task: Any) -> Array:
-        """The greedy (E, L) actions in the task's present state."""
+        """The (E, L) actions that are scored, in the task's present state."""
         raise UserError(f"{type(self).__name__} has no policy(task), so it can't act")
 
     def next_round(self, side_by_side: int) -> tuple[int, float]:

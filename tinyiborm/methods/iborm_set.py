@@ -1,6 +1,7 @@
 """IBORM's bottleneck, feeding a policy that treats agents and targets as sets. Our extension."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
@@ -25,23 +26,27 @@ from tinyiborm.engine.optim import Adam, annealed
 from tinyiborm.engine.sinkhorn import balance, round_to_matching
 from tinyiborm.envs.navigation.layouts import distances
 from tinyiborm.envs.navigation.maps import draw_maps, pair_table
-from tinyiborm.envs.navigation.rules import COLLISION_RADIUS, Navigation, pick_rewards
+from tinyiborm.envs.navigation.rules import COLLISION_RADIUS, pick_rewards
+from tinyiborm.envs.navigation.task import Navigation
 from tinyiborm.envs.navigation.views import View
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.methods.base import Config, Method, Rows, setting
-from tinyiborm.methods.iborm import equation_8
+from tinyiborm.methods.iborm import EncoderSettings, InformationSettings, equation_8
 
 UNITS = np.array([5, 1, 1], np.float32)  # of a pair's distance, gain and stride, in metres
 
 
+def true_pairs(task: Navigation) -> Array:
+    """The exact table of all agents and targets. An agent's own copy comes from its map."""
+    return pair_table(task.positions, task.before, task.targets) / UNITS
+
+
 @dataclass
-class IbormSetConfig(Config):
+class IbormSetConfig(InformationSettings, EncoderSettings, Config):
     episodes: int = setting(5000, "Episodes to train for.", 1, 10_000_000)
     side_by_side: int = setting(16, "Episodes played at once.", 1, 64)
     learning_rate: float = setting(0.003, "The optimiser's step size.", 0, 10)
-    anneal: float = setting(
-        0.5, "Last share of the run, over which the step size falls to 0.", 0, 1
-    )
+    anneal: float = setting(0.5, "The step size falls to 0 over this last share of the run.", 0, 1)
     batch_size: int = setting(32, "Transitions in an update.", 2, 256)
     samples: int = setting(16, "Joint actions tried in each state.", 2, 256)
     shaping: float = setting(0.03, "Cost per square metre of a picked target 5 m away.", 0, 10)
@@ -56,12 +61,6 @@ class IbormSetConfig(Config):
     rounding: bool = setting(True, "Round Sinkhorn's table, so that no two agents pick alike.")
     blind: bool = setting(False, "Keep the behaviour code from the policy.")
     lambda1: float = setting(10.0, "Weight of the reinforcement learning term.", 0, 10_000)
-    lambda2: float = setting(0.001, "Weight of I(observation; z), pushed down.", 0, 10_000)
-    lambda3: float = setting(0.1, "Weight of I(z; action), pushed up.", 0, 10_000)
-    code_size: int = setting(16, "Size of the behaviour code z.", 1, 256)
-    code_activation: str = setting("tanh", "The encoder's last activation.", "tanh", "relu")
-    code_scale: float = setting(1.0, "A factor on z, after that activation.", 0, 1000)
-    mine_learning_rate: float = setting(0.001, "Adam's step size for the MINE critics.", 0, 10)
 
 
 class IbormSet(Method):
@@ -70,12 +69,12 @@ class IbormSet(Method):
     config_type = IbormSetConfig
     config: IbormSetConfig
     saved = (*Method.saved, "optimizer", "estimators")
-    default_task = {"env": "navigation", "agents": 12}  # it trains on teams of 3 to that many
-    any_team = True
+    default_task = {"env": "navigation", "agents": 12}  # It trains on teams of 3 to that many.
+    any_team = True  # One set of weights serves teams of any size.
 
-    def __init__(self, config: IbormSetConfig, task: Navigation) -> None:
+    def __init__(self, config: IbormSetConfig, task: Any) -> None:
         super().__init__(config, task)
-        if type(task) is not Navigation or task.view != View(training=True):
+        if type(getattr(task, "bare", task)) is not Navigation or task.view != View(training=True):
             raise UserError(
                 "iborm-set trains on plain navigation only, with no --env, --strangers, "
                 "--behaviour, --distractors or --badges"
@@ -109,7 +108,7 @@ class IbormSet(Method):
 
     def beliefs(self, task: Navigation) -> Array:
         """(E, L, J, targets): what each learner makes of its teammates' last moves."""
-        logits = self.classify(self.params, self.encode(self.params, task.observe_pairs() / UNITS))
+        logits = self.classify(self.params, self.encode(self.params, true_pairs(task)))
         teammates = task.of_learners(task.teammates(task.positions))
         return softmax(logits)[np.arange(len(logits))[:, None, None], teammates]
 
@@ -134,11 +133,10 @@ class IbormSet(Method):
         """Each agent plans for the whole team on a map of its own, and does its part."""
         rounds = self.config.act_rounds
         if not self.config.rounding:  # no plan to agree on: each takes its own best target
-            logits = self.preferences(task.observe_pairs() / UNITS, rounds)
+            logits = self.preferences(true_pairs(task), rounds)
             return task.of_learners(self.choose(logits))
-        if task.view.behaviour != "positions":
-            raise UserError("iborm-set reads its teammates' positions: leave out --behaviour")
-        maps = draw_maps(task.observe(), task.learners)
+        seen = task.observe()
+        maps = draw_maps(seen, np.resize(task.learners, seen.own.shape[:2]))
         plans = self.choose(self.preferences(pair_table(*maps.points) / UNITS, rounds))
         # In a crowd, agents lose track of who is who, and one clash would be a collision.
         # The picks of a step ago were all different, so the team keeps them.
@@ -188,7 +186,7 @@ class IbormSet(Method):
         states, labels = [], []
 
         def policy(task: Navigation) -> Array:
-            states.append(task.observe_pairs() / UNITS)
+            states.append(true_pairs(task))
             guess = self.rng.integers(task.agents, size=task.picks.shape)  # before any move
             labels.append(one_hot(task.picks if task.time else guess, task.agents))
             logits = self.preferences(states[-1], self.config.train_rounds)
@@ -201,7 +199,7 @@ class IbormSet(Method):
         config = self.config
         while self.done < self.total:
             episodes = min(config.side_by_side, self.total - self.done)
-            task = self.task.resized(int(self.rng.integers(3, self.task.agents + 1)))
+            task = Navigation(int(self.rng.integers(3, self.task.agents + 1)), self.task.view)
             task.reset(self.rng, episodes)
             rollout = Rollout(task, episodes)
             pairs, picks = self.explore(rollout)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
-from tinyiborm.experiments.runs import CONFIG, METRICS, Run, load
+from tinyiborm.experiments.runs import CONFIG, METRICS, Run
+from tinyiborm.experiments.trained import load
 from tinyiborm.plots.canvas import Picture, picture, plain
 from tinyiborm.plots.comparisons import Band, plot_bands
 from tinyiborm.sweeps.folder import RESULT, runs_in, saved_result

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tinyiborm.common import MAX_SEED, Array
+from tinyiborm.common import Array
 from tinyiborm.common.files import replacing
-from tinyiborm.common.settings import checked
 from tinyiborm.envs.kind import Frame
 from tinyiborm.experiments.evaluation import open_player
 from tinyiborm.plots.canvas import FORMATS, Picture, check_suffix, new_figure, picture
@@ -67,14 +66,17 @@ def render(
     seed: int = 0,
     beliefs: bool = False,
     task: Any = None,
+    partners: Any = None,
+    env: str | None = None,
     **options: Any,
 ) -> Picture:
     """Animate one test episode, or draw its end if `out` isn't a .gif. See also `evaluate`."""
     if out:
         check_suffix(out, ".gif", *FORMATS)
-    checked("seed", seed, int, 0, MAX_SEED)
-    with open_player(source, task) as (kind, player, _):
-        frames = _thinned(kind.film(player, seed, beliefs=beliefs or None, **options))
+    with open_player(source, seed, task, partners=partners, env=env) as sitting:
+        sitting.player.socket.seat(sitting.partners)
+        film = sitting.kind.film(sitting.player, seed, beliefs=beliefs or None, **options)
+        frames = _thinned(film)
     if out and Path(out).suffix.lower() in FORMATS:
         return picture(_figure(frames[-1]), out)
     return _animation(frames, out)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tinyiborm.common import Arrays
 from tinyiborm.common.settings import setting
-from tinyiborm.experiments.runs import load
+from tinyiborm.experiments.trained import load
 from tinyiborm.methods.iborm import Smadron, SmadronConfig
 from tinyiborm.plots.canvas import legend_below, panels, save
 from tinyiborm.plots.comparisons import Band, plot_bands

@@ -8,7 +8,7 @@ import numpy as np
 from tinyiborm.common import EVALUATION, Array, Arrays
 from tinyiborm.envs.foraging.views import LAST_MOVE
 from tinyiborm.envs.protocol import Rollout
-from tinyiborm.experiments.runs import load
+from tinyiborm.experiments.trained import load
 from tinyiborm.methods.iborm import Iborm
 from tinyiborm.studies.study import Lab, Settings
 from tinyiborm.sweeps.grid import Job

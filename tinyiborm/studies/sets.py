@@ -12,7 +12,7 @@ from tinyiborm.common import EVALUATION
 from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.envs.navigation.trials import TEST_TASKS
-from tinyiborm.experiments.runs import load
+from tinyiborm.experiments.trained import load
 from tinyiborm.studies.study import Lab
 from tinyiborm.sweeps.grid import Job
 from tinyiborm.sweeps.jobs import train_and_score

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import as_typed, flag
-from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.outside.recipes import is_task, keywords, literal
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
 from tinyiborm.methods import find_method
@@ -93,7 +92,6 @@ def grid(algo: str | Iterable[str] = "iborm", task: Any = None, **axes: Any) -> 
     if is_task(task):  # Trying a task out plays it, and the user's own should stay as it is.
         task = pickle.loads(pickled(task))
     arms = {}
-    kinds: dict[str, Kind] = {}  # Arms share a kind, which then builds its task only once.
     for name in algos:
         known = find_method(name).config_type.settings() | TASK_OPTIONS
         used = [axis for axis in values if axis in known and axis != "seed"]
@@ -101,10 +99,8 @@ def grid(algo: str | Iterable[str] = "iborm", task: Any = None, **axes: Any) -> 
             raise UserError(f"a report has a column {axis}, so {name}'s setting needs a new name")
         for combination in product(*(values[axis] for axis in used)):
             given = dict(zip(used, combination, strict=True))
-            plan = Plan.exact(name, task, given)
-            plan.kind = kinds.setdefault(repr(plan.kind), plan.kind)
             with naming_method(name):
-                job = Job(name, given, plan=plan.suited(given))
+                job = Job(name, given, plan=Plan.make(name, task, **given))
             arms[job.arm] = job
     for axis in values:
         if not any(axis in job.settings for job in arms.values()):

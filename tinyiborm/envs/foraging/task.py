@@ -1,5 +1,7 @@
 """Foraging as a `Task`."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tinyiborm.common import Array
@@ -31,8 +33,8 @@ class Foraging:
         actions = actions.take(self.me_first[:, 1:], 1)
         return self.rules.in_sight(pieces, actions) if self.rules.sight else (pieces, actions)
 
-    def observe(self) -> Observation:
-        return self.view(self.now, self.before)
+    def observe(self, view: Callable[[Array, Array], Observation] | None = None) -> Observation:
+        return (view or self.view)(self.now, self.before)
 
     def step(self, actions: Array) -> Step:
         self.players = self.rules.move(self.foods, self.players, actions)

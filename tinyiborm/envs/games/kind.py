@@ -3,36 +3,25 @@
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from tinyiborm.common import UserError
+from tinyiborm.common import UserError, Watch
 from tinyiborm.envs.games.go import Go5
 from tinyiborm.envs.games.position import Position, TicTacToe
-from tinyiborm.envs.kind import BOARD_GAME, Kind, Watch, refuse_options
+from tinyiborm.envs.kind import BOARD_GAME, Kind, refuse_options
 
 GAMES: dict[str, type[Position]] = {"tictactoe": TicTacToe, "go5": Go5}
-DEFAULTS: dict[tuple[str, str], dict[str, int]] = {
-    ("tictactoe", "alphago"): {"simulations": 400},
-    ("go5", "alphago"): {
-        "expert_games": 60,
-        "train_simulations": 64,
-        "simulations": 32,
-        "hidden1": 256,
-    },
-    ("go5", "alphazero"): {"games": 1440, "simulations": 32, "hidden1": 256},
-}
 
 
 @dataclass
 class GameKind(Kind):
-    @staticmethod
-    def is_called(name: str) -> bool:
+    name, rescaled = "board games", False
+
+    @classmethod
+    def is_called(cls, name: str) -> bool:
         return name in GAMES
 
-    def make(self, needs: str = BOARD_GAME, authors_view: bool = False) -> type[Position]:
+    def make(self, needs: str = BOARD_GAME) -> type[Position]:
         self.require(needs, BOARD_GAME)
         return GAMES[self.env]
-
-    def defaults(self, family: str) -> dict[str, Any]:
-        return DEFAULTS.get((self.env, family), {})
 
     def score(
         self,
@@ -59,5 +48,5 @@ class GameKind(Kind):
     def film(self, player: Any, seed: int, **options: Any) -> NoReturn:
         raise UserError("a board game has no picture: try `tinyiborm play`")
 
-    def actor(self, player: Any) -> NoReturn:
+    def translator(self, player: Any) -> NoReturn:
         raise UserError("a board game has no observations to act on: try `tinyiborm play`")

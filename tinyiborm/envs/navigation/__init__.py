@@ -1,5 +1,5 @@
 """The paper's task: N agents must end on N different targets. Rules: docs/task.md."""
 
-from tinyiborm.envs.navigation.rules import Navigation
+from tinyiborm.envs.navigation.task import Navigation
 
 __all__ = ["Navigation"]

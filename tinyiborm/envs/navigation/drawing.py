@@ -15,6 +15,7 @@ LEGEND: dict[str, dict[str, Any]] = {
     "agent": {"marker": "o", "color": "0.3", "markersize": 10, "linestyle": ""},
     "its pick": {"color": "0.3", "linestyle": ":"},
 }
+LEARNER = {"marker": "s", "color": "black", "fillstyle": "none", "linestyle": ""}
 COLLISION = {"marker": "o", "color": "red", "fillstyle": "none", "markersize": 26, "linestyle": ""}
 
 
@@ -42,6 +43,8 @@ def draw_paths(axis: Any, episode: Episode, time: int | None = None) -> None:
             axis.plot(*np.array([path[-1], goal]).T, **LEGEND["its pick"] | {"color": colour})
         axis.plot(*path[-1], **LEGEND["agent"] | {"color": colour, "markersize": 11, "zorder": 3})
         axis.text(*path[-1], str(number), color="white", size=7, ha="center", va="center_baseline")
+    if "learner" in episode:
+        axis.plot(*paths[-1, episode["learner"]], **LEARNER, markersize=17)
     outcome = episode["outcome"] if len(steps) == len(episode["steps"]) else None
     if outcome == "collision":
         picks, ends = np.array(steps[-1]["actions"]), paths[-1:]
@@ -75,8 +78,10 @@ def draw_frame(
     axes = figure.subplots(1, panels, squeeze=False)[0]
     draw_paths(axes[0], episode, time)
     keys = LEGEND | ({"collision": COLLISION} if episode["outcome"] == "collision" else {})
+    keys |= {"learner": LEARNER} if "learner" in episode else {}
     for label, style in keys.items():
         axes[0].plot([], [], label=label, **style | {"markersize": 7})
     if belief is not None:
         _draw_belief(axes[1], belief, episode, time or len(episode["steps"]))
-    figure.legend(loc="outside lower center", ncols=6, frameon=False, fontsize=8, columnspacing=0.8)
+    style = {"frameon": False, "fontsize": 8, "columnspacing": 0.6, "handletextpad": 0.3}
+    figure.legend(loc="outside lower center", ncols=7, **style)

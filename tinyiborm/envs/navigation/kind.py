@@ -9,28 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from tinyiborm.common import EVALUATION, UserError
+from tinyiborm.common import EVALUATION, UserError, Watch
 from tinyiborm.common.files import replacing
 from tinyiborm.common.settings import flag, setting
-from tinyiborm.envs.kind import DISCRETE, Frame, Kind, Watch, refuse_options
+from tinyiborm.envs.kind import DISCRETE, Frame, Kind, refuse_options
 from tinyiborm.envs.navigation import trials
-from tinyiborm.envs.navigation.actor import NavigationActor
 from tinyiborm.envs.navigation.drawing import draw_frame
 from tinyiborm.envs.navigation.layouts import MAX_AGENTS, MIN_AGENTS, random_layouts
-from tinyiborm.envs.navigation.presets import A2C, FAST_BY_TEAM
-from tinyiborm.envs.navigation.rules import Navigation
 from tinyiborm.envs.navigation.scripted import SCRIPTED
-from tinyiborm.envs.navigation.strangers import Strangers
+from tinyiborm.envs.navigation.task import Navigation, Strangers
 from tinyiborm.envs.navigation.task_files import read_layouts
+from tinyiborm.envs.navigation.translator import NavigationTranslator
 from tinyiborm.envs.navigation.trials import Trial, add_step, new_episodes
 from tinyiborm.envs.navigation.views import View
-
-LARGEST_TEAM_LEARNED = 8  # see docs/results.md
+from tinyiborm.envs.players import Player, Script
 
 
 @dataclass
 class NavigationKind(Kind):
-    title = "navigation"
+    name, rescaled, scripts, side_by_side = "navigation", False, SCRIPTED, 200
 
     agents: int = setting(3, "Agents, and targets.", MIN_AGENTS, MAX_AGENTS)
     strangers: bool = setting(False, "One agent learns; the rest walk to hidden targets.")
@@ -40,56 +37,41 @@ class NavigationKind(Kind):
     distractors: int = setting(0, "Features of a teammate that mislead in the test.", 0, 64)
     badges: int = setting(0, "Random features that a teammate wears for an episode.", 0, 256)
 
-    @staticmethod
-    def is_called(name: str) -> bool:
-        return name == "navigation"
-
-    def make(
-        self, needs: str = DISCRETE, authors_view: bool = False, training: bool = True
-    ) -> Navigation:
+    def make(self, needs: str = DISCRETE) -> Navigation:
         self.require(needs, DISCRETE)
-        behaviour = "authors" if authors_view and self.behaviour == "positions" else self.behaviour
-        view = View(behaviour, self.distractors, self.badges, training)
+        view = View(self.behaviour, self.distractors, self.badges, training=True)
         return (Strangers if self.strangers else Navigation)(self.agents, view)
 
-    def defaults(self, family: str) -> dict[str, Any]:
-        team = min(self.agents, 7)  # 200 steps of replay, and about 25 new transitions an update
-        stable = {"replay_size": 200 * team, "update_every": round(25 / team)}
-        suited: dict[str, dict[str, Any]] = {
-            "q-learning": {"episodes": 10_000} | stable,
-            "fast": FAST_BY_TEAM[max(team, 3)],
-            "team q-learning": {"learning_rate": 0.001},  # QMIX fails at the usual step size
-            "a2c": {"episodes": 10_000} | A2C,
-        }
-        return suited.get(family, {})
-
-    def caveat(self, family: str) -> str:
-        if (
-            family not in ("q-learning", "a2c")
-            or self.strangers
-            or self.agents <= LARGEST_TEAM_LEARNED
-        ):
-            return ""
-        return (
-            f"past {LARGEST_TEAM_LEARNED} agents this method seldom learns, if at all. "
-            f"--algo iborm-set learns teams of up to {MAX_AGENTS}."
-        )
+    def test_task(self, player: Player, **changes: Any) -> Navigation:
+        """In a test, distractors give nothing away. `changes` are to this kind's options."""
+        if getattr(player, "any_team", False):
+            changes.setdefault("agents", 7)  # That is the paper's hardest.
+            if changes.get("behaviour") == "headings":
+                raise UserError("iborm-set reads its teammates' positions: leave out --behaviour")
+        elif not isinstance(player, Script):
+            for name in changes.keys() - {"strangers"}:  # The others change a network's inputs.
+                if changes[name] != (trained := getattr(self, name)):
+                    was = f"{flag(name)} {trained}" if name == "behaviour" else f"{trained} {name}"
+                    raise UserError(f"the run was trained for {was}, not {changes[name]}")
+        task = replace(self, **changes).make()
+        if player.socket.partners and isinstance(task, Strangers):
+            raise UserError("--strangers already fills the other seats: leave out --partners")
+        task.view = replace(task.view, training=False)
+        if player.socket.bare.view.behaviour == "authors":
+            task.use_authors_view()
+        return task
 
     def trial(
         self,
-        player: Any,
+        player: Player,
         episodes: int | None,
         seed: int,
         tasks: str | Path | None = None,
         **options: Any,
     ) -> Trial:
-        """`player` is a trained method or a scripted policy's name. `options` change the task."""
-        refuse_options(
-            "is for board games only"
-            if options.get("opponent")
-            else "is not an option of navigation",
-            **{name: options[name] for name in options.keys() - self.settings()},
-        )
+        """On that many random layouts, or on those in the file `tasks`."""
+        others = {name: options[name] for name in options.keys() - self.settings()}
+        refuse_options("is not an option of navigation", **others)
         given = {name: value for name, value in options.items() if value is not None}
         layouts = None if tasks is None else read_layouts(tasks)
         if layouts is not None:
@@ -97,24 +79,15 @@ class NavigationKind(Kind):
                 raise UserError("--tasks plays every task of the file once: leave out --episodes")
             if (agents := given.setdefault("agents", layouts.shape[2])) != layouts.shape[2]:
                 raise UserError(f"--agents is {agents}, but {tasks} has {layouts.shape[2]} agents")
-        scripted = isinstance(player, str)
-        if not scripted and player.any_team:
-            given.setdefault("agents", 7)  # the paper's hardest
-        elif not scripted:
-            for name in given.keys() - {"strangers"}:  # the others change what a network is shown
-                if given[name] != (trained := getattr(self, name)):
-                    was = f"{flag(name)} {trained}" if name == "behaviour" else f"{trained} {name}"
-                    raise UserError(f"the run was trained for {was}, not {given[name]}")
-        test = replace(self, **given)
+        task = self.test_task(player, **given)
         if layouts is None:
             rng = np.random.default_rng([seed, EVALUATION])
-            layouts = random_layouts(rng, episodes or trials.TEST_TASKS, test.agents)
-        task = test.make(authors_view=not scripted and player.authors_view, training=False)
-        return Trial(SCRIPTED[player] if scripted else player.policy, task, layouts, seed)
+            layouts = random_layouts(rng, episodes or trials.TEST_TASKS, task.agents)
+        return Trial(player, task, layouts, seed)
 
     def score(
         self,
-        player: Any,
+        player: Player,
         episodes: int | None,
         seed: int,
         watch: Watch,
@@ -146,16 +119,18 @@ class NavigationKind(Kind):
         if beliefs and not hasattr(player, "beliefs"):
             raise UserError("this policy has no classifier: --beliefs is for methods like iborm")
         trial = self.trial(player, None if options.get("tasks") else 1, seed, **options)
-        task, rollout = trial.task, trial.start(0, 1)
-        (episode,), believed = new_episodes(task), []
-        for _, step in rollout.play(trial.policy):
+        task, rollout = trial.task, trial.start(player, 0, 1)
+        (episode,), believed = new_episodes(task, player.socket), []
+        for _, step in rollout.play(player.policy):
             add_step(episode, task, step, row=0)
-            by_number = task.of_learners(task.teammates(task.positions))[0, 0].argsort()
-            believed.append(player.beliefs(task)[0, 0, by_number] if beliefs else None)
+            seat = 0 if step.seats is None else step.seats[0]
+            by_number = task.of_learners(task.teammates(task.positions))[0, seat].argsort()
+            believed.append(player.beliefs(player.task)[0, seat, by_number] if beliefs else None)
         if not beliefs:
             yield partial(draw_frame, episode=episode, time=0)
         for time, belief in enumerate(believed, 1):
             yield partial(draw_frame, episode=episode, time=time, belief=belief)
 
-    def actor(self, player: Any) -> NavigationActor:
-        return NavigationActor(player)
+    def translator(self, player: Player) -> NavigationTranslator:
+        agents = None if getattr(player, "any_team", False) else self.agents
+        return NavigationTranslator(self.test_task(player).view, agents)

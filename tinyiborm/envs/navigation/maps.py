@@ -9,8 +9,8 @@ from tinyiborm.envs.navigation.layouts import distances
 from tinyiborm.envs.navigation.views import SCALE
 from tinyiborm.envs.protocol import Observation
 
-SQUARE = 1 / 8  # metres
-NUDGE = 0.0017  # metres: moves the squares' edges off the numbers that people write, such as 1/16
+SQUARE = 1 / 8  # A map is a grid, whose squares have this side in metres.
+NUDGE = 0.0017  # This many metres keep the squares' edges off round numbers, such as 1/16.
 
 
 class Maps(NamedTuple):

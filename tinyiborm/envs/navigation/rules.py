@@ -3,13 +3,10 @@
 import numpy as np
 
 from tinyiborm.common import Array
-from tinyiborm.envs.navigation.assignment import bottleneck_assignment
-from tinyiborm.envs.navigation.layouts import arena_side, distances, random_layouts
-from tinyiborm.envs.navigation.maps import pair_table
-from tinyiborm.envs.navigation.views import View
-from tinyiborm.envs.protocol import Observation, Step
+from tinyiborm.envs.navigation.layouts import arena_side, distances
+from tinyiborm.envs.protocol import Step
 
-ROUNDING = 1e-9  # exact distances are common, and must not hang on the last bit
+ROUNDING = 1e-9  # A distance of exactly 1 or 2 is common, and must not depend on rounding.
 ARRIVAL_RADIUS, COLLISION_RADIUS = 2 - ROUNDING, 1 - ROUNDING
 STEP_COST, CONFLICT_COST, CRASH_COST, HARMONY_BONUS = 1 / 15, 2.0, 3.0, 0.8 / 15
 
@@ -21,7 +18,31 @@ def pick_rewards(picks: Array) -> Array:
     return HARMONY_BONUS * all_differ - CONFLICT_COST * rivals - STEP_COST
 
 
-class Navigation:
+def bottleneck_assignment(costs: Array) -> Array:
+    """A different column for each row of an integer matrix, with the least possible worst cost."""
+    rows: list[list[int]] = costs.tolist()
+    limit = int(max(costs.min(0).max(), costs.min(1).max()))  # nothing lower can work
+    owner: dict[int, int] = {}  # column -> row
+
+    def place(row: int, tried: set[int]) -> bool:
+        """Find `row` a column within the limit, moving other rows along if need be."""
+        for column, cost in enumerate(rows[row]):
+            if cost <= limit and column not in tried:
+                tried.add(column)
+                if column not in owner or place(owner[column], tried):
+                    owner[column] = row
+                    return True
+        return False
+
+    for row in range(len(rows)):
+        while not place(row, set()):
+            limit += 1
+    return np.array(sorted(owner, key=owner.__getitem__))
+
+
+class World:
+    """E episodes of N agents and N targets. What an agent sees of them is in views.py."""
+
     per_episode: tuple[str, ...] = (
         "positions",
         "before",
@@ -29,21 +50,12 @@ class Navigation:
         "picks",
         "learners",
         "horizon",
-        "badges",
     )
 
-    def __init__(self, agents: int, view: View | None = None) -> None:
+    def __init__(self, agents: int) -> None:
         self.agents = self.actions = agents
-        self.view = view or View()
         self.not_me = ~np.eye(agents, dtype=bool)
         self.others = np.nonzero(self.not_me)[1].reshape(agents, agents - 1)
-
-    def resized(self, agents: int) -> "Navigation":
-        """The same task for another team."""
-        return type(self)(agents, self.view)
-
-    def reset(self, rng: np.random.Generator, episodes: int) -> None:
-        self.load(random_layouts(rng, episodes, self.agents), rng)
 
     def load(self, layouts: Array, rng: np.random.Generator) -> None:
         self.rng, self.time = rng, 0
@@ -51,7 +63,6 @@ class Navigation:
         self.targets = layouts[:, 1]
         self.picks = np.full((len(layouts), self.agents), -1)  # none yet
         self.learners = np.indices(self.picks.shape)[1]  # (E, L): the agents that a policy moves
-        self.badges = rng.standard_normal((*self.picks.shape, self.view.badges), np.float32)
         extent = np.ptp(layouts, axis=(1, 2)).max(-1)  # a task from a file may outgrow the arena
         self.horizon = np.round(2 * np.maximum(arena_side(self.agents), extent))
 
@@ -87,19 +98,12 @@ class Navigation:
         by_x = positions[:, self.others, 0].argsort(-1, kind="stable")
         return by_x + (by_x >= np.arange(self.agents)[:, None])  # numbers skip the agent itself
 
-    def observe(self) -> Observation:
-        return self.view.of(self)
-
-    def observe_pairs(self) -> Array:
-        """The table of `maps.pair_table`, exactly. An agent's own copy comes from its map."""
-        return pair_table(self.positions, self.before, self.targets)
-
     def of_learners(self, values: Array) -> Array:
         """(E, N, ...) -> (E, L, ...). Here every agent learns."""
         return values
 
     def best_assignment(self) -> Array:
-        """(E, N): the fixed picks that finish soonest."""
+        """(E, N): the fixed picks that finish soonest. They are a yardstick, never a teacher."""
         steps = np.maximum(1, distances(self.positions, self.targets) + ROUNDING).astype(int)
         return np.array([bottleneck_assignment(costs) for costs in steps])
 

@@ -4,29 +4,29 @@ import numpy as np
 
 from tinyiborm.common import Array
 from tinyiborm.envs.navigation.layouts import distances
-from tinyiborm.envs.navigation.rules import Navigation
+from tinyiborm.envs.navigation.rules import World
 from tinyiborm.envs.protocol import Policy
 
 
-def rank(task: Navigation) -> Array:
+def rank(task: World) -> Array:
     """Agent k takes target k."""
     return task.learners
 
 
-def nearest(task: Navigation) -> Array:
+def nearest(task: World) -> Array:
     return task.of_learners(distances(task.positions, task.targets).argmin(-1))
 
 
-def random(task: Navigation) -> Array:
+def random(task: World) -> Array:
     return task.rng.integers(task.agents, size=task.learners.shape)
 
 
-def optimal(task: Navigation) -> Array:
+def optimal(task: World) -> Array:
     """Keep to the best fixed assignment. Among strangers it is told which target is free."""
     return task.of_learners(task.picks if task.time else task.best_assignment())
 
 
-def sinkhorn(task: Navigation) -> Array:
+def sinkhorn(task: World) -> Array:
     """Rescale exp(-d²/2) until rows and columns sum to 1, and take each row's largest entry."""
     cost = distances(task.positions, task.targets) ** 2 / 2
     kernel = np.exp(-np.minimum(cost - cost.min(-1, keepdims=True), 300))

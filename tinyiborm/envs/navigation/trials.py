@@ -6,12 +6,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from tinyiborm.common import EVALUATION, Array
+from tinyiborm.common import EVALUATION, Array, Watch
 from tinyiborm.common.intervals import wilson_interval
-from tinyiborm.envs.kind import Watch
-from tinyiborm.envs.navigation.rules import Navigation
 from tinyiborm.envs.navigation.scripted import optimal, rank
-from tinyiborm.envs.protocol import Policy, Rollout, Step
+from tinyiborm.envs.navigation.task import Navigation
+from tinyiborm.envs.players import Player, Script, Socket
+from tinyiborm.envs.protocol import Rollout, Step
 
 TEST_TASKS = 2000
 Episode = dict[str, Any]  # one line of a trace file
@@ -19,44 +19,52 @@ Episode = dict[str, Any]  # one line of a trace file
 
 @dataclass
 class Trial:
-    """A navigation policy with the tasks that it is to be tried on."""
+    """A player, and the layouts on which it is to play `task`."""
 
-    policy: Policy
+    player: Player
     task: Navigation
     layouts: Array
     seed: int
 
-    def start(self, first: int, count: int) -> Rollout:
-        layouts = self.layouts[first : first + count]
-        self.task.load(layouts, np.random.default_rng([self.seed, EVALUATION, 1 + first]))
-        return Rollout(self.task, len(layouts))
+    def start(self, player: Player, first: int, count: int) -> Rollout:
+        self.task.layouts = layouts = self.layouts[first : first + count]
+        player.socket.plug(self.task)
+        player.task.reset(np.random.default_rng([self.seed, EVALUATION, 1 + first]), len(layouts))
+        return Rollout(player.task, len(layouts))
 
-    def play(self, rollout: Rollout, policy: Policy, trace: BinaryIO | None = None) -> Array:
-        """Each episode's success, steps and mean return, as three rows."""
-        episodes = new_episodes(self.task) if trace else []
+    def play(self, player: Player, first: int, count: int, trace: BinaryIO | None = None) -> Array:
+        """Four rows: each episode's success, steps, mean return, and its learner's return."""
+        rollout = self.start(player, first, count)
+        episodes = new_episodes(self.task, player.socket) if trace else []
         steps = np.zeros(len(rollout.live), int)
-        for _, step in rollout.play(policy):
+        for _, step in rollout.play(player.policy):
             steps[rollout.live] = self.task.steps_taken()
             for row, number in enumerate(rollout.live if trace else ()):
                 add_step(episodes[number], self.task, step, row)
         if trace:
             trace.writelines(json.dumps(episode).encode() + b"\n" for episode in episodes)
-        return np.array([rollout.success, steps, rollout.returns.mean(1)])
+        returns = rollout.returns.mean(1)
+        own_returns = returns if rollout.seats is None else rollout.own_returns()
+        return np.array([rollout.success, steps, returns, own_returns])
 
     def scores(self, trace: BinaryIO | None = None, watch: Watch | None = None) -> dict[str, Any]:
-        size = max(1, min(500, 20_000 // self.task.agents**2))  # bounds the memory
-        players, parts = ((self.policy, trace), (rank, None), (optimal, None)), []
+        size = max(1, min(500, 20_000 // self.task.agents**2))  # This bounds the memory.
+        yardsticks, parts = [Script(script, self.task) for script in (rank, optimal)], []
         for first in range(0, len(self.layouts), size):
-            parts.append([self.play(self.start(first, size), *player) for player in players])
+            played = self.play(self.player, first, size, trace)
+            parts.append([played, *(self.play(script, first, size) for script in yardsticks)])
             if watch:
                 watch(first + size, len(self.layouts), "episodes")
         ours, by_rank, best = np.concatenate(parts, -1)
+        scores = {"agents": self.task.agents} | _scores(ours, best)
+        if self.player.socket.partners:
+            scores["own_return"] = float(ours[3].mean())
         baselines = {"rank": _scores(by_rank, best), "optimal": _scores(best, best)}
-        return {"agents": self.task.agents} | _scores(ours, best) | {"baselines": baselines}
+        return scores | {"baselines": baselines}
 
 
 def _scores(played: Array, best: Array) -> dict[str, Any]:
-    success, steps, returns = played
+    success, steps, returns, _ = played
     return {
         "episodes": len(success),
         "success_rate": float(success.mean()),
@@ -69,10 +77,10 @@ def _scores(played: Array, best: Array) -> dict[str, Any]:
     }
 
 
-def new_episodes(task: Navigation) -> list[Episode]:
-    starts = zip(
-        task.positions.tolist(), task.targets.tolist(), task.learners.tolist(), strict=True
-    )
+def new_episodes(task: Navigation, socket: Socket | None = None) -> list[Episode]:
+    """An episode names its learner if there is just one: among strangers, or among partners."""
+    seats = socket.seats[:, None] if socket and socket.partners else task.learners
+    starts = zip(task.positions.tolist(), task.targets.tolist(), seats.tolist(), strict=True)
     return [
         {"agents": agents, "targets": targets, "outcome": None, "steps": []}
         | ({"learner": learners[0]} if len(learners) == 1 else {})

@@ -1,19 +1,16 @@
-"""What an agent observes in navigation. Positions are relative to it; teammates come by x."""
+"""What an agent observes. Positions are relative to it, and teammates sorted by x."""
 
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tinyiborm.common import Array
+from tinyiborm.envs.navigation.rules import World
 from tinyiborm.envs.protocol import Observation
 
-if TYPE_CHECKING:
-    from tinyiborm.envs.navigation.rules import Navigation
-
 SCALE = 15.0  # positions are in units of the paper's arena
-LAST_PICK = 0.2  # the height of its one-hot: at 1 it would drown out the positions
+LAST_PICK = 0.2  # The last pick's one-hot is this high. At 1, it would drown out the positions.
 
 
 @cache
@@ -31,7 +28,7 @@ class View:
     badges: int = 0
     training: bool = False
 
-    def of(self, task: "Navigation") -> Observation:
+    def of(self, task: World, badges: Array) -> Observation:
         teammates = task.of_learners(task.teammates(task.positions))  # (E, L, J)
         theirs = np.arange(len(teammates))[:, None, None], teammates  # indexes (E, N, ...) arrays
         me, rows = task.of_learners(task.positions)[:, :, None], teammates.shape[:2]
@@ -52,10 +49,10 @@ class View:
         if self.distractors:
             behaviour.append(self.cues(task)[theirs])
         if self.badges:
-            behaviour.append(task.badges[theirs])
+            behaviour.append(badges[theirs])
         return Observation(*(np.concatenate(p, -1, dtype=np.float32) for p in (own, behaviour)))
 
-    def headings(self, task: "Navigation") -> Array:
+    def headings(self, task: World) -> Array:
         """(E, N, 2N + 2): unit vectors from where each agent stood to each target, and its move."""
         ways = task.targets[:, None] - task.before[:, :, None]
         ways /= np.maximum(np.hypot(ways[..., :1], ways[..., 1:]), 1e-9)
@@ -63,7 +60,7 @@ class View:
             [ways.reshape(*task.picks.shape, -1), task.positions - task.before], -1
         )
 
-    def cues(self, task: "Navigation") -> Array:
+    def cues(self, task: World) -> Array:
         """(E, N, distractors): the noisy code of each agent's last pick, in training.
 
         In the test it is the code of a random pick, which looks the same and says nothing.

@@ -10,9 +10,6 @@ from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.envs.protocol import Observation, Rollout, Step, random_actions
 from tinyiborm.envs.returns import random_policy
 
-LARGE = 10  # a feature that grows past this would swamp the others, and is rescaled
-SAMPLE_STEPS = 128  # of random play, to find such features
-
 OPPOSED = -0.4  # Two agents compete if their rewards have a correlation below this.
 
 Shape = tuple[int | str, ...]  # a name stands for any size
@@ -75,7 +72,6 @@ class Gate:
         self.masked = bool(getattr(inner, "masked", False))
         self.continuous = continuous
         self.winnable = False
-        self.scales: Arrays = {}  # for `own` and `behaviour`: each feature's (centre, spread)
         self.learners: int | str = "learners"
         self.shapes: tuple[Shape, Shape] = ("features",), ("teammates", "features")
         self.reset(np.random.default_rng(0), 1)
@@ -111,10 +107,6 @@ class Gate:
             mask = own[..., : self.actions]
             flags("the task's action mask", mask, (*own.shape[:2], self.actions))
             mask[~mask.any(-1)] = 1  # as is common after an agent's last step
-        for name, part in (("own", own), ("behaviour", behaviour)):
-            if name in self.scales:
-                part -= self.scales[name][0]
-                part /= self.scales[name][1]
         return Observation(own, behaviour)
 
     def step(self, actions: Array) -> Step:
@@ -191,19 +183,6 @@ class Gate:
 
         return list(map(played, range(16))) == list(map(played, reversed(range(16))))[::-1]
 
-    def measure_scales(self) -> None:
-        """Play a little at random, and from then on bring any large feature to about ±1."""
-        rng = np.random.default_rng(0)
-        seen: list[Observation] = []
-        while (left := SAMPLE_STEPS - sum(len(own) for own, _ in seen)) > 0:
-            seen += self.play_at_random(rng, left)[0]
-        for name, parts in zip(Observation._fields, zip(*seen, strict=True), strict=True):
-            values = np.concatenate(parts)
-            if np.abs(values).max(initial=0) > LARGE:
-                self.scales[name] = _scales(values.reshape(-1, values.shape[-1]))
-        if self.masked and "own" in self.scales:
-            self.scales["own"][:, : self.actions] = [[0], [1]]
-
     def sizes(self) -> str:
         (features,), (teammates, shown) = self.shapes
         return (
@@ -213,14 +192,13 @@ class Gate:
 
     def state(self) -> Arrays:
         """What a checkpoint keeps of the task."""
-        kept = {"sizes": self.sizes(), "winnable": self.winnable, **self.scales}
+        kept = {"sizes": self.sizes(), "winnable": self.winnable}
         return {f"task/{name}": np.asarray(value) for name, value in kept.items()}
 
     def restore(self, arrays: Arrays) -> None:
         if (then := str(arrays.get("task/sizes", self.sizes()))) != self.sizes():
             raise UserError(f"the run's task had {then}; this task has {self.sizes()}")
         self.winnable = bool(arrays.get("task/winnable", False))
-        self.scales = {n: arrays[f"task/{n}"] for n in Observation._fields if f"task/{n}" in arrays}
 
 
 def _or_no_teammates(value: Any, empty_shape: tuple[Any, ...]) -> Any:
@@ -229,12 +207,3 @@ def _or_no_teammates(value: Any, empty_shape: tuple[Any, ...]) -> Any:
         return value
     empty = value is None or not np.array(value, object).size
     return np.zeros(empty_shape) if empty else value
-
-
-def _scales(rows: Array) -> Array:
-    """(samples, features) -> (2, features). Features that stayed small are left as they are."""
-    peak = np.abs(rows).max(0)
-    large = peak > LARGE
-    spread = np.where(large, np.maximum(np.ptp(rows, axis=0) / 2, peak / LARGE), 1)
-    spread[peak == 0] = np.median(spread[peak > 0])  # a pixel still dark is likely as the others
-    return np.array([large * rows.mean(0), spread], np.float32)

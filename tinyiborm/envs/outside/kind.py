@@ -3,46 +3,26 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tinyiborm.common import EVALUATION, UserError
+from tinyiborm.common import UserError, Watch
 from tinyiborm.common.settings import setting
-from tinyiborm.envs.kind import BOARD_GAME, CONTINUOUS, DISCRETE, Frame, Kind, Watch, refuse_options
-from tinyiborm.envs.outside.actor import EnvironmentActor, TaskActor
+from tinyiborm.envs.kind import BOARD_GAME, CONTINUOUS, DISCRETE, Frame, Kind
 from tinyiborm.envs.outside.adapter import Adapter
 from tinyiborm.envs.outside.copies import attributes, copied
 from tinyiborm.envs.outside.gate import Gate
 from tinyiborm.envs.outside.recipes import Recipe, find_recipe, is_environment, is_task, keywords
-from tinyiborm.envs.protocol import Rollout, peek
+from tinyiborm.envs.outside.translators import EnvironmentTranslator, TaskTranslator
 
 ENVIRONMENT_LIMIT, TASK_LIMIT = 1000, 10_000  # steps in an episode, where none is declared
-REPLAY_BYTES = 100_000_000  # large observations get a shorter replay
-Q_LEARNING = {
-    "steps": 100_000,
-    "side_by_side": 16,
-    "learning_rate": 0.002,
-    "anneal": 0.5,
-    "gamma": 0.95,
-    "reward_scale": 10.0,  # or rewards well below 1 drown in the noise of Adam's steps
-    "lambda1": 0.1,  # which leaves the TD loss the paper's weight in the task's own units
-    "target_rate": 0.02,
-    "batch_size": 128,
-    "update_every": 8,
-    "hidden1": 128,
-    "hidden2": 64,
-    "epsilon": 0.05,
-    "exploration": 0.3,
-    "double": True,
-    "hindsight": False,
-}
 
 
 @dataclass
 class OutsideKind(Kind):
-    title = "outside tasks"
+    name = "outside"
 
     env_arg: str = setting("", "NAME=VALUE for the task's constructor. May be repeated.")
     time_limit: int | None = setting(None, "Steps after which an episode is cut off.", 1, 10**9)
@@ -60,11 +40,11 @@ class OutsideKind(Kind):
     def find_recipe(self, arguments: dict[str, Any]) -> Recipe:
         return find_recipe(self.env, arguments)
 
-    @staticmethod
-    def is_called(name: str) -> bool:
+    @classmethod
+    def is_called(cls, name: str) -> bool:
         return True
 
-    def make(self, needs: str = DISCRETE, authors_view: bool = False) -> Gate:
+    def make(self, needs: str = DISCRETE) -> Gate:
         if needs == BOARD_GAME:
             raise UserError(f"this method plays --env tictactoe or go5, not {self.env}")
         made = self.recipe()
@@ -100,21 +80,10 @@ class OutsideKind(Kind):
         if hasattr(task.inner, "close"):
             task.inner.close()
 
-    @cached_property
-    def transition_bytes(self) -> int:
-        own, behaviour = peek(task := self.make())
-        self.close(task)
-        return 2 * (own[0, 0].nbytes + behaviour[0, 0].nbytes)
-
-    def defaults(self, family: str) -> dict[str, Any]:
-        if family != "q-learning":
-            return {"steps": 400_000} if family == "a2c" else {}
-        return Q_LEARNING | {"replay_size": min(50_000, REPLAY_BYTES // self.transition_bytes)}
-
     def score(
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
-        gate = player.task
+        gate = player.socket.bare
         competes, repeatable = gate.competes, gate.repeatable
         # Copies whose randomness we can't seed might all play the same episode, so one plays all.
         self.side_by_side = 1 if isinstance(gate.inner, Adapter) and not repeatable else 50
@@ -134,45 +103,32 @@ class OutsideKind(Kind):
             )
         return text
 
-    def drawable(self, gate: Gate) -> Gate:
+    def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
         """An environment has to be told at its making that it is to draw."""
-        if isinstance(adapter := gate.inner, Adapter):
+        if isinstance(adapter := player.socket.bare.inner, Adapter):
             first = adapter.pool[0].env
             if "rgb_array" not in getattr(first, "metadata", {}).get("render_modes", ()):
                 raise UserError(f"{self.env} doesn't draw itself: it has no rgb_array render mode")
             if getattr(first, "render_mode", None) != "rgb_array":
                 adapter.close()
                 adapter.recipe = partial(self.recipe, render_mode="rgb_array")
-        elif not hasattr(gate.inner, "render"):
+        return super().film(player, seed, **options)
+
+    def picture(self, player: Any) -> Frame:
+        if not hasattr(task := player.socket.bare.inner, "render"):
             raise UserError(f"{self.env} doesn't draw itself: it has no render()")
-        return gate
+        pixels = np.array(task.render())
+        if pixels.ndim != 3 or pixels.shape[2] not in (3, 4) or pixels.dtype.kind not in "iuf":
+            raise UserError(
+                f"the task's render() gave {pixels.dtype} {pixels.shape}; "
+                "expected pixels of shape (height, width, 3), from render_mode='rgb_array'"
+            )
+        scale = 255 if pixels.dtype.kind == "f" and pixels.max() <= 1 else 1
+        return (scale * pixels[..., :3]).astype(np.uint8)
 
-    def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
-        refuse_options("is for navigation only", **options)
-        gate = self.drawable(player.task)
-
-        def picture() -> Frame:
-            pixels = np.array(gate.inner.render())
-            if pixels.ndim != 3 or pixels.shape[2] not in (3, 4) or pixels.dtype.kind not in "iuf":
-                raise UserError(
-                    f"the task's render() gave {pixels.dtype} {pixels.shape}; "
-                    "expected pixels of shape (height, width, 3), from render_mode='rgb_array'"
-                )
-            scale = 255 if pixels.dtype.kind == "f" and pixels.max() <= 1 else 1
-            return (scale * pixels[..., :3]).astype(np.uint8)
-
-        gate.reset(np.random.default_rng([seed, EVALUATION]), 1)
-        yield picture()
-        for _ in Rollout(gate, 1).play(player.policy):
-            yield picture()
-
-    def actor(self, player: Any) -> TaskActor:
-        inner = player.task.inner
-        return (
-            EnvironmentActor(player, inner.spaces)
-            if isinstance(inner, Adapter)
-            else TaskActor(player)
-        )
+    def translator(self, player: Any) -> TaskTranslator:
+        gate = player.socket.bare
+        return (EnvironmentTranslator if isinstance(gate.inner, Adapter) else TaskTranslator)(gate)
 
 
 def _itself(task: Any) -> Any:

@@ -3,6 +3,7 @@
 import ast
 import pickle
 import re
+import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -134,7 +135,7 @@ def find_recipe(name: str, arguments: dict[str, Any]) -> Recipe:
         found = getattr(module, member, None)
         if isinstance(found, type) and (is_task(found) or is_environment(found)):
             return Recipe(name, partial(found, **arguments))
-        if found is None and member in getattr(find_module("gymnasium"), "registry", ()):
+        if found is None and member in getattr(sys.modules.get("gymnasium"), "registry", ()):
             return _registered(name, member, arguments)
         raise UserError(
             f"{module_name} has no class {member} that is a tinyiborm.Task, a Gymnasium Env "

@@ -1,6 +1,7 @@
 """Advantage actor-critic with n-step returns and an entropy bonus (Mnih et al., 2016)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
@@ -10,26 +11,45 @@ from tinyiborm.engine.autodiff import differentiate, stop_gradient
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import log_softmax, mean, pick, row_sum, sample, squared_error
 from tinyiborm.engine.optim import Adam, annealed
+from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Observation, Rollout, Task, masked, peek, stack
+from tinyiborm.methods import tuning
 from tinyiborm.methods.actor_critic.returns import n_step
 from tinyiborm.methods.base import LearnerConfig, Method, Row, Rows, setting
+
+NAVIGATION = {
+    "episodes": 10_000,
+    "gamma": 0.6,
+    "n_step": 2,
+    "reward_scale": 0.3,
+    "learning_rate": 0.005,
+    "entropy": 0.0,
+}
+FORAGING = {
+    "steps": 1_000_000,
+    "team_reward": True,
+    "gamma": 0.9,
+    "n_step": 5,
+    "reward_scale": 10.0,
+    "learning_rate": 0.01,
+    "side_by_side": 128,
+}
 
 
 @dataclass
 class A2cConfig(LearnerConfig):
-    family = "a2c"
-
-    side_by_side: int = setting(8, "Episodes played at once.", 1, 256)
-    learning_rate: float = setting(0.001, "The optimiser's step size.", 0, 10)
-    anneal: float = setting(
-        1.0, "Last share of the run, over which the step size falls to 0.", 0, 1
-    )
-    gamma: float = setting(0.99, "Discount γ.", 0, 1)
     n_step: int = setting(32, "Rewards in a return before it bootstraps.", 1, 1000)
     entropy: float = setting(0.01, "Weight of the entropy bonus.", 0, 10)
     reward_scale: float = setting(0.02, "Multiplies rewards for learning only.", 1e-6, 1000)
-    hidden1: int = setting(64, "Units in the first hidden layer.", 1, 2048)
-    hidden2: int = setting(64, "Units in the second hidden layer.", 1, 2048)
+    steps: int | None = 400_000
+    side_by_side: int = 8
+    learning_rate: float = 0.001
+
+    def tuned(self, kind: Kind) -> dict[str, Any]:
+        return {"navigation": NAVIGATION, "foraging": FORAGING}.get(kind.name, {})
+
+    def caveat(self, kind: Kind) -> str:
+        return tuning.too_many_agents(kind, 8)
 
 
 class A2c(Method):

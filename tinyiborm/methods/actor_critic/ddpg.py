@@ -13,28 +13,22 @@ from tinyiborm.engine.optim import Adam, annealed, copy, soft_update
 from tinyiborm.engine.replay import Replay
 from tinyiborm.envs.kind import CONTINUOUS
 from tinyiborm.envs.protocol import Observation, Rollout, Task, peek
-from tinyiborm.methods.base import Config, Method, Rows, setting
+from tinyiborm.methods.base import DiscountConfig, Method, Rows, TargetSettings, setting
 
 COLUMNS = ("own", "action", "reward", "discount", "next_own")
 
 
 @dataclass
-class DdpgConfig(Config):
+class DdpgConfig(TargetSettings, DiscountConfig):
     steps: int = setting(12_000, "Steps of the task to train for.", 1, 100_000_000)
-    learning_rate: float = setting(0.002, "The optimiser's step size.", 0, 10)
-    anneal: float = setting(
-        0.5, "Last share of the run, over which the step size falls to 0.", 0, 1
-    )
-    gamma: float = setting(0.98, "Discount γ.", 0, 1)
-    target_rate: float = setting(0.01, "Soft update rate η of target networks.", 0, 1)
     noise: float = setting(0.2, "Deviation of exploration noise; actions span -1 to 1.", 0, 10)
-    reward_scale: float = setting(0.1, "Multiplies rewards for learning only.", 1e-6, 1000)
-    batch_size: int = setting(64, "Transitions in an update.", 2, 1024)
-    replay_size: int = setting(50_000, "Transitions kept for replay.", 2, 1_000_000)
-    update_every: int = setting(1, "Steps of the task for each update.", 1, 1000)
-    warmup: int = setting(1000, "Steps before the first update.", 0, 1_000_000)
-    hidden1: int = setting(64, "Units in the first hidden layer.", 1, 2048)
-    hidden2: int = setting(64, "Units in the second hidden layer.", 1, 2048)
+    anneal: float = 0.5
+    gamma: float = 0.98
+    target_rate: float = 0.01
+    reward_scale: float = 1.6
+    batch_size: int = 64
+    update_every: int = 1
+    warmup: int = 1000
 
 
 class Ddpg(Method):

@@ -6,11 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from tinyiborm.common import EVALUATION, Array, UserError
-from tinyiborm.envs.games.position import Position, features
-from tinyiborm.envs.kind import BOARD_GAME, Watch
-from tinyiborm.methods.base import Config, Method, Row, setting
-from tinyiborm.methods.planning.matches import fixed_opponent, match
+from tinyiborm.common import EVALUATION, Array, UserError, Watch
+from tinyiborm.common.intervals import wilson_interval
+from tinyiborm.envs.games.position import (
+    Position,
+    TicTacToe,
+    features,
+    open_positions,
+    perfect_moves,
+)
+from tinyiborm.envs.kind import BOARD_GAME, Kind
+from tinyiborm.methods.base import Method, NetworkConfig, ReplaySettings, Row, setting
 from tinyiborm.methods.planning.search import Evaluator, rollout_evaluator
 from tinyiborm.methods.planning.selfplay import (
     Player,
@@ -23,13 +29,15 @@ from tinyiborm.methods.planning.selfplay import (
 
 
 @dataclass
-class GameConfig(Config):
+class GameConfig(ReplaySettings, NetworkConfig):
     simulations: int = setting(200, "Simulations for each move in evaluation and play.", 1, 10_000)
-    learning_rate: float = setting(0.003, "The optimiser's step size.", 0, 10)
-    batch_size: int = setting(128, "Transitions in an update.", 2, 1024)
-    replay_size: int = setting(20_000, "Transitions kept for replay.", 2, 1_000_000)
-    hidden1: int = setting(128, "Units in the first hidden layer.", 1, 2048)
-    hidden2: int = setting(128, "Units in the second hidden layer.", 1, 2048)
+    learning_rate: float = 0.003
+    replay_size: int = 20_000
+    hidden1: int = 128
+    hidden2: int = 128
+
+    def tuned(self, kind: Kind) -> dict[str, Any]:
+        return {"simulations": 32, "hidden1": 256} if kind.env == "go5" else {}
 
 
 class GameMethod(Method):
@@ -79,6 +87,35 @@ class GameMethod(Method):
             theirs = opponent.player(rng)
         else:
             raise UserError("the opponent doesn't play the same game")
-        return match(
-            self.game, self.player(rng), intuitive_player(self.logits), theirs, games, rng, watch
-        )
+        plies = 0 if self.game is TicTacToe else 2  # There, a random opening can already be lost.
+        ours, outcomes = self.player(rng), []
+        for played in range(0, games, 200):  # That many at once bounds the memory.
+            outcomes += duel(self.game, ours, theirs, min(200, games - played), plies, rng).tolist()
+            watch(len(outcomes), games, "games")
+        wins, draws, losses = map(outcomes.count, (1, 0, -1))
+        result: dict[str, Any] = {"episodes": games, "wins": wins, "draws": draws, "losses": losses}
+        result |= {"win_rate": wins / games, "win_interval": wilson_interval(wins, games)}
+        if self.game is TicTacToe:
+            result["optimal_move_rate"] = optimal_move_rate(intuitive_player(self.logits))
+        return result
+
+
+def fixed_opponent(
+    name: str, game: type[Position], simulations: int, rng: np.random.Generator
+) -> Player:
+    if name == "random":
+        return random_player(rng)
+    if name == "mcts":
+        return search_player(rollout_evaluator(rng), simulations)
+    if name != "perfect":
+        raise UserError(f"--opponent must be random, perfect, mcts or a run folder, not {name}")
+    if game is not TicTacToe:
+        raise UserError("there is a perfect opponent for tictactoe only")
+    return lambda boards: {"move": np.array([rng.choice(perfect_moves(b)) for b in boards])}
+
+
+def optimal_move_rate(player: Player) -> float:
+    """Over all open positions of tic-tac-toe: how often the player's move is a best one."""
+    positions: list[Position] = open_positions()
+    moves = player(positions)["move"]
+    return float(np.mean([m in perfect_moves(p) for m, p in zip(moves, positions, strict=True)]))

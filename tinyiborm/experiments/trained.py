@@ -1,0 +1,52 @@
+"""Brings a run back to life: to look into, to score, or to play in a loop of the user's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tinyiborm.common import EVALUATION
+from tinyiborm.envs.players import Actor
+from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.runs import Run
+from tinyiborm.methods.base import Method
+
+
+@dataclass
+class Trained:
+    """Leaving its `with` block closes the task's environments."""
+
+    run: Run
+    plan: Plan
+    method: Method
+    diverged: bool
+
+    @classmethod
+    def open(cls, source: str | Path, task: Any = None, plan: Plan | None = None) -> "Trained":
+        run = Run.open(source)
+        plan = plan or Plan.of(run, task)
+        method = plan.assemble()
+        return cls(run, plan, method, bool(run.restore(method).get("diverged", False)))
+
+    def __enter__(self) -> "Trained":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.plan.close(self.method)
+
+
+def load(source: str | Path, task: Any = None) -> Any:
+    """The trained method of a run folder, or of pretrained:NAME."""
+    return Trained.open(source, task).method
+
+
+def policy(source: str | Path, task: Any = None, seed: int = 0) -> Actor:
+    """A run's policy for every seat, for a loop of your own. `seed` is for one that samples.
+
+    Call `act.reset()` at the start of an episode, and then `act(observations)` for each step's
+    actions. Both are in the environment's own form.
+    """
+    with Trained.open(source, task) as trained:
+        trained.method.rng = np.random.default_rng([seed, EVALUATION])
+        return Actor(trained.method, trained.plan.kind.translator(trained.method))

@@ -1,0 +1,154 @@
+"""Independent Q-learning (IQL): each agent runs DQN (Mnih et al., 2015), on one shared network.
+
+The other Q-learners add to this one. Some show the network a code z of what teammates do, so the
+steps of an update pass a `z` along. Here it is None. Line numbers are those of IBORM's Algorithm 1.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tinyiborm.common import Array, Arrays
+from tinyiborm.engine.autodiff import differentiate
+from tinyiborm.engine.mlp import MLP
+from tinyiborm.engine.ops import pick, squared_error
+from tinyiborm.engine.optim import Adam, RMSProp, annealed, soft_update
+from tinyiborm.engine.replay import Replay
+from tinyiborm.envs.kind import Kind
+from tinyiborm.envs.protocol import (
+    Observation,
+    Rollout,
+    Task,
+    by_learner,
+    masked,
+    peek,
+    random_actions,
+)
+from tinyiborm.methods import tuning
+from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, TargetSettings, setting
+
+TD_WEIGHT = 10.0  # Adam all but ignores this factor. It gives the loss the size that IBORM's has.
+
+
+@dataclass
+class DqnConfig(TargetSettings, LearnerConfig):
+    preset: str = setting("stable", "The set of defaults to start from.", "stable", "paper", "fast")
+    double: bool = setting(True, "Double Q-learning: G picks the next action, the target rates it.")
+    epsilon: float = setting(0.05, "Chance of a random action in training.", 0, 1)
+    exploration: float = setting(0.3, "First share of the run, over which ε falls from 1.", 0, 1)
+    optimizer: str = setting("adam", "RMSProp is as in the authors' code.", "adam", "rmsprop")
+    init: str = setting("he", "G's first weights; authors is N(0, 0.3²).", "he", "authors")
+    gamma: float = 0.95
+    anneal: float = 0.5
+    hidden1: int = 128
+
+    def tuned(self, kind: Kind) -> dict[str, Any]:
+        return tuning.q_learning(kind, self) | tuning.preset(self.preset, kind)
+
+    def caveat(self, kind: Kind) -> str:
+        return tuning.too_many_agents(kind, 8)
+
+
+class Dqn(Method):
+    """Independent Q-learning (IQL), which is shown nothing of its teammates' behaviour."""
+
+    config_type: ClassVar[type[Config]] = DqnConfig
+    config: DqnConfig
+    saved = (*Method.saved, "target", "optimizer", "replay", "steps")
+    losses: tuple[str, ...] = ("td_loss",)
+    columns: tuple[str, ...] = ("own", "action", "reward", "continues", "next_own")  # in the replay
+
+    def __init__(self, config: DqnConfig, task: Task) -> None:
+        super().__init__(config, task)
+        self.total, self.unit = config.length()
+        self.steps, self.params, seen = 0, {}, peek(task)
+        self.decision = MLP(self.build_inputs(seen), config.hidden1, config.hidden2, task.actions)
+        self.params["decision"] = self.decision.init(self.rng)
+        if config.init == "authors":
+            for weights, bias in self.decision.layers(self.params["decision"]):
+                weights[:], bias[:] = self.rng.normal(0, 0.3, weights.shape), 0.1
+        self.target = {"decision": self.params["decision"].copy()}
+        self.optimizer = (Adam if config.optimizer == "adam" else RMSProp)(self.params)
+        sizes = {name: part[0, 0].size for name, part in seen._asdict().items()}
+        row_floats = sum(sizes.get(name.removeprefix("next_"), 0) for name in self.columns)
+        self.replay = Replay(config.replay_size, row_floats)
+
+    def build_inputs(self, seen: Observation) -> int:
+        """Set up whatever comes before the network G, and return how many numbers G reads."""
+        return seen.own.shape[-1]
+
+    def g_values(self, params: Arrays, own: Array, z: Any) -> Array:
+        """G(φ, z, ·): a value for each action, given the agent's own observation φ."""
+        return masked(self.task, own, self.decision(params["decision"], own, z))
+
+    def act(self, seen: Observation) -> Array:
+        """Line 7."""
+        return self.g_values(self.params, seen.own, None).argmax(-1)
+
+    def policy(self, task: Task) -> Array:
+        return self.act(task.observe())
+
+    def explore(self, seen: Observation) -> Array:
+        """ε-greedy. IBORM's paper has ε = 0, which only works while untried actions look best."""
+        config, greedy = self.config, self.act(seen)
+        falling = 1 - self.progress() / config.exploration if config.exploration else 0
+        epsilon = config.epsilon + (1 - config.epsilon) * max(0, falling)
+        if not epsilon:
+            return greedy
+        random = random_actions(self.task, seen.own, self.rng)
+        return np.where(self.rng.random(greedy.shape) < epsilon, random, greedy)
+
+    def td_target(self, batch: Arrays, z: Any) -> Array:
+        """y = r + γ max G_target(φᵗ⁺¹, zᵗ⁺¹, ·), or just r at a termination."""
+        values = self.g_values(self.target, batch["next_own"], z)
+        chooser = self.g_values(self.params, batch["next_own"], z) if self.config.double else values
+        best_next = pick(values, chooser.argmax(-1))
+        return batch["reward"] + self.config.gamma * batch["continues"] * best_next
+
+    def prediction(self, params: Arrays, batch: Arrays, z: Any) -> Array:
+        """G(φᵗ, z, aᵗ): the value of the action that was taken."""
+        return pick(self.g_values(params, batch["own"], z), batch["action"])
+
+    def td_loss(self, params: Arrays, batch: Arrays, z: Any, y: Array) -> Array:
+        """The temporal-difference loss, which is IBORM's equation (7)."""
+        return squared_error(self.prediction(params, batch, z), y)
+
+    def loss(self, params: Arrays, batch: Arrays, z: Any, y: Array) -> Arrays:
+        td_loss = self.td_loss(params, batch, z, y)
+        return {"loss": TD_WEIGHT * td_loss, "td_loss": td_loss}
+
+    def objective(self, params: Arrays, batch: Arrays) -> Arrays:
+        return self.loss(params, batch, None, self.td_target(batch, None))
+
+    def update(self, batch: Arrays, learning_rate: float) -> Arrays:
+        terms, grads = differentiate(lambda params: self.objective(params, batch), self.params)
+        self.optimizer.step(self.params, grads, learning_rate)  # line 15
+        soft_update(self.target, self.params, self.config.target_rate)  # line 16
+        return terms
+
+    def experience(self, joint: Arrays) -> Arrays:
+        """One step's (E, L, ...) transitions as the replay keeps them: a row for each learner."""
+        rows = by_learner({k: v for k, v in joint.items() if k in self.columns or k == "acting"})
+        return rows | {"reward": self.config.reward_scale * rows["reward"]}
+
+    def progress(self) -> float:
+        return (self.steps if self.unit == "steps" else self.done) / self.total
+
+    def train(self) -> Rows:
+        """Algorithm 1, with one policy and one replay shared by all agents."""
+        config = self.config
+        while self.done < self.total:
+            episodes, budget = self.next_round(config.side_by_side)
+            self.task.reset(self.rng, episodes)  # line 5
+            rollout, updates = Rollout(self.task, episodes, budget), []
+            for joint in rollout.joint_transitions(self.explore, config.team_reward):  # lines 7, 8
+                self.replay.add(**self.experience(joint))  # line 9
+                self.steps += len(rollout.live)
+                learning_rate = annealed(config.learning_rate, self.progress(), config.anneal)
+                due = (self.steps - config.warmup) // config.update_every
+                while self.optimizer.steps < due and len(self.replay):
+                    batch = self.replay.sample(self.rng, config.batch_size)  # line 11
+                    updates.append(self.update(batch, learning_rate))  # lines 12 to 16
+            self.done = self.steps if self.unit == "steps" else self.done + episodes
+            yield rollout.scores() | self.mean_losses(updates)
