@@ -20,7 +20,7 @@ INFORMATION_NOISE = 1.0  # of the code's own deviation; with less, the estimate 
 
 def behaviour_samples(method: Smadqn, rng: np.random.Generator) -> tuple[Array, Array]:
     """Behaviour observations from test episodes, in episode order, and the actions they show."""
-    task = copy(method.task)
+    task = copy(method.socket.bare)
     task.view = replace(task.view, training=False)
     task.reset(rng, EPISODES)
     rollout = Rollout(task, EPISODES)

@@ -103,7 +103,8 @@ def _try_out(jobs: list[Job], out: Path, tell: Callable[[Plan], None]) -> dict[s
         if (pair := (job.algo, repr(job.plan.kind))) not in tried:
             plan = pickle.loads(pickled(job.plan))  # Every run starts from an untouched copy.
             with naming_method(job.algo):
-                plan.kind.close(plan.build(fresh=not (out / job.name / CONFIG).exists()).task)
+                plan.gather(out / job.name)
+                plan.close(plan.build(fresh=not (out / job.name / CONFIG).exists()))
             tried[pair] = steady_traits(plan)
             tell(plan)
         traits[job.name] = tried[pair]
