@@ -35,19 +35,24 @@ def titles(figure):
 
 def test_tests_come_first_and_training_scores_say_that_they_are(tmp_path, drawn):
     now_and_then = np.where(RISING % 3, np.nan, RISING)
-    columns = {"mean_return": RISING, "td_loss": WAVY, "never": RISING + np.nan}
-    figure = drawn(plant(tmp_path / "a", **columns, test_mean_return=now_and_then))
+    columns = {
+        "team_return": RISING,
+        "mean_return": RISING,
+        "td_loss": WAVY,
+        "never": RISING + np.nan,
+    }
+    figure = drawn(plant(tmp_path / "a", **columns, test_team_return=now_and_then))
     assert titles(figure) == [
-        "Return per agent in tests",
-        "Return per agent in training",
+        "Team return in tests",
+        "Team return in training",
         "TD loss",
     ]
     assert figure.axes[0].lines[0].get_xydata().tolist() == [[1, 0], [4, 3], [7, 6], [10, 9]]
 
 
 def test_a_sweeps_curves_have_the_unit_of_its_table(tmp_path, drawn):
-    plant(tmp_path / "a", mean_return=WAVY, test_mean_return=RISING, test_team_return=2 * RISING)
-    assert titles(drawn(tmp_path)) == ["Team return in tests"]
+    plant(tmp_path / "a", team_return=WAVY, worst_return=WAVY, test_team_return=2 * RISING)
+    assert titles(drawn(tmp_path)) == ["Team return in tests", "Team return in training"]
 
 
 def test_a_notebook_gets_a_still_or_an_animation_and_no_file(tmp_path, monkeypatch):

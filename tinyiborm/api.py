@@ -9,6 +9,7 @@ from tinyiborm.experiments.trained import load, policy
 from tinyiborm.experiments.vectors import check_port, export
 from tinyiborm.plots.curves import plot
 from tinyiborm.plots.film import render
+from tinyiborm.studies.crossplay import crossplay
 from tinyiborm.studies.reproduction import reproduce
 from tinyiborm.studies.sweep import sweep
 
@@ -18,6 +19,7 @@ __all__ = [
     "Task",
     "UserError",
     "check_port",
+    "crossplay",
     "estimate_mi",
     "evaluate",
     "export",

@@ -11,7 +11,7 @@ import click
 import tinyiborm
 from tinyiborm.commands.board import play
 from tinyiborm.commands.flags import TrainingCommand, given, test_flags
-from tinyiborm.commands.sweeps import reproduce, sweep
+from tinyiborm.commands.sweeps import crossplay, reproduce, sweep
 from tinyiborm.common import UserError
 from tinyiborm.common.progress import Progress
 from tinyiborm.common.settings import as_typed
@@ -59,7 +59,7 @@ def main() -> None:
     """IBORM and its baselines, on NumPy. Start with `tinyiborm train`."""
 
 
-for command in (sweep, reproduce, play):
+for command in (sweep, crossplay, reproduce, play):
     main.add_command(command)
 
 

@@ -1,4 +1,4 @@
-"""`sweep` and `reproduce`: the commands that train many runs."""
+"""`sweep`, `crossplay` and `reproduce`: the commands for many runs."""
 
 from itertools import product
 from pathlib import Path
@@ -11,7 +11,7 @@ from tinyiborm.commands.flags import Several, TrainingCommand, given
 from tinyiborm.common import UserError
 from tinyiborm.common.progress import Progress
 from tinyiborm.envs.outside.recipes import literal
-from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.plans import POOLS, Plan
 from tinyiborm.studies.reproduction import STUDIES
 
 JOBS = click.option("--jobs", "processes", type=int, help="Local processes. [one for each core]")
@@ -43,6 +43,8 @@ def _axes(options: dict[str, Any]) -> dict[str, Any]:
         options.setdefault(name.removeprefix("no_"), []).append(False)
     if "env_arg" in options:
         options["env_arg"] = list(product(*map(_alternatives, options["env_arg"])))
+    for name in options.keys() & set(POOLS):
+        options[name] = [[pool] for pool in options[name]]
     return options
 
 
@@ -63,11 +65,9 @@ def sweep(out: str, **options: Any) -> None:
 
     For example: --algo iborm,smadqn --agents 3,5 --seed 0-4. Run it again to go on after a stop.
     """
-    warned = {""}
 
     def warn(plan: Plan) -> None:
-        if (caveat := plan.config.caveat(plan.kind)) not in warned:
-            warned.add(caveat)
+        if caveat := plan.config.caveat(plan.kind):
             click.echo(f"Warning, for {plan.algo}: {caveat}", err=True)
 
     with Progress() as progress:
@@ -90,3 +90,19 @@ def reproduce(study: str, out: str, quick: bool, **options: Any) -> None:
             study, out, quick, watch=progress.show, **given(options)
         )
     _finish(results, report)
+
+
+@click.command()
+@click.argument("sources", nargs=-1, required=True)
+@click.option("--out", required=True, metavar="DIR", help="Gets crossplay.csv, .png and .md.")
+@click.option("--episodes", type=int, help="For each pair. [200]")
+@click.option("--seed", type=int, help="Chooses the episodes and the seats. [0]")
+@click.option("--env", help="The task, if all sources are scripts. [navigation]")
+def crossplay(sources: tuple[str, ...], out: str, **options: Any) -> None:
+    """Score each policy with each other one as its partner.
+
+    SOURCES are runs, sweeps, shipped models and scripts.
+    """
+    with Progress(after_seconds=2) as progress:
+        tinyiborm.crossplay(sources, out, watch=progress.show, **given(options))
+    click.echo(Path(out, "crossplay.md").read_bytes())

@@ -20,8 +20,11 @@ class Picture:
     format: str
     data: bytes = field(repr=False)
 
+    def base64(self) -> str:
+        return base64.b64encode(self.data).decode()
+
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return {f"image/{self.format}": base64.b64encode(self.data).decode()}
+        return {f"image/{self.format}": self.base64()}
 
 
 def check_suffix(out: str | Path, *suffixes: str) -> None:

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tinyiborm.common import Array
 from tinyiborm.common.intervals import mean_interval
-from tinyiborm.plots.canvas import legend_below, panels, plain
+from tinyiborm.plots.canvas import legend_below, new_figure, panels, plain
 
 MOST_LINES = 100  # in a panel of seeds
 
@@ -54,3 +56,19 @@ def plot_bands(
         key = "lines: mean over seeds; bands: lowest to highest seed"
         legend_below(figure, lines, key if banded else None)
     return figure
+
+
+def plot_matrix(labels: list[str], scores: list[float], texts: list[str], title: str) -> Any:
+    """A square of cells, given row by row. Their texts are left out if there are too many."""
+    count, margin = len(labels), 1 + 0.075 * max(map(len, labels))
+    side = min(12, 1 + 0.45 * count) + margin
+    axis = new_figure(side + 0.6, side).add_subplot()
+    image = axis.imshow(np.reshape(scores, (count, count)), cmap="viridis")
+    for index, (score, text) in enumerate(zip(scores, texts, strict=True) if count <= 25 else ()):
+        colour = "black" if image.norm(score) > 0.6 else "white"
+        axis.text(index % count, index // count, text, c=colour, ha="center", va="center", size=8)
+    axis.set_xticks(range(count), map(plain, labels), rotation=45, ha="right", size=9)
+    axis.set_yticks(range(count), map(plain, labels), size=9)
+    axis.set(title=title, xlabel="in the other seats", ylabel="in one seat")
+    axis.figure.colorbar(image, shrink=0.6)
+    return axis.figure

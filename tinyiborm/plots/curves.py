@@ -21,9 +21,10 @@ TITLES = {
     "test_success": "Success rate in tests",
     "test_team_return": "Team return in tests",
     "test_own_return": "The learner's return in tests",
-    "test_mean_return": "Return per agent in tests",
     "test_mean_steps": "Steps of an episode in tests",
     "success": "Success rate in training",
+    "team_return": "Team return in training",
+    "own_return": "The learner's return in training",
     "mean_return": "Return per agent in training",
     "worst_return": "The worst-off agent's return in training",
     "mean_steps": "Steps of an episode in training",
@@ -37,7 +38,7 @@ TITLES = {
     "gate_score": "New network's score against the best",
 }
 # Several tasks have room for two panels each: the first two of these that their runs logged.
-HEADLINES = (*list(TITLES)[:4], "success", "mean_return", "score_vs_rollouts")
+HEADLINES = (*list(TITLES)[:3], "success", "mean_return", "score_vs_rollouts")
 MOST_ARMS, POINTS = 40, 50
 
 Lines = dict[tuple[str, str], list[Arrays]]  # (task, label) -> each seed's metrics
@@ -63,13 +64,12 @@ def over_seeds(tables: Sequence[Arrays], column: str) -> Band | None:
     return axis, np.array([np.interp(axis, x, y) for x, y in curves])
 
 
-def _in_reports_unit(run: Run) -> Arrays:
-    """A sweep's table has the team's return or the learner's, and so its curves have no other."""
-    metrics, result = run.metrics(), saved_result(run.folder) or {}
-    if "test_team_return" not in metrics:
-        return metrics
-    unit = "test_own_return" if result.get("competitive") else "test_team_return"
-    return {name: x for name, x in metrics.items() if name == unit or not name.endswith("_return")}
+def _in_one_unit(run: Run) -> Arrays:
+    """Returns are the team's, as in a sweep's table, or the learner's own where agents compete."""
+    metrics, competitive = run.metrics(), (saved_result(run.folder) or {}).get("competitive")
+    unit = "own_return" if competitive else "team_return"
+    others = [n for n in metrics if n.endswith("_return") and n.removeprefix("test_") != unit]
+    return {n: x for n, x in metrics.items() if n not in others or "team_return" not in metrics}
 
 
 def _sweeps_lines(folder: Path, prefix: str) -> Lines:
@@ -84,7 +84,7 @@ def _sweeps_lines(folder: Path, prefix: str) -> Lines:
     lines = {}
     for key, seeds in arms.items():  # Unfinished runs count only while an arm has no others.
         finished = [run for run in seeds if (run.folder / RESULT).exists()]
-        lines[key] = list(map(_in_reports_unit, finished or seeds))
+        lines[key] = list(map(_in_one_unit, finished or seeds))
     return lines
 
 
@@ -94,7 +94,9 @@ def _panels(lines: Lines) -> dict[tuple[str, str], dict[str, Band]]:
     for task in tasks:
         arms = {label: tables for (on, label), tables in lines.items() if on == task}
         logged = [name for tables in arms.values() for name in list(tables[0])[1:]]
-        names = [n for n in dict.fromkeys([*TITLES, *logged]) if n in logged and n != "seconds"]
+        # The return per agent would repeat the team's, which older runs didn't log.
+        skipped = ["seconds", "test_mean_return", *["mean_return"] * ("team_return" in logged)]
+        names = [n for n in dict.fromkeys([*TITLES, *logged]) if n in logged and n not in skipped]
         for name in [n for n in names if n in HEADLINES][:2] if len(tasks) > 1 else names:
             title = f"{task}\n{TITLES.get(name, name.replace('_', ' ').capitalize())}".strip()
             for label, tables in arms.items():

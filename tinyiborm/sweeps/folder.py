@@ -71,7 +71,7 @@ def joining(jobs: list[Job], out: Path) -> list[Job]:
         planned = job.plan.settings | {"seed": run.settings["seed"]}
         planned |= {"algo": job.algo, "task": job.plan.own_task}
         for name, value in ({"algo": run.algo, "task": run.own_task} | run.settings).items():
-            if value != planned.get(name):
+            if value != planned.get(name, value):
                 raise UserError(
                     f"{run.folder} is a run with other settings ({name}): choose another --out"
                 )

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import as_typed, flag
 from tinyiborm.envs.outside.recipes import is_task, keywords, literal
-from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
+from tinyiborm.experiments.plans import POOLS, TASK_OPTIONS, Plan
 from tinyiborm.methods import find_method
 from tinyiborm.sweeps.parcels import pickled
 
@@ -36,12 +36,10 @@ def as_words(name: str, value: Any) -> str:
 class Job:
     """One run. Jobs that differ only in their seed make up an arm."""
 
-    def __init__(
-        self, algo: str, settings: dict[str, Any], task: Any = None, plan: Plan | None = None
-    ) -> None:
-        self.algo, self.plan = algo, plan or Plan.make(algo, task, **settings)
+    def __init__(self, plan: Plan, given: Iterable[str]) -> None:
+        self.algo, self.plan = plan.algo, plan
         self.config, in_force = self.plan.config, self.plan.settings
-        self.settings = {name: in_force[name] for name in (*settings, "seed")}  # only those given
+        self.settings = {name: in_force[name] for name in (*given, "seed")}
         self.lookalike = False  # True if another arm's folder would have the same name.
 
     @property
@@ -63,15 +61,18 @@ class Job:
 
     def at_seed(self, seed: int, plan: Plan | None = None) -> "Job":
         plan = plan or self.plan
-        plan = replace(plan, config=replace(plan.config, seed=seed))
-        other = Job(self.algo, self.settings, plan=plan)
+        other = Job(replace(plan, config=replace(plan.config, seed=seed)), self.settings)
         other.lookalike = self.lookalike
         return other
 
 
-def _values(axis: Any) -> list[Any]:
-    several = isinstance(axis, Iterable) and not isinstance(axis, str | dict)
-    return list(axis) if several else [axis]
+def _values(name: str, axis: Any) -> list[Any]:
+    """A list is several values. But one pool of partners is a list too, so several are lists."""
+    if not isinstance(axis, Iterable) or isinstance(axis, str | dict):
+        return [axis]
+    values = list(axis)
+    one_pool = name in POOLS and not any(isinstance(value, list | tuple) for value in values)
+    return [values] if one_pool else values
 
 
 @contextmanager
@@ -86,7 +87,10 @@ def naming_method(algo: str) -> Iterator[None]:
 
 def grid(algo: str | Iterable[str] = "iborm", task: Any = None, **axes: Any) -> list[Job]:
     """Each axis is a value or several. A method skips the settings that it doesn't have."""
-    algos, values = _values(algo), {name: _values(axis) for name, axis in axes.items()}
+    algos, values = (
+        _values("algo", algo),
+        {name: _values(name, axis) for name, axis in axes.items()},
+    )
     if not 1 <= (size := len(algos) * prod(map(len, values.values()))) <= MAX_RUNS:
         raise UserError(f"a sweep holds 1 to {MAX_RUNS:,} runs, not {size:,}")
     if is_task(task):  # Trying a task out plays it, and the user's own should stay as it is.
@@ -100,7 +104,7 @@ def grid(algo: str | Iterable[str] = "iborm", task: Any = None, **axes: Any) -> 
         for combination in product(*(values[axis] for axis in used)):
             given = dict(zip(used, combination, strict=True))
             with naming_method(name):
-                job = Job(name, given, plan=Plan.make(name, task, **given))
+                job = Job(Plan.make(name, task, **given), given)
             arms[job.arm] = job
     for axis in values:
         if not any(axis in job.settings for job in arms.values()):

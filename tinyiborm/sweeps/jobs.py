@@ -20,11 +20,12 @@ from uuid import uuid4
 import tinyiborm
 from tinyiborm.common import UserError
 from tinyiborm.common.files import locked, write_json
+from tinyiborm.common.progress import Progress
 from tinyiborm.common.settings import checked
 from tinyiborm.engine.process import cores
 from tinyiborm.experiments.evaluation import evaluate
 from tinyiborm.experiments.logbook import Interrupted
-from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.plans import POOLS, Plan
 from tinyiborm.experiments.runner import Diverged, carry_out
 from tinyiborm.experiments.runs import CONFIG
 from tinyiborm.sweeps import executors
@@ -48,17 +49,12 @@ def _end_if_stopped(sweep: str) -> None:
         raise UserError("the sweep was stopped")
 
 
-def train_and_score(job: Job, folder: Path, watch: Any = None, **scoring: Any) -> Result:
+def train_and_score(job: Job, folder: Path, **scoring: Any) -> Result:
     """A run that diverges is scored on its last good round: failed seeds stay in."""
 
-    def each_round(*progress: Any) -> None:
-        if watch:
-            watch(*progress)
-        _end_if_stopped(getattr(_serving, "sweep", ""))
-
-    status = "ok"
+    status, sweep = "ok", getattr(_serving, "sweep", "")
     try:
-        carry_out(job.plan, folder, (folder / CONFIG).exists(), each_round)
+        carry_out(job.plan, folder, (folder / CONFIG).exists(), lambda *_: _end_if_stopped(sweep))
     except Diverged:
         status = "diverged"
     scores = evaluate(folder, plan=job.plan, agents=job.settings.get("agents"), **scoring)
@@ -100,10 +96,11 @@ def _try_out(jobs: list[Job], out: Path, tell: Callable[[Plan], None]) -> dict[s
     """Builds each method on each task, to refuse a misfit or an edit before any run starts."""
     tried, traits = {}, {}
     for job in jobs:
-        if (pair := (job.algo, repr(job.plan.kind))) not in tried:
+        pools = (job.settings.get(name) for name in (*POOLS, "start_from"))
+        job.plan.gather(out / job.name)
+        if (pair := (job.algo, repr(job.plan.kind), *pools)) not in tried:
             plan = pickle.loads(pickled(job.plan))  # Every run starts from an untouched copy.
             with naming_method(job.algo):
-                plan.gather(out / job.name)
                 plan.close(plan.build(fresh=not (out / job.name / CONFIG).exists()))
             tried[pair] = steady_traits(plan)
             tell(plan)
@@ -129,7 +126,7 @@ def run_jobs(
     scheduler: str | None = None,
     executor: Executor | None = None,
     work: Work = train_and_score,
-    watch: Callable[[int, int], None] = lambda done, total: None,
+    watch: Callable[[int, int], None] | None = None,
     tell: Callable[[Plan], None] = lambda plan: None,
 ) -> list[Result]:
     """One result for each job, in order. A job that fails has the cause as its status."""
@@ -142,7 +139,8 @@ def run_jobs(
     sources = {} if local or isinstance(executor, ThreadPoolExecutor) else users_sources()
     out.mkdir(parents=True, exist_ok=True)
 
-    with locked(out):
+    with locked(out), Progress(in_logs=False) as progress:
+        watch = watch or progress.show
         results = {job.name: result for job in jobs if (result := saved_result(out / job.name))}
         watch(len(results), len(jobs))
         for attempt in range(1, ATTEMPTS + 1):

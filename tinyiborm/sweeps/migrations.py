@@ -1,29 +1,24 @@
 """How a sweep that an earlier release started goes on."""
 
-import json
 import re
 from dataclasses import replace
 
 from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.runs import CONFIG, FORMAT, Run
+from tinyiborm.experiments.runs import FORMAT, Run
 from tinyiborm.sweeps.grid import Job
 
 OLD_TRAITS = "task.json"  # Format 2 kept one such file for the whole sweep.
 
 
-def _format(run: Run) -> int:
-    return json.loads((run.folder / CONFIG).read_bytes())["format"]
-
-
 def is_retired(run: Run) -> bool:
     """Whether it was swept over a setting that its method has since lost, as dqn has hindsight."""
     swept = re.findall("_(hindsight|lambda1)=", run.folder.name)
-    return _format(run) < FORMAT and any(name not in run.settings for name in swept)
+    return run.format < FORMAT and any(name not in run.settings for name in swept)
 
 
 def may_differ_in_task(jobs: list[Job], runs: list[Run]) -> bool:
     """Format 1 let each method keep its own default task."""
-    return {job.algo for job in jobs} <= {run.algo for run in runs if _format(run) == 1}
+    return {job.algo for job in jobs} <= {run.algo for run in runs if run.format == 1}
 
 
 def as_started(jobs: list[Job], matched: list[tuple[Run, Job]]) -> list[Job]:
@@ -33,9 +28,9 @@ def as_started(jobs: list[Job], matched: list[tuple[Run, Job]]) -> list[Job]:
         asked = job.settings | {"seed": run.settings["seed"]}
         # A recorded name is looked up only if the user gave it too, since it could name any code.
         same_env = run.own_task or run.settings.get("env", "navigation") == job.plan.kind.env
-        same_task = same_env and run.own_task == job.plan.own_task
-        if _format(run) < FORMAT and same_task and asked.items() <= run.settings.items():
-            arms[job.arm] = Plan.exact(job.algo, getattr(job.plan.kind, "task", None), run.settings)
+        same = same_env and (run.algo, run.own_task) == (job.algo, job.plan.own_task)
+        if run.format < FORMAT and same and asked.items() <= run.settings.items():
+            arms[job.arm] = Plan.of(run, getattr(job.plan.kind, "task", None))
             kinds[repr(job.plan.kind)] = arms[job.arm].kind
 
     def plan(job: Job) -> Plan:

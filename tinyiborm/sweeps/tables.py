@@ -78,17 +78,21 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
     return line(header) + line(["---"] * len(header)) + "".join(map(line, rows))
 
 
+def heading(measure: str) -> str:
+    return measure + ", %" * measure.endswith(PERCENT)
+
+
 def by_measure(arms: Arms, *measures: str) -> Columns:
     """A column for each measure."""
-    return {m + ", %" * m.endswith(PERCENT): (arms, m) for m in measures}
+    return {heading(measure): (arms, measure) for measure in measures}
 
 
-def by_setting(arms: Arms, measure: str, name: str, heading: str = "{}") -> Columns:
+def by_setting(arms: Arms, measure: str, name: str, form: str = "{}") -> Columns:
     """A column for each value that the setting `name` takes."""
     columns = {}
     for value in dict.fromkeys(run[name] for runs in arms.values() for run in runs):
         chosen = {label: matching(runs, **{name: value}) for label, runs in arms.items()}
-        columns[heading.format(value)] = chosen, measure
+        columns[form.format(value)] = chosen, measure
     return columns
 
 

@@ -75,9 +75,10 @@ def _digests(roots: list[Any]) -> Traits:
 
 
 def _traits(plan: Plan) -> Traits:
-    """The method's code. Of an outside task, also its code and what seeded random play meets."""
+    """The code of its method and partners. Of an outside task, also how it plays at random."""
+    code = [plan.method_type, *plan.functions.values()]
     if not isinstance(plan.kind, OutsideKind):
-        return _digests([plan.method_type])
+        return _digests(code)
     rng, task, observed = np.random.default_rng(0), plan.kind.make(plan.method_type.needs), []
 
     def look_and_act(task: Any) -> Any:
@@ -99,8 +100,7 @@ def _traits(plan: Plan) -> Traits:
         traits |= {f"`{name}`": value for name, value in plain.items()}
         traits["class"] = type(wrapped[-1]).__qualname__
     held = [value for layer in wrapped for value in vars(layer).values() if callable(value)]
-    code = [plan.method_type, *map(type, wrapped), *held]
-    return _digests(code) | traits
+    return _digests([*code, *map(type, wrapped), *held]) | traits
 
 
 def steady_traits(plan: Plan) -> Traits:

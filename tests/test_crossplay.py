@@ -1,0 +1,88 @@
+"""Cross-play, and partners in sweeps."""
+
+import csv
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+
+import numpy as np
+import pytest
+from conftest import cli, refused
+
+import tinyiborm
+from tinyiborm.sweeps.grid import grid
+
+TINY = {"env": "foraging-5x5-2p-1f", "steps": 100, "hidden1": 4, "hidden2": 4, "test_episodes": 5}
+
+
+@pytest.fixture
+def sweep(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(import_module("tinyiborm.studies.sweep"), "_draw", lambda *_: None)
+    with ThreadPoolExecutor(1) as here:
+        yield lambda out, **axes: tinyiborm.sweep(out, executor=here, algo="dqn", **TINY | axes)
+
+
+def test_each_cell_is_what_eval_gives_and_training_partners_are_marked(sweep, tmp_path):
+    sweep("pool", seed=[0, 1], view="raw")
+    first = next(iter(sorted((tmp_path / "pool").glob("dqn*"))))
+    tinyiborm.train("dqn", "learner", partners=[first, "top", "left"], history=2, **TINY)
+    printed = cli("crossplay", "learner", "pool", "top", "left", "--episodes", 30, "--out", "x")
+    header, *matrix = csv.reader((tmp_path / "x/crossplay.csv").read_text().splitlines())
+    assert header[1:] == ["learner", "dqn seed=0", "dqn seed=1", "top", "left"]
+    for row, source in zip(matrix[::3], ("learner", "top"), strict=True):
+        scores = tinyiborm.evaluate(source, 30, partners="learner+pool+top+left", env=TINY["env"])
+        expected = [found["team_return"] for found in scores["partners"].values()]
+        assert list(map(float, row[1:])) == pytest.approx(expected, abs=1e-5)
+    own = np.array(matrix[0][1:], float)
+    line = next(line for line in printed.stdout.splitlines() if line.startswith("| learner |"))
+    summed = [float(text) for text in line.split("|")[2:5]]
+    assert summed == pytest.approx([own[0], own[[1, 3, 4]].mean(), own[2]], abs=1e-3)
+    assert summed[1] != summed[2] and (tmp_path / "x/crossplay.png").exists()
+
+
+def test_rivals_get_the_return_of_the_scored_seat(tmp_path):
+    pytest.importorskip("pettingzoo")
+    from toys import Cue
+
+    class Greater(Cue):
+        def step(self, actions):
+            _, *rest = super().step(actions)
+            return actions - actions[:, ::-1], *rest
+
+    def zero(seen):
+        return np.zeros(seen.own.shape[:2], int)
+
+    def two(seen):
+        return zero(seen) + 2
+
+    run = tinyiborm.train("dqn", tmp_path / "run", task=Greater(), steps=20)
+    rows = tinyiborm.crossplay([run, zero, two], episodes=10, task=Greater())
+    score = {(row["learner"], row["partner"]): row["score"] for row in rows}
+    assert [score[a, b] for a in ("zero()", "two()") for b in ("zero()", "two()")] == [0, -2, 2, 0]
+
+
+def test_what_cannot_play_together_is_refused(small_run, tmp_path):
+    assert "top is no run" in refused("crossplay", small_run, "top", "--out", tmp_path)
+    (tmp_path / "crossplay.csv").write_text("mine")
+    assert "would overwrite" in refused("crossplay", "rank", "--out", tmp_path)
+
+
+def test_a_list_is_one_pool_and_a_list_of_lists_several():
+    def pools(partners):
+        return [job.config.partners for job in grid("dqn", partners=partners, **TINY)]
+
+    assert pools(["top", "left"]) == pools("top+left") == ["top+left"]
+    assert pools([["top", "left"], [], "right"]) == ["top+left", "", "right"]
+
+
+def test_a_sweep_says_who_tested_each_arm_and_goes_on_without_its_pool(sweep, tmp_path):
+    sweep("pool")
+    axes = {"partners": [["pool", "top"], ["left"]], "test_partners": ["top", "right"]}
+    rows = sweep("out", **axes)
+    expected = ["training partners: top; unseen: right", "unseen: top, right"]
+    assert [row["scored_with"] for row in rows] == expected
+    assert all(words in rows.report for words in expected)
+    shutil.rmtree("pool")
+    (tmp_path / "out" / rows[0]["run"] / "result.json").unlink()
+    assert sweep("out", **axes) == rows
