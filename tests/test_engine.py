@@ -147,4 +147,4 @@ def test_blas_runs_on_one_thread_unless_the_user_has_chosen(chosen, before, thre
         printed = subprocess.check_output([sys.executable, "-c", code], env=env | chosen, text=True)
         return [pool["num_threads"] for pool in ast.literal_eval(printed)]
 
-    assert counts("tinyiborm") == ([1] if threads == 1 else counts("numpy"))
+    assert counts("tinyiborm, numpy") == ([1] if threads == 1 else counts("numpy"))

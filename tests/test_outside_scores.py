@@ -188,7 +188,7 @@ def duel(actions):
     "algo, settings", [("vdn", {}), ("qmix", {}), ("a2c", {"team_reward": True})]
 )
 def test_rivals_are_never_paid_their_sum(algo, settings):
-    with pytest.raises(UserError, match="compete.*--interests shared"):
+    with pytest.raises(UserError, match="compete.*interests"):
         build(algo, Script("ab", pay=duel), **settings)
     build(algo, Script("ab", pay=duel), interests="shared", **settings)
     with pytest.raises(UserError, match="compete"):
@@ -290,7 +290,7 @@ def test_a_declared_limit_is_kept_and_cannot_be_raised_from_outside():
     assert len(played(gym.wrappers.TimeLimit(Forever(), 1100))) == 1100
     assert len(played(Forever())) == 1000
     assert len(played(gym.wrappers.TimeLimit(Forever(), 1100), time_limit=7)) == 7
-    with pytest.raises(UserError, match="after 200 steps.*--env-arg max_episode_steps"):
+    with pytest.raises(UserError, match="after 200 steps.*max_episode_steps"):
         build("dqn", env="MountainCar-v0", time_limit=1000)
     build("dqn", env="MountainCar-v0", time_limit=1000, env_arg={"max_episode_steps": 1000})
 

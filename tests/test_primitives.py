@@ -1,7 +1,5 @@
 """Each fused primitive against the same expression in plain autograd."""
 
-from functools import partial
-
 import autograd.numpy as anp
 import numpy as np
 import pytest
@@ -10,7 +8,7 @@ from conftest import assert_matches_finite_differences
 
 from tinyiborm import UserError
 from tinyiborm.engine import ops
-from tinyiborm.engine.autodiff import differentiate, linear
+from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.sinkhorn import balance
 
@@ -37,10 +35,6 @@ def plain_balance(x):
     return x
 
 
-def weighed(weight, a, b):
-    return weight * a - b / 2
-
-
 CASES = {
     "mlp": (NETWORK, plain_mlp, [(NETWORK.size,), (2, 6, 3)]),
     "mlp of two inputs": (
@@ -60,7 +54,6 @@ CASES = {
         [(2, 4, 3), (4, 2)],
     ),
     "join, merging": (ops.join, lambda a, b: anp.hstack([a, b.reshape(4, 6)]), [(4, 3), (4, 2, 3)]),
-    "linear": (partial(linear(weighed), 3), partial(weighed, 3), [(), ()]),
     "flatten": (ops.flatten, lambda x: x.reshape(2, 12), [(2, 4, 3)]),
     "pick": (lambda x: ops.pick(x, INDEX), lambda x: x[np.arange(4), INDEX], [(4, 3)]),
     "tanh": (ops.tanh, anp.tanh, [(4, 3)]),

@@ -133,6 +133,7 @@ class Relay(ParallelEnv):
 
     def step(self, actions):
         acting, self.time = self.agents, self.time + 1
+        assert list(actions) == acting
         assert all(self.masks[agent][actions[agent]] for agent in acting)
         rewards = {agent: float(actions[agent] == self.cues[agent]) for agent in acting}
         self.agents = ["chief"] * (self.time < 3)

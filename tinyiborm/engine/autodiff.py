@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autograd import make_vjp
-from autograd.extend import defvjp, defvjp_argnums, notrace_primitive, primitive
+from autograd.extend import defvjp, notrace_primitive, primitive
 
 from tinyiborm.common import Array, Arrays
 from tinyiborm.engine import repairs  # noqa: F401 (importing it mends autograd)
@@ -35,23 +35,6 @@ def differentiate(loss: Loss, params: Arrays) -> tuple[Arrays, Arrays]:
         raise FloatingPointError(f"the loss became {value}")
     backward(value.dtype.type(1))
     return {name: stop_gradient(term) for name, term in terms.items()}, grads
-
-
-def linear(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For `function(settings, *terms)` that only weighs scalar terms and adds them up.
-
-    Autograd would record each + and ·. This fuses them into one operation, like those of ops.py,
-    whose slope in a term is its value where that term is 1 and the others are 0.
-    """
-    whole = primitive(function)
-
-    def slopes(wanted: tuple[int, ...], _: Array, args: Any, __: Any) -> Callable:
-        units = ([float(place == k) for place in range(1, len(args))] for k in wanted)
-        weights = [function(args[0], *unit) for unit in units]
-        return lambda g: [g * weight for weight in weights]
-
-    defvjp_argnums(whole, slopes)
-    return whole
 
 
 @make_vjp

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, Arrays
-from tinyiborm.envs.protocol import Observation, Rollout, random_actions
+from tinyiborm.envs.protocol import Observation, Rollout, peek, random_actions
 from tinyiborm.envs.wrappers import Wrapper
 
-SAMPLE_STEPS, SAMPLE_EPISODES = 2000, 16  # of the random play that measures the features
+SAMPLE_EPISODES = 16  # side by side, in the random play that measures the features
+FAR = 5  # Beyond this many deviations from its centre, a feature grows only as a logarithm.
 
 
 class Rescaled(Wrapper):
@@ -17,31 +18,38 @@ class Rescaled(Wrapper):
     def __init__(self, inner: Any) -> None:
         super().__init__(inner)
         self.scales: Arrays = {}  # for `own` and `behaviour`: each feature's (centre, spread)
-        self.largest_reward: float | None = None  # None leaves rewards as they are
+        self.largest_reward: float | None = None  # Runs from before format 3 have none.
 
     def measure(self) -> None:
         """Play a little at random, to see where each feature lies."""
-        rng, seen = np.random.default_rng(0), []
+        rng, seen, acting = np.random.default_rng(0), [], list[Array]()
 
         def look_and_act(task: Any) -> Array:
             seen.append(task.observe())
             return random_actions(task, seen[-1].own, rng)
 
         self.largest_reward = 0.0
-        while (left := SAMPLE_STEPS - sum(len(own) for own, _ in seen)) > 0:
+        size = sum(part.size for part in peek(self.inner))
+        steps = np.clip(2_000_000 // size, 128, 1000)  # Large observations would fill the memory.
+        while (left := steps - sum(map(len, acting))) > 0:
             self.inner.reset(rng, SAMPLE_EPISODES)
             for _, step in Rollout(self.inner, SAMPLE_EPISODES, left).play(look_and_act):
                 self.rescale_rewards(step.rewards)
+                everyone = np.ones(step.rewards.shape, bool)
+                acting.append(everyone if step.acting is None else step.acting)
         for name, parts in zip(Observation._fields, zip(*seen, strict=True), strict=True):
             if (values := np.concatenate(parts)).size:
-                self.scales[name] = _scales(values.reshape(-1, values.shape[-1]))
+                self.scales[name] = _scales(values, np.concatenate(acting))
         if self.masked:
             self.scales["own"][:, : self.actions] = [[0], [1]]
 
     def observe(self) -> Observation:
         parts = self.inner.observe()._asdict()
         for name, (centre, spread) in self.scales.items():
-            parts[name] = (parts[name] - centre) / spread
+            x = parts[name] = (parts[name] - centre) / spread
+            # A trained policy goes where random play never did. That must not swamp the network.
+            if self.largest_reward is not None and (far := np.abs(x) > FAR).any():
+                x[far] = np.sign(x[far]) * (FAR + np.log1p(np.abs(x[far]) - FAR))
         return Observation(**parts)
 
     def rescale_rewards(self, rewards: Array) -> Array:
@@ -61,9 +69,18 @@ class Rescaled(Wrapper):
         self.largest_reward = float(arrays["task/reward"]) if "task/reward" in arrays else None
 
 
-def _scales(rows: Array) -> Array:
-    """(samples, features) -> (2, features). A feature that never moved is taken as typical."""
-    spread = rows.std(0, dtype=np.float64)
-    moved = np.ptp(rows, axis=0) > 0
-    spread[~moved] = np.median(spread[moved]) if moved.any() else 1
-    return np.array([rows.mean(0, dtype=np.float64), spread], np.float32)
+def _scales(values: Array, acting: Array) -> Array:
+    """(steps, L, ..., features) -> each feature's centre and spread, which all learners share."""
+    features = values.shape[-1]
+    known = np.ma.array(values, dtype=np.float64)
+    known[~acting] = np.ma.masked  # An absent learner's row is blank.
+    still = np.ma.filled(known.ptp(0) == 0, True)
+    moved = ~still.reshape(-1, features).all(0)
+    known[:, still & moved] = np.ma.masked  # Zeros that pad a shorter observation don't count.
+    rows = known.reshape(-1, features)
+    spread = rows.std(0).data
+    # A feature that has never changed, such as a flag for a rare event, is given a small spread,
+    # so that it shows when it does change.
+    constant = rows.ptp(0).data == 0
+    spread[constant] = spread[~constant].min(initial=1)
+    return np.array([rows.mean(0).data, spread], np.float32)
