@@ -239,3 +239,24 @@ def test_an_evaluation_reports_its_progress():
         "rank", episodes=1500, watch=lambda done, total, _: seen.append(done / total)
     )
     assert seen == [1 / 3, 2 / 3, 1]
+
+
+def test_ctrl_c_while_the_command_loads_gives_no_traceback(tmp_path):
+    (tmp_path / "numpy.py").write_text("raise KeyboardInterrupt")
+    command = [sys.executable, ROOT / "cli.py", "train"]
+    result = subprocess.run(command, env={"PYTHONPATH": str(tmp_path)}, capture_output=True)
+    assert (result.returncode, result.stderr) == (130, b"")
+
+
+def test_help_lists_the_options_of_the_chosen_task_alone():
+    usual, chosen = (
+        cli("train", "-h").stdout,
+        cli("train", "--env", "foraging-8x8-2p-3f", "-h").stdout,
+    )
+    assert "--badges" in usual and "--view" not in usual and "--time-limit" not in usual
+    assert "--badges" not in chosen and "--view" in chosen
+
+
+def test_a_method_without_hindsight_never_speaks_of_it(tmp_path):
+    result = cli("train", "--algo", "dqn", "--test-episodes", 1, "--out", tmp_path, *flags(SMALL))
+    assert "hindsight" not in result.output + (tmp_path / "config.json").read_text()

@@ -21,9 +21,13 @@ def batch(method, rng):
     return method.replay.sample(rng, 200)
 
 
+def code(method, params, batch):
+    return method.encode(params, batch["next_behaviour"]) if hasattr(method, "encode") else None
+
+
 def loss_of(method, batch, params=None, y=None):
     params = params or method.params
-    z = method.encode(params, batch["next_behaviour"])
+    z = code(method, params, batch)
     y = method.td_target(batch, stop_gradient(z)) if y is None else y
     return method.loss(params, batch, z, y)
 
@@ -69,11 +73,12 @@ def test_the_loss_is_equation_8_written_out(method, batch):
 )
 def test_gradients_match_finite_differences(algo, settings, rng):
     extra = {"lambda2": 5.0, "lambda3": 5.0} if algo == "iborm" else {}
+    settings = {k: v for k, v in settings.items() if (algo, k) != ("dqn", "hindsight")}
     method = trained(algo, **settings, **SMALL, **extra)
     batch = method.replay.sample(rng, 16)
     terms, grads = differentiate(lambda params: loss_of(method, batch, params), method.params)
     assert {term.dtype for term in terms.values()} == {np.dtype("float32")}
-    y = method.td_target(batch, method.encode(method.params, batch["next_behaviour"]))
+    y = method.td_target(batch, code(method, method.params, batch))
     # y is held fixed here: no gradient may flow through the target.
     assert_matches_finite_differences(
         lambda p: loss_of(method, batch, p, y)["loss"], method.params, grads

@@ -14,7 +14,7 @@ from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
 from tinyiborm.envs.navigation.layouts import numbered
 from tinyiborm.envs.navigation.maps import NUDGE, SQUARE, draw_maps
 from tinyiborm.envs.protocol import Observation, Rollout
-from tinyiborm.methods.iborm_set import UNITS
+from tinyiborm.methods.iborm_set import UNITS, true_pairs
 from tinyiborm.studies import sets
 
 
@@ -52,7 +52,7 @@ def test_it_succeeds_from_crowded_and_symmetric_starts(method, start):
 
 
 def test_permuting_agents_or_targets_only_permutes_the_picks(method, task, rng):
-    pairs, agents, targets = task.observe_pairs() / UNITS, rng.permutation(6), rng.permutation(6)
+    pairs, agents, targets = true_pairs(task), rng.permutation(6), rng.permutation(6)
     picks = method.preferences(pairs, 60).argmax(-1)
     shuffled = method.preferences(pairs[:, agents][:, :, targets], 60).argmax(-1)
     np.testing.assert_array_equal(targets[shuffled], picks[:, agents])
@@ -120,7 +120,7 @@ def test_rounding_takes_the_largest_entry_first_and_breaks_near_ties_by_number(r
 
 def test_a_run_of_format_1_keeps_its_squared_cost_and_its_way_of_acting(task):
     old = tinyiborm.load(ROOT / "tests" / "format1" / "iborm-set")
-    pairs = task.observe_pairs() / UNITS
+    pairs = true_pairs(task)
     scores = old.logits(old.params, pairs, old.encode(old.params, pairs), rounds=60)
     np.testing.assert_array_equal(old.policy(task), scores.argmax(-1))
 
@@ -132,7 +132,7 @@ def test_a_run_of_format_1_keeps_its_squared_cost_and_its_way_of_acting(task):
 
 
 def test_it_refuses_a_view_without_positions():
-    with pytest.raises(tinyiborm.UserError, match="--behaviour"):
+    with pytest.raises(tinyiborm.UserError, match="leave out `behaviour`"):
         tinyiborm.evaluate("pretrained:iborm-set", behaviour="headings")
 
 
@@ -176,7 +176,7 @@ def test_the_report_puts_planted_runs_in_their_cells(monkeypatch, tmp_path):
 
 def test_gradients_match_finite_differences(task):
     method = trained("iborm-set", episodes=32, agents=4, lambda2=1.0)
-    pairs, picks = task.observe_pairs() / UNITS, one_hot(task.picks, 6)
+    pairs, picks = true_pairs(task), one_hot(task.picks, 6)
     advantages = method.advantages(method.preferences(pairs, 8), pairs, picks)
     method.advantages = lambda *_: advantages
 

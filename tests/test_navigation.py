@@ -119,9 +119,8 @@ def test_an_observation_by_hand():
 def test_test_tasks_are_never_training_tasks():
     method = build("iborm")
     method.task.reset(np.random.default_rng(method.rng.bit_generator.seed_seq), 500)
-    assert not np.isin(
-        NavigationKind().trial("rank", 500, seed=0).layouts, method.task.positions
-    ).any()
+    layouts = NavigationKind().trial(method, 500, seed=0).layouts
+    assert not np.isin(layouts, method.task.positions).any()
 
 
 def test_among_strangers_only_the_free_target_wins_and_waiting_is_free(rng):
@@ -140,10 +139,11 @@ def test_among_strangers_only_the_free_target_wins_and_waiting_is_free(rng):
     )
 
 
-@pytest.mark.parametrize("authors_view", [False, True])
+@pytest.mark.parametrize("algo", ["iborm", "smadqn"])
 @pytest.mark.parametrize("training", [False, True])
-def test_cues_give_the_action_away_in_training_only(rng, training, authors_view):
-    task = NavigationKind(distractors=8).make(training=training, authors_view=authors_view)
+def test_cues_give_the_action_away_in_training_only(rng, training, algo):
+    method = build(algo, distractors=8)
+    task = method.task if training else NavigationKind(distractors=8).test_task(method)
     task.reset(rng, 2000)
     actions = task.step(rng.integers(3, size=(2000, 3))).teammate_actions
     features = task.observe().behaviour[..., -8:]

@@ -1,6 +1,7 @@
 """A user's method from the command line, and what a shared run folder can't make us run."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -101,3 +102,43 @@ def test_the_manuals_variant_is_iborm_when_it_forgives_nothing(monkeypatch):
         for algo, settings in [("iborm", {}), ("mine", {"blame": 1}), ("mine", {})]
     )
     assert abs(same - iborm).max() < 1e-4 < abs(other - iborm).max()
+
+
+PLANTED = "raise SystemExit('it ran')\n"
+
+
+def test_a_received_folder_cannot_stand_in_for_an_installed_package(tmp_path):
+    tinyiborm.train("dqn", tmp_path, env="CartPole-v1", steps=20)
+    for name in ("gymnasium", "cloudpickle", "numpy"):
+        (tmp_path / f"{name}.py").write_text(PLANTED)
+    as_module = [sys.executable, "-m", "tinyiborm", "eval", ".", "--episodes", "1"]
+    for result in (
+        command("eval", ".", "--episodes", 1, cwd=tmp_path),
+        subprocess.run(as_module, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(ROOT)}),
+    ):
+        assert result.returncode == 0
+
+
+@pytest.mark.parametrize("name", ["bundle.marker", "bundle.marker:Task", "bundle.code.deep:Task"])
+def test_code_that_came_with_a_run_is_not_loaded(name, small_run, tmp_path, monkeypatch):
+    run = edited(small_run, tmp_path / "bundle" / "run", env=name)
+    (run.parent / "code").mkdir()
+    for file in ("__init__.py", "marker.py", "code/deep.py"):
+        (run.parent / file).write_text(PLANTED + "class Task(dict): pass\ndef parallel_env(): pass")
+    monkeypatch.chdir(tmp_path)
+    assert "came with it" in refused("eval", "bundle/run")
+
+
+@pytest.mark.parametrize("name", ["tidy", "tidy:Thing", "tidy:Plain", "tidy:Path", "tidy:Id-v0"])
+@pytest.mark.parametrize("key", ["algo", "env"])
+def test_a_users_script_that_defines_no_task_is_not_run(
+    key, name, small_run, tmp_path, monkeypatch
+):
+    (tmp_path / "tidy.py").write_text(PLANTED + "from pathlib import Path\nclass Plain: pass")
+    monkeypatch.chdir(tmp_path)
+    assert "is not run" in refused("eval", edited(small_run, tmp_path / "run", **{key: name}))
+
+
+def test_an_error_in_python_names_a_keyword():
+    with pytest.raises(tinyiborm.UserError, match="^`learning_rate` must be"):
+        tinyiborm.train(learning_rate=-1)

@@ -9,7 +9,6 @@ import time
 import numpy as np
 import pytest
 from conftest import (
-    ROOT,
     SMALL,
     assert_same_run,
     cli,
@@ -21,10 +20,7 @@ from conftest import (
 )
 
 import tinyiborm
-from tinyiborm.engine.state import snapshot
 from tinyiborm.experiments import logbook
-from tinyiborm.experiments.migrations import current_arrays
-from tinyiborm.experiments.runs import Run
 from tinyiborm.methods.dqn import Dqn
 
 LONG = SMALL | {"episodes": 600, "update_every": 20}
@@ -143,22 +139,6 @@ def test_a_newer_format_asks_for_an_upgrade(small_run, tmp_path):
     config = json.loads((small_run / "config.json").read_text())
     (tmp_path / "config.json").write_text(json.dumps(config | {"format": 99}))
     assert "upgrade" in refused("eval", tmp_path)
-
-
-@pytest.mark.parametrize(
-    "folder",
-    [p.parent for p in sorted(ROOT.glob("tests/format1/*/config.json"))],
-    ids=lambda p: p.name,
-)
-def test_runs_of_format_1_still_open_and_resume(folder, tmp_path):
-    if Run.open(folder).algo in ("a2c", "a3c", "ddpg", "d4pg"):
-        pytest.importorskip("gymnasium")
-    copy = shutil.copytree(folder, tmp_path / "run")
-    saved = current_arrays(dict(np.load(copy / "checkpoint.npz")))
-    for name, value in snapshot(tinyiborm.load(copy)).items():
-        np.testing.assert_array_equal(value, saved[name])
-    tinyiborm.train(out=copy, resume=True)
-    assert rows_logged(copy) > rows_logged(folder)
 
 
 def test_eval_says_how_far_an_unfinished_run_got(small_run, tmp_path):

@@ -49,8 +49,11 @@ class Stages:
 
 
 def values(method, stage=0, present=(True, True)):
-    own = np.array(4 * [method.task.inner.sight(stage)])
-    return method.team_value(method.params, own, PAIRS, np.array(present)).reshape(2, 2)
+    """In the task's own units."""
+    method.task.reset(None, 4)
+    method.socket.bare.inner.stage[:] = stage
+    learned = method.team_value(method.params, method.task.observe().own, PAIRS, np.array(present))
+    return learned.reshape(2, 2) / method.task.rescale_rewards(np.array([[1e-9]])).item() * 1e-9
 
 
 def greedy_return(method):

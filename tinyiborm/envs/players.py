@@ -20,6 +20,13 @@ class Socket(Wrapper):
         self.bare = bare  # the task that the player was made for
         self.partners: Sequence[Partner] = ()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A method that sets an attribute of its task means the real one."""
+        if name in ("inner", "actions", "masked", "bare", "partners"):
+            super().__setattr__(name, value)
+        else:
+            setattr(self.bare, name, value)
+
     def plug(self, task: Any) -> None:
         self.inner = Partnered(task, self.partners) if self.partners else task
 

@@ -55,6 +55,7 @@ class Trial:
             parts.append([played, *(self.play(script, first, size) for script in yardsticks)])
             if watch:
                 watch(first + size, len(self.layouts), "episodes")
+        self.player.socket.plug(self.player.socket.bare)
         ours, by_rank, best = np.concatenate(parts, -1)
         scores = {"agents": self.task.agents} | _scores(ours, best)
         if self.player.socket.partners:

@@ -1,0 +1,164 @@
+"""Training and testing with frozen partners."""
+
+import shutil
+import signal
+
+import numpy as np
+import pytest
+from conftest import SMALL, assert_same_run, build, cli, refused
+
+import tinyiborm
+from tinyiborm import Observation, Step
+from tinyiborm.envs.protocol import Rollout
+from tinyiborm.experiments.evaluation import describe, open_player
+
+FORAGING = "foraging-5x5-2p-1f"
+TINY = {"env": FORAGING, "steps": 600, "side_by_side": 4, "hidden1": 8, "hidden2": 8}
+
+
+@pytest.fixture(scope="module")
+def pool(tmp_path_factory):
+    """Two foragers that differ in method, view and history."""
+    folder = tmp_path_factory.mktemp("pools") / "a+b"
+    tinyiborm.train("a2c", folder / "raw", view="raw", history=3, learning_rate=0, **TINY)
+    tinyiborm.train("smadron", folder / "relative", warmup=50, **TINY)
+    return folder
+
+
+class Tug:
+    """Three agents, for one step. Each is paid its own action, less 10 times the next one's."""
+
+    actions = 3
+
+    def reset(self, rng, episodes):
+        self.episodes = episodes
+
+    def observe(self):
+        return Observation(np.tile(np.eye(3), (self.episodes, 1, 1)), None)
+
+    def step(self, actions):
+        over = np.ones(len(actions), bool)
+        return Step(actions - 10 * np.roll(actions, -1, 1), None, over, ~over)
+
+    def keep(self, running):
+        self.episodes = running.sum()
+
+
+def zeros(seen):
+    return np.zeros(seen.own.shape[:2], int)
+
+
+def ones(seen):
+    return zeros(seen) + 1
+
+
+def test_the_learner_takes_every_seat_in_turn_and_learns_from_its_own_alone():
+    method = build("dqn", Tug(), partners=[zeros, ones], steps=600, warmup=600, reward_scale=1.0)
+    list(method.train())
+    rows = method.replay.rows(np.arange(600))
+    assert len(method.replay) == 600 and np.bincount(rows["own"].argmax(1)).min() > 160
+    rewards = rows["reward"] / method.task.rescale_rewards(np.array([[1.0]])).item()
+    theirs = np.round((rows["action"] - rewards) / 10, 3)
+    assert set(theirs) == {0, 1} and theirs.mean() == pytest.approx(0.5, abs=0.07)
+
+
+def test_eval_gives_each_partner_the_seats_own_return_and_their_mean(tmp_path):
+    settings = {"steps": 1500, "update_every": 4, "hidden1": 8, "hidden2": 8, "learning_rate": 0.01}
+    tinyiborm.train("dqn", tmp_path, task=Tug(), partners=[zeros], **settings)
+    scores = tinyiborm.evaluate(tmp_path, task=Tug(), partners=[zeros, ones])
+    found = {name: (each["own_return"], each["seen"]) for name, each in scores["partners"].items()}
+    assert found == {"zeros()": (2, True), "ones()": (-8, False)} and scores["own_return"] == -3
+    assert "with ones() (unseen)" in describe("dqn", scores)
+    assert "with zeros() (a training partner)" in scores._repr_html_()
+    with pytest.raises(tinyiborm.UserError, match=r"zeros\(\).*again"):
+        tinyiborm.evaluate(tmp_path, task=Tug())
+    actions = tinyiborm.policy(tmp_path, Tug())(Observation(np.eye(3)[None], None))
+    assert actions.tolist() == [[2, 2, 2]]
+
+
+@pytest.mark.parametrize("name", ["raw", "relative"])
+def test_a_run_with_itself_as_partner_plays_as_in_self_play(pool, name):
+    """So a partner has its own view and history, also while episodes end around it."""
+    paths = []
+    for partners in (None, [pool / name, pool / name / ".." / name]):
+        with open_player(pool / name, 0, partners=partners) as sitting:
+            player = sitting.player
+            player.socket.seat(sitting.partners)
+            player.task.reset(np.random.default_rng(3), 300)
+            rollout = Rollout(player.task, 300)
+            paths.append([player.socket.bare.players for _ in rollout.play(player.policy)])
+            assert len({players[0].tobytes() for players in paths[-1]}) > 1  # It moves.
+    np.testing.assert_equal(*paths)
+
+
+def test_all_partners_meet_the_same_episodes_and_seats(pool):
+    met = []
+    with open_player(pool / "raw", 0, partners=["top", pool]) as sitting:
+        for partner in sitting.partners:
+            sitting.player.socket.seat([partner])
+            rng, task = np.random.default_rng(0), sitting.player.task
+            for _ in range(2):
+                task.reset(rng, 20)
+                start = task.seats, task.foods, task.players
+                Rollout(task, 20).finish(sitting.player.policy)
+            met.append(start)
+    assert len(met) == 3
+    np.testing.assert_equal(met[0], met[1])
+    np.testing.assert_equal(met[0], met[2])
+
+
+@pytest.mark.parametrize("algo", ["vdn", "a2c"])
+def test_a_run_resumes_and_is_scored_after_its_partners_have_gone(algo, pool, tmp_path):
+    copy = shutil.copytree(pool, tmp_path / "pool")
+    settings = TINY | {"partners": [copy, "top"], "test_partners": [copy / "raw", "left"]}
+    settings |= {"warmup": 50} if algo == "vdn" else {}
+    whole = tinyiborm.train(algo, tmp_path / "whole", **settings)
+    expected = tinyiborm.evaluate(whole, 10)
+    with pytest.raises(KeyboardInterrupt):
+        stop = {"watch": lambda *_: signal.raise_signal(signal.SIGINT)}
+        tinyiborm.train(algo, tmp_path / "broken", **stop, **settings)
+    shutil.rmtree(copy)
+    assert_same_run(whole, tinyiborm.train(out=tmp_path / "broken", resume=True))
+    assert tinyiborm.evaluate(tmp_path / "broken", 10) == expected
+    assert [each["seen"] for each in expected["partners"].values()] == [True, False]
+
+
+def test_a_training_partner_is_known_under_another_name_and_after_start_from(pool, tmp_path):
+    first = tinyiborm.train("dqn", tmp_path / "first", partners=[pool / "raw", "top"], **TINY)
+    second = tinyiborm.train(out=tmp_path / "second", start_from=first, partners="left", steps=50)
+    renamed = shutil.copytree(pool / "raw", tmp_path / "renamed")
+    partners = [renamed, "top", "left", "right", pool / "relative"]
+    scores = tinyiborm.evaluate(second, 1, partners=partners)["partners"]
+    assert [each["seen"] for each in scores.values()] == [True, True, True, False, False]
+    assert tinyiborm.evaluate(renamed, 1, partners=pool)["partners"][str(pool / "raw")]["seen"]
+
+
+def test_navigations_scripts_and_shipped_models_are_partners(tmp_path):
+    scores = tinyiborm.evaluate("rank", 200, partners="rank+random+pretrained:iborm-set")
+    with_rank, with_random, with_set = (s["success_rate"] for s in scores["partners"].values())
+    assert with_random < 0.5 < with_set < with_rank == 1
+    assert tinyiborm.evaluate("pretrained:iborm-set", 20, partners="sinkhorn")["success_rate"] > 0.8
+    drawn = cli("render", "pretrained:iborm", "--partners", "rank", "--out", tmp_path / "a.svg")
+    assert drawn.exit_code == 0 and "learner" in (tmp_path / "a.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        ("--partners top", "top is no run"),
+        ("--test-partners nowhere", "nowhere is no run"),
+        ("--agents 4 --partners pretrained:iborm", "partner pretrained:iborm can't play"),
+        ("--agents 4 --test-partners rank+pretrained:iborm", "partner pretrained:iborm can't"),
+        (f"--env {FORAGING} --partners pretrained:iborm", "trained on navigation"),
+        ("--env foraging-2s-8x8-2p-2f --partners top", "partner top can't play"),
+        ("--strangers --partners rank", "one seat"),
+    ],
+)
+def test_a_partner_that_cannot_play_is_refused_before_anything_starts(words, cause, tmp_path):
+    assert cause in refused("train", *words.split(), "--out", tmp_path / "run")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_function_that_gives_wrong_actions_is_named():
+    with pytest.raises(tinyiborm.UserError, match=r"partner <lambda>\(\).*0 to 2"):
+        build("dqn", partners=[lambda seen: zeros(seen) + 3], **SMALL)
