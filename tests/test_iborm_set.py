@@ -1,5 +1,4 @@
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from tinyiborm.envs.navigation import Navigation
 from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
 from tinyiborm.envs.navigation.layouts import numbered
 from tinyiborm.envs.navigation.maps import NUDGE, SQUARE, draw_maps
+from tinyiborm.envs.players import Script
 from tinyiborm.envs.protocol import Observation, Rollout
 from tinyiborm.methods.iborm_set import UNITS, true_pairs
 from tinyiborm.studies import sets
@@ -142,12 +142,10 @@ def test_the_study_scores_a_planted_player(monkeypatch):
     monkeypatch.setattr(sets, "awkward_layouts", lambda _, tasks, *__: np.array([layout] * tasks))
     monkeypatch.setattr(sets, "SIZES", ())
     monkeypatch.setattr(sets, "AWKWARD_SIZES", (2,))
-    swaps = SimpleNamespace(
-        policy=lambda task: 1 - task.learners, any_team=True, authors_view=False
-    )
+    swaps = Script(lambda task: 1 - task.learners, Navigation(2))
     scores = sets.main_scores(swaps, 8)
     assert (scores["row_success_rate"], scores["row_steps_over_optimal"]) == (1, 10 / 8)
-    swaps.policy = lambda task: 0 * task.learners
+    swaps.script = lambda task: 0 * task.learners
     scores = sets.main_scores(swaps, 8)
     assert (scores["row_success_rate"], scores["row_steps_over_optimal"]) == (0, None)
 

@@ -17,7 +17,7 @@ BOTH = pytest.mark.parametrize("algo", ["vdn", "qmix"])
 PAIRS = np.array(list(product(range(2), repeat=2)))
 AT_RANDOM = {"epsilon": 1.0, "steps": 8000, "update_every": 16, "side_by_side": 64, "anneal": 1.0}
 AT_RANDOM |= {"learning_rate": 0.01, "target_rate": 0.1, "hidden1": 16, "hidden2": 16, "gamma": 0.9}
-AT_RANDOM |= {"reward_scale": 1.0}
+AT_RANDOM |= {"reward_scale": 6.0}
 
 
 class Stages:
@@ -53,7 +53,8 @@ def values(method, stage=0, present=(True, True)):
     method.task.reset(None, 4)
     method.socket.bare.inner.stage[:] = stage
     learned = method.team_value(method.params, method.task.observe().own, PAIRS, np.array(present))
-    return learned.reshape(2, 2) / method.task.rescale_rewards(np.array([[1e-9]])).item() * 1e-9
+    unit = 0.5 / method.task.rescale_rewards(np.array([[0.5]])).item()
+    return learned.reshape(2, 2) * unit / method.config.reward_scale
 
 
 def greedy_return(method):
