@@ -9,7 +9,6 @@ import click
 
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import Setting, flag
-from tinyiborm.envs import find_kind
 from tinyiborm.envs.outside.recipes import FORMS
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
 from tinyiborm.experiments.runs import Run
@@ -43,7 +42,7 @@ class Several(click.ParamType):
 def _options(name: str, spec: Setting, several: bool) -> list[click.Option]:
     """The flag of one setting. If `several`, it takes a list of values."""
     about = f"{FORMS}." if name == "env" else spec.about
-    default = "" if spec.default in (None, "") or name in ("env", "steps") else f" [{spec.default}]"
+    default = "" if spec.default in (None, "") else f" [{spec.default}]"
     form: dict[str, Any] = {"help": about + default, "type": spec.type}
     names, negative = [flag(name), name], flag(f"no_{name}")
     if spec.type is str and spec.allowed:
@@ -68,6 +67,13 @@ def _typed_value(args: list[str], option: str) -> str | None:
     return words[places[-1] + 1] if places else None
 
 
+def _default_plan(algo: str, env: str) -> Plan:
+    task = {"env": env} if env else {}
+    with suppress(UserError):  # The task may need an --env-arg, or another sort of method.
+        return Plan.make(algo, **task)
+    return Plan.exact(algo, None, task)
+
+
 class TrainingCommand(click.Command):
     """Takes the flags of every built-in method and task, and of a user's method named by --algo."""
 
@@ -80,9 +86,8 @@ class TrainingCommand(click.Command):
             with suppress(UserError):  # `train` reports it later.
                 plan = Plan.of(Run.open(source))
                 methods[plan.algo] = plan.method_type
-        usual = next(iter(methods.values()), METHODS["iborm"]).default_task["env"]
-        envs = (_typed_value(args, "--env") or usual).split(",")
-        ctx.meta["methods"], ctx.meta["envs"] = methods, {find_kind(env): env for env in envs}
+        env = (_typed_value(args, "--env") or "").partition(",")[0]
+        ctx.meta["methods"], ctx.meta["env"] = methods, env
         settings = dict(TASK_OPTIONS)
         for method in [*reversed(METHODS.values()), *methods.values()]:
             settings |= method.config_type.settings()
@@ -98,29 +103,30 @@ class TrainingCommand(click.Command):
         return super().get_params(ctx) + [option for options in flags for option in options]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        def records(options: Iterable[click.Parameter]) -> list[Any]:
+        """Only the flags of the chosen method and task, with the defaults that they have there."""
+
+        def flags(settings: dict[str, Setting], names: Iterable[str], values: Any) -> list[Any]:
+            specs = {name: settings[name]._replace(default=values.get(name)) for name in names}
+            options = (o for name in specs for o in _options(name, specs[name], self.several))
             return [record for option in options if (record := option.get_help_record(ctx))]
 
-        def flags(names: Iterable[str]) -> list[Any]:
-            return records(option for name in names for option in ctx.meta["flags"][name])
-
-        sections = {"The run": records(self.params) + flags(RUN_FLAGS), "The task": flags(["env"])}
-        for kind, env in ctx.meta["envs"].items():
-            if names := [name for name in kind.settings() if name != "env"]:
-                title = f"Options of {env} (--env NAME --help lists another task's)"
-                sections[title] = flags(names)
-        for algo, method in ctx.meta["methods"].items():
-            own = method.config_type.settings().items()
-            sections[f"Settings of {algo} (a task or a preset may change these defaults)"] = (
-                records(
-                    option
-                    for name, spec in own
-                    if name not in RUN_FLAGS
-                    for option in _options(name, spec, self.several)
-                )
+        named, env = ctx.meta["methods"], ctx.meta["env"]
+        plans = [_default_plan(algo, env) for algo in named or ["iborm"]]
+        own, kind, values = plans[0].config.settings(), plans[0].kind, plans[0].settings
+        run = [option.get_help_record(ctx) for option in self.params]
+        sections = {
+            "The run": run + flags(own, (name for name in RUN_FLAGS if name in own), values),
+            "The task (--env NAME --help lists another's options)": flags(
+                kind.settings(), kind.settings(), values
+            ),
+        }
+        for plan in plans if named else ():
+            names = [name for name in plan.config.settings() if name not in RUN_FLAGS]
+            sections[f"Settings of {plan.algo}"] = flags(
+                plan.config.settings(), names, plan.settings
             )
-        if not ctx.meta["methods"]:
-            sections["Common settings"] = flags(COMMON_FLAGS)
+        if not named:
+            sections["Common settings"] = flags(own, COMMON_FLAGS, values)
             sections["Methods (--algo NAME --help lists a method's own flags)"] = [
                 (algo, (method.__doc__ or "").partition("\n")[0])
                 for algo, method in METHODS.items()

@@ -87,7 +87,7 @@ def _announce(plan: Plan) -> None:
 def train(**options: Any) -> None:
     """Train a method, then evaluate it.
 
-    Defaults are in brackets. A built-in task may change them: see a run's config.json.
+    Defaults are in brackets. They are those of the method and the task that you name.
     """
     with Progress() as progress:
         folder = tinyiborm.train(watch=progress_watcher(progress), tell=_announce, **given(options))

@@ -148,7 +148,8 @@ class Translator:
 class Actor:
     """What `tinyiborm.policy` returns: a trained method for a loop of your own."""
 
-    def __init__(self, player: Player, translator: Translator) -> None:
+    def __init__(self, player: Player, translator: Translator, env: Any = None) -> None:
+        self.env = env  # the user's own environment, if she handed it over
         self.follower, self.translator = Follower("", player, player.socket.bare), translator
 
     def reset(self) -> None:
@@ -163,4 +164,6 @@ class Actor:
         """PettingZoo still shows an agent that has just left. Pass `env.agents` to leave it out."""
         seen = self.translator.read(observations, infos, self.follower.last is None)
         actions = self.translator.write(self.follower.respond(seen, self.translator.task))
+        if isinstance(actions, dict) and agents is None:
+            agents = getattr(self.env, "agents", None) or None
         return actions if agents is None else {agent: actions[agent] for agent in agents}

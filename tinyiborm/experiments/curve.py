@@ -35,7 +35,8 @@ class CurveTester:
         can_play = method.needs != BOARD_GAME and type(method).policy is not Method.policy
         names = [name for name in SCORES if name in row and can_play]
         steps = float(np.nan_to_num(row.get("mean_steps", 1)))
-        self.credit += SHARE * (method.done - self.done) * (1 if method.unit == "steps" else steps)
+        trained = (method.done - self.done) * (1 if method.unit == "steps" else steps)
+        self.credit += SHARE * trained * method.step_cost
         self.done, point, scores = method.done, POINTS * method.done // method.total, {}
         if names and point > self.points and (self.credit > 0 or point >= POINTS):
             affordable = int(self.credit / max(self.episode_steps, steps, 1))

@@ -12,7 +12,7 @@ import numpy as np
 
 from tinyiborm.common import EVALUATION, MAX_SEED, UserError, Watch
 from tinyiborm.common.settings import checked
-from tinyiborm.envs import KINDS, find_kind
+from tinyiborm.envs import find_kind
 from tinyiborm.envs.kind import Kind, refuse_options
 from tinyiborm.envs.partners import Partner
 from tinyiborm.envs.players import Script
@@ -37,14 +37,6 @@ class Sitting:
     about: dict[str, Any]  # how its training went
 
 
-def _script(name: str, task: Any, env: str | None) -> tuple[Kind, Script]:
-    env = env or "navigation"
-    if task is not None or name not in find_kind(env).scripts:
-        raise UserError(f"the script {name} doesn't play {env}: name its task with --env")
-    kind = find_kind(env)(env)
-    return kind, Script(kind.scripts[name], kind.make())
-
-
 def _about(trained: Trained) -> dict[str, Any]:
     method, settings = trained.method, trained.plan.settings
     about = {
@@ -67,14 +59,16 @@ def open_player(
 ) -> Iterator[Sitting]:
     """Without `partners`, a run meets its test partners, or else those that it trained with."""
     checked("seed", seed, int, 0, MAX_SEED)
-    scripts = dict.fromkeys(name for kind in KINDS for name in kind.scripts)
+    scripts = find_kind(name := env or "navigation").scripts if task is None else {}
     functions, guests, about = dict(plan.functions) if plan else {}, [], {}
     player: Any
     with ExitStack() as closing:
         if source in scripts:
-            kind, player = _script(str(source), task, env)
+            kind = find_kind(name)(name)
+            player = Script(scripts[str(source)], kind.make())
         elif ":" not in str(source) and not Path(source).exists():
-            raise UserError(f"no run at {source}, nor is it a script: {', '.join(scripts)}")
+            listed = ", ".join(scripts) or "none"
+            raise UserError(f"no run at {source}, nor is it a script of --env {name} ({listed})")
         else:
             trained = closing.enter_context(Trained.open(source, task, plan))
             kind, player, about = trained.plan.kind, trained.method, _about(trained)
@@ -84,6 +78,8 @@ def open_player(
                 trained.plan.gather(trained.run.folder)
                 guests = trained.plan.guests(test=True)
         if partners is not None:
+            if kind.name == "board games":
+                raise UserError("a board game has an --opponent, and no --partners")
             guests = find_guests(as_text(partners, functions), kind.scripts)
         met = met_by(Guest.of_run(source)) if guests and about else set()
         player.rng = np.random.default_rng([seed, EVALUATION, MAX_SEED])
@@ -179,6 +175,8 @@ def _with(partner: str, scores: dict[str, Any]) -> str:
 def _cells(rows: dict[str, Any], forms: dict[str, str]) -> list[list[str]]:
     """A header, and a row of text for each set of scores, which ends in its label."""
     columns = [name for name in forms if any(name in found for found in rows.values())]
+    if any(found.get("competitive") for found in rows.values()):  # Their sum means nothing.
+        columns.remove("team_return")
     table = [[*(name.replace("_", " ") for name in columns), ""]]
     for label, found in rows.items():
         cells = ("-" if found.get(k) is None else format(found[k], forms[k]) for k in columns)

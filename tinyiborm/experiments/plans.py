@@ -168,8 +168,9 @@ class Plan:
 
 
 def _inherited(source: Plan, algo: str, given: dict[str, Any]) -> dict[str, Any]:
-    """What --start-from takes over: the task if it is the same, and the method's settings."""
-    same_task = given.get("env", source.kind.env) == source.kind.env
+    """What --start-from takes over: the method's settings, and the options of a like task."""
+    env = given.get("env", source.kind.env)
+    same_task = env == source.kind.env or find_kind(env) is type(source.kind) is not OutsideKind
     own = set(find_method(algo).config_type.settings())
     own -= set(LENGTHS if any(map(given.get, LENGTHS)) else ())
     settings = {name: value for name, value in source.config.values().items() if name in own}

@@ -49,4 +49,4 @@ def policy(source: str | Path, task: Any = None, seed: int = 0) -> Actor:
     """
     with Trained.open(source, task) as trained:
         trained.method.rng = np.random.default_rng([seed, EVALUATION])
-        return Actor(trained.method, trained.plan.kind.translator(trained.method))
+        return Actor(trained.method, trained.plan.kind.translator(trained.method), task)

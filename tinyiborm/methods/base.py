@@ -115,6 +115,7 @@ class Method(ABC):
     needs = DISCRETE  # the sort of task that it can learn
     standardises = False  # whether it wants even a built-in task's features rescaled
     samples = False  # whether its policy draws actions from `rng`, or takes the best
+    step_cost = 1  # A step of training costs at least this many of a test.
     unit: str = "episodes"  # what `done` and `total` count
     losses: tuple[str, ...] = ()  # the terms that `train` reports
     total: int

@@ -37,7 +37,7 @@ class Ddpg(Method):
     config_type = DdpgConfig
     config: DdpgConfig
     default_task, needs = {"env": "Pendulum-v1"}, CONTINUOUS
-    replay_type = Replay
+    replay_type, step_cost = Replay, 5
     saved = (*Method.saved, "target", "optimizers", "replay")
     unit, losses = "steps", ("critic_loss", "actor_loss")
 
