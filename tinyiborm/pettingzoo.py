@@ -87,7 +87,8 @@ class NavigationEnv(ParallelEnv):
 
     def _started(self) -> Episode:
         if self.episode is None:
-            (self.episode,) = new_episodes(self.task)  # a start to show before the first reset
+            # This gives a picture before the first reset.
+            (self.episode,) = new_episodes(self.task)
         return self.episode
 
 

@@ -1,4 +1,4 @@
-"""Writes that survive a crash, and a lock that doesn't."""
+"""Files that are written whole or not at all, and a lock on a folder."""
 
 import csv
 import io
@@ -20,7 +20,7 @@ from tinyiborm.common import Arrays, UserError
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """A full disk's error names no file, and a draft's name would only puzzle."""
+    """Makes an error name `path`. It might otherwise name no file, or the temporary one."""
     try:
         yield
     except OSError as error:
@@ -32,9 +32,9 @@ def _stream(path: Path) -> Path | int | None:
     if not path.exists():
         return None
     for descriptor in (1, 2):
-        with suppress(OSError):  # it may be closed
+        with suppress(OSError):  # The stream may be closed.
             if os.path.samestat(os.fstat(descriptor), path.stat()):
-                return os.dup(descriptor)  # shares its place in the file with what we print
+                return os.dup(descriptor)  # A duplicate writes on where our own printing left off.
     return path if not path.is_file() or path.parent.resolve().match("/*/*/fd") else None
 
 
@@ -55,7 +55,7 @@ def replacing(path: Path) -> Iterator[io.BufferedWriter]:
             with open(stream, "wb" if isinstance(stream, int) else "ab") as file:
                 yield file
             return
-        path = path.resolve()  # a link stays a link
+        path = path.resolve()  # This writes to a link's target, and so keeps the link.
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):x}.tmp")
         try:

@@ -40,8 +40,8 @@ class Player(Protocol):
     """A trained method, or a script."""
 
     socket: Socket
-    handed: Any  # the socket, inside the engine's wrappers
-    task: Any  # that, inside any wrappers of the method's own: the task that `policy` is shown
+    handed: Any  # what the method was given: the socket, wrapped in rescaling and history
+    task: Any  # what `policy` is shown: `handed`, or the method's own wrapper around it
     rng: np.random.Generator  # for a policy that samples
 
     def policy(self, task: Task) -> Array: ...

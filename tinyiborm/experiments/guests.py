@@ -31,7 +31,10 @@ class Guest:
         return cls(str(source), run, for_playing(run.checkpoint()))
 
     def marks(self) -> set[str]:
-        """What it is known by under any name. Another stage of its training shares a mark."""
+        """Digests that identify it after a move or a copy: of its weights, and of its settings.
+
+        The run's length is left out, so that all stages of one training count as one partner.
+        """
         if not self.run:
             return {self.name}
         apart = ("episodes", "steps", "test_episodes", "test_partners")

@@ -189,7 +189,7 @@ def _take_weights(method: Method, start: Guest) -> None:
 
 
 def player_for(guest: Guest, kind: Kind) -> tuple[Plan, Method]:
-    """A guest's run, brought back to life to play this kind's task."""
+    """A guest's trained method, for playing this kind's task."""
     assert guest.run
     plan = Plan.of(guest.run, kind.task if isinstance(kind, HandedKind) else None)
     if plan.kind.env != kind.env:

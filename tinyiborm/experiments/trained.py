@@ -1,4 +1,4 @@
-"""Brings a run back to life: to look into, to score, or to play in a loop of the user's."""
+"""Rebuilds a run's trained method, to inspect, to score, or to play in a user's own loop."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -25,7 +25,7 @@ from tinyiborm.methods.iborm_vib import IbormVib
 from tinyiborm.methods.smadqn import Smadqn
 from tinyiborm.methods.vdn import Vdn
 
-RESULTS = ("value/", "grad/", "after/")  # what a port has to compute; the rest is given
+RESULTS = ("value/", "grad/", "after/")  # A port has to compute these, and is given the rest.
 
 
 def _layers(prefix: str, network: MLP, params: Array) -> Arrays:
@@ -102,7 +102,7 @@ def update_vectors(method: Method) -> Arrays:
     out = {f"setting/{name}": np.array(value) for name, value in _settings(method).items()}
     out |= {f"batch/{name}": column for name, column in batch.items()}
     out["batch/negatives"] = negatives_order(len(batch["action"]))
-    if isinstance(method, IbormVib):  # a copy draws the same noise as the update
+    if isinstance(method, IbormVib):  # A copy of the method draws the same noise as the update did.
         code_shape = *batch["teammate_actions"].shape, method.config.code_size
         out["batch/noise"] = deepcopy(method, dict(shared_task)).noise(code_shape)
     out |= _layers("before/target", method.decision, method.target["decision"])
@@ -139,7 +139,7 @@ def export(run: str | Path, out: str | Path, task: Any = None) -> None:
 
 
 def _worst_entry(gaps: Array, got: Array, want: Array, allowed: float) -> str:
-    index = np.unravel_index(gaps.argmax(), gaps.shape)  # a NaN counts as the largest
+    index = np.unravel_index(gaps.argmax(), gaps.shape)  # A NaN counts as the largest gap.
     place = f"worst at {[int(i) for i in index]}: " if index else ""
     count = (
         f" in {np.count_nonzero(~(gaps <= allowed)):,} of {gaps.size:,} entries" if index else ""

@@ -15,16 +15,9 @@ from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import pick, squared_error
 from tinyiborm.engine.optim import Adam, RMSProp, annealed, soft_update
 from tinyiborm.engine.replay import Replay
+from tinyiborm.envs import protocol
 from tinyiborm.envs.kind import Kind
-from tinyiborm.envs.protocol import (
-    Observation,
-    Rollout,
-    Task,
-    by_learner,
-    masked,
-    peek,
-    random_actions,
-)
+from tinyiborm.envs.protocol import Observation, Rollout, Task, by_learner, masked, peek
 from tinyiborm.methods import tuning
 from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, TargetSettings, setting
 
@@ -96,7 +89,7 @@ class Dqn(Method):
         epsilon = config.epsilon + (1 - config.epsilon) * max(0, falling)
         if not epsilon:
             return greedy
-        random = random_actions(self.task, seen.own, self.rng)
+        random = protocol.random_actions(self.task, seen.own, self.rng)
         return np.where(self.rng.random(greedy.shape) < epsilon, random, greedy)
 
     def td_target(self, batch: Arrays, z: Any) -> Array:

@@ -8,20 +8,10 @@ import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.common.settings import checked
+from tinyiborm.engine import ops
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
 from tinyiborm.engine.mine import Estimator, Mine, Unmeasured
 from tinyiborm.engine.mlp import MLP
-from tinyiborm.engine.ops import (
-    cross_entropy,
-    flatten,
-    join,
-    log_softmax,
-    mean,
-    one_hot,
-    sample,
-    softmax,
-    squash,
-)
 from tinyiborm.engine.optim import Adam, annealed
 from tinyiborm.engine.sinkhorn import balance, round_to_matching
 from tinyiborm.envs.navigation.layouts import distances
@@ -81,7 +71,8 @@ class IbormSet(Method):
             )
         checked("agents", task.agents, int, 3, 20)
         self.encoder = MLP(len(UNITS), 32, config.code_size)
-        self.classifier = MLP(config.code_size, 16, 32, 1)  # scores a pair, so it serves any N
+        # It scores one pair at a time, so it serves any N.
+        self.classifier = MLP(config.code_size, 16, 32, 1)
         self.decision = MLP(1 + config.code_size, config.width, config.width, 1)
         measured = bool(config.lambda2 or config.lambda3)
         self.estimators: dict[str, Estimator] = {
@@ -101,24 +92,24 @@ class IbormSet(Method):
     def encode(self, params: Arrays, pairs: Array) -> Array:
         """A code for each agent-target pair."""
         h = self.encoder(params["encoder"], pairs)
-        return squash(h, self.config.code_activation, self.config.code_scale)
+        return ops.squash(h, self.config.code_activation, self.config.code_scale)
 
     def classify(self, params: Arrays, z: Array) -> Array:
-        return flatten(self.classifier(params["classifier"], z))
+        return ops.flatten(self.classifier(params["classifier"], z))
 
     def beliefs(self, task: Navigation) -> Array:
         """(E, L, J, targets): what each learner makes of its teammates' last moves."""
         logits = self.classify(self.params, self.encode(self.params, true_pairs(task)))
         teammates = task.of_learners(task.teammates(task.positions))
-        return softmax(logits)[np.arange(len(logits))[:, None, None], teammates]
+        return ops.softmax(logits)[np.arange(len(logits))[:, None, None], teammates]
 
     def logits(
         self, params: Arrays, pairs: Array, z: Array, rounds: int, sharpness: float = 1
     ) -> Array:
         """(E, N, N, ·) -> (E, N, N). Row i is agent i's log-probability of each target."""
         z = np.zeros(z.shape, z.dtype) if self.config.blind else z
-        scores = flatten(self.decision(params["decision"], join(pairs[..., :1], z)))
-        return log_softmax(balance(sharpness * scores, rounds, self.config.stages))
+        scores = ops.flatten(self.decision(params["decision"], ops.join(pairs[..., :1], z)))
+        return ops.log_softmax(balance(sharpness * scores, rounds, self.config.stages))
 
     def preferences(self, pairs: Array, rounds: int) -> Array:
         """The logits to play by. The policy learns best when it is soft, and plays best sharp."""
@@ -132,7 +123,8 @@ class IbormSet(Method):
     def policy(self, task: Navigation) -> Array:
         """Each agent plans for the whole team on a map of its own, and does its part."""
         rounds = self.config.act_rounds
-        if not self.config.rounding:  # no plan to agree on: each takes its own best target
+        if not self.config.rounding:
+            # There is no plan to agree on: each takes its own best target.
             logits = self.preferences(true_pairs(task), rounds)
             return task.of_learners(self.choose(logits))
         seen = task.observe()
@@ -142,15 +134,15 @@ class IbormSet(Method):
         # The picks of a step ago were all different, so the team keeps them.
         agents = maps.points[0]
         close: Array = distances(agents, agents) < COLLISION_RADIUS
-        crowded = close.sum((1, 2)) > task.agents  # each is close to itself
+        crowded = close.sum((1, 2)) > task.agents  # Each agent counts as close to itself.
         keeps = crowded[maps.mine] & (maps.last_pick >= 0)
         return np.where(keeps, maps.last_pick, plans[maps.mine, maps.me])
 
     def advantages(self, logits: Array, pairs: Array, last_picks: Array) -> Array:
         """Try joint actions, and credit each agent's pick with its reward less its average."""
         config = self.config
-        picks = sample(np.broadcast_to(logits, (config.samples, *logits.shape)), self.rng)
-        chosen = one_hot(picks, logits.shape[-1])  # (samples, E, N, N)
+        picks = ops.sample(np.broadcast_to(logits, (config.samples, *logits.shape)), self.rng)
+        chosen = ops.one_hot(picks, logits.shape[-1])  # (samples, E, N, N)
         # A high power makes the longest walk count most, and that is the one the team waits for.
         cost = config.shaping * UNITS[0] ** 2 * pairs[..., 0] ** config.shaping_power
         rewards = pick_rewards(picks) + (chosen * (config.keep_bonus * last_picks - cost)).sum(-1)
@@ -162,8 +154,9 @@ class IbormSet(Method):
         log_p = self.logits(params, pairs, z, config.train_rounds)
         weights = self.advantages(stop_gradient(log_p), pairs, last_picks)
         terms = {
-            "cross_entropy": cross_entropy(self.classify(params, z), last_picks),
-            "policy_loss": mean((config.entropy * anp.exp(log_p) - weights) * log_p) * z.shape[1],
+            "cross_entropy": ops.cross_entropy(self.classify(params, z), last_picks),
+            "policy_loss": ops.mean((config.entropy * anp.exp(log_p) - weights) * log_p)
+            * z.shape[1],
             "mi_observation": self.estimators["observation"].estimate(pairs, z),
             "mi_action": self.estimators["action"].estimate(last_picks[..., None], z),
         }
@@ -187,8 +180,9 @@ class IbormSet(Method):
 
         def policy(task: Navigation) -> Array:
             states.append(true_pairs(task))
-            guess = self.rng.integers(task.agents, size=task.picks.shape)  # before any move
-            labels.append(one_hot(task.picks if task.time else guess, task.agents))
+            # Before the first move, there is no pick to show.
+            guess = self.rng.integers(task.agents, size=task.picks.shape)
+            labels.append(ops.one_hot(task.picks if task.time else guess, task.agents))
             logits = self.preferences(states[-1], self.config.train_rounds)
             return self.choose(logits + self.rng.gumbel(size=logits.shape))
 

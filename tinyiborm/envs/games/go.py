@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tinyiborm.envs.games.position import Position
 
 SIDE, PASS, KOMI = 5, 25, 7.5
-MAX_PLIES = 100  # a game that gets this far is scored as it stands
+MAX_PLIES = 100  # A game that gets this far is scored as it stands.
 BOARD = (1 << 25) - 1
 LEFT_EDGE = sum(1 << row * SIDE for row in range(SIDE))
 OFF_LEFT, OFF_RIGHT = BOARD ^ LEFT_EDGE, BOARD ^ LEFT_EDGE << SIDE - 1
@@ -40,7 +40,8 @@ class Go5(Position):
         """Both sides' stones after I play on an empty point. None if that is illegal."""
         mine, theirs = self.mine | 1 << point, self.theirs
         if NEIGHBOURS[point] & theirs:
-            theirs = connected(theirs, BOARD ^ (mine | theirs))  # what has no liberty is captured
+            # Stones that touch no empty point are captured.
+            theirs = connected(theirs, BOARD ^ (mine | theirs))
         empty = BOARD ^ (mine | theirs)
         suicide = not NEIGHBOURS[point] & empty and connected(mine, empty) != mine
         return None if suicide or self._board(mine, theirs) in self.history else (mine, theirs)
@@ -65,7 +66,8 @@ class Go5(Position):
         """Never fill a point ringed by my own stones, and pass only if nothing else is left."""
         points = [point for point in self._empty_points() if NEIGHBOURS[point] & ~self.mine]
         while points:
-            index, chance = divmod(chance * len(points), 1)  # what is left over is uniform again
+            # The fraction serves as the next random number.
+            index, chance = divmod(chance * len(points), 1)
             if stones := self._place(points.pop(int(index))):
                 return self._after(stones)
         return self._after(None)

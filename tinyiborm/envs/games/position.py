@@ -19,7 +19,7 @@ class Position(ABC):
 
     mine: int = 0
     theirs: int = 0
-    ply: int = 0  # even when the first player is to move
+    ply: int = 0  # moves so far: an even number when it is the first player's turn
     passes: int = 0  # in a row
 
     @abstractmethod
@@ -58,7 +58,8 @@ def symmetries(game: type[Position]) -> tuple[Array, Array]:
 
 class TicTacToe(Position):
     side, actions = 3, 9
-    lines = (0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124)  # an octal digit is a row
+    # Each octal digit is one row of the board.
+    lines = (0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124)
 
     def moves(self) -> list[int]:
         taken = self.mine | self.theirs

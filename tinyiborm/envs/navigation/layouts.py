@@ -38,10 +38,10 @@ def scatter(rng: np.random.Generator, count: int, agents: int) -> Array:
     low, high = MARGIN, arena_side(agents) - MARGIN
     parts, left = [], count
     while left > 0:
-        if agents <= 7:  # the authors' rule: one crowded point rejects the whole draw
+        if agents <= 7:  # By the authors' rule, one crowded point rejects the whole draw.
             drawn = rng.uniform(low, high, (64 if count < 100 else 1024, agents, 2))
             drawn = drawn[~_crowded(drawn).any(-1)]
-        else:  # that rule would hardly ever end, so redraw the crowded points alone
+        else:  # That rule would hardly ever end here, so only crowded points are drawn again.
             drawn = rng.uniform(low, high, (min(count, 64), agents, 2))
             crowded = _crowded(drawn)
             while (unsettled := crowded.any(-1)).any():

@@ -61,9 +61,10 @@ class World:
         self.rng, self.time = rng, 0
         self.positions = self.before = layouts[:, 0]  # (E, N, 2)
         self.targets = layouts[:, 1]
-        self.picks = np.full((len(layouts), self.agents), -1)  # none yet
+        self.picks = np.full((len(layouts), self.agents), -1)  # Nobody has picked a target yet.
         self.learners = np.indices(self.picks.shape)[1]  # (E, L): the agents that a policy moves
-        extent = np.ptp(layouts, axis=(1, 2)).max(-1)  # a task from a file may outgrow the arena
+        # A task from a file may be larger than the arena.
+        extent = np.ptp(layouts, axis=(1, 2)).max(-1)
         self.horizon = np.round(2 * np.maximum(arena_side(self.agents), extent))
 
     def keep(self, running: Array) -> None:
@@ -96,7 +97,8 @@ class World:
     def teammates(self, positions: Array) -> Array:
         """(E, N, N - 1): each agent's teammates by x, the order in which it observes them."""
         by_x = positions[:, self.others, 0].argsort(-1, kind="stable")
-        return by_x + (by_x >= np.arange(self.agents)[:, None])  # numbers skip the agent itself
+        # The teammates' numbers skip the agent's own.
+        return by_x + (by_x >= np.arange(self.agents)[:, None])
 
     def of_learners(self, values: Array) -> Array:
         """(E, N, ...) -> (E, L, ...). Here every agent learns."""

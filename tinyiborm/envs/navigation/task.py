@@ -43,7 +43,8 @@ class Strangers(Navigation):
 
     def load(self, layouts: Array, rng: np.random.Generator) -> None:
         super().load(layouts, rng)
-        self.hidden = rng.permuted(self.learners, axis=1)  # the learner's entry is the free target
+        # The learner's entry is the one target that is free.
+        self.hidden = rng.permuted(self.learners, axis=1)
         self.learners = rng.integers(self.agents, size=(len(layouts), 1))
         self.last_moved = np.ones(len(layouts), int)
 

@@ -13,13 +13,15 @@ from tinyiborm.common import Array, UserError
 from tinyiborm.envs.navigation.layouts import MAX_AGENTS, MIN_AGENTS, numbered
 
 MAX_TASKS, MAX_FILE_BYTES, MAX_COORDINATE = 100_000, 500_000_000, 1000
-NOT_BLANK = re.compile(r"[^\s\ufeff]")  # files that were joined have a byte-order mark at each seam
+# Files that were joined have a byte-order mark at each seam.
+NOT_BLANK = re.compile(r"[^\s\ufeff]")
 
 
 def _tasks(path: str | Path) -> Iterator[tuple[str, Any]]:
-    """Each task in the file, after the place where it stands."""
+    """Each task in the file, as a pair of its place (for error messages) and its value."""
     data = Path(path).read_bytes()
-    text = data.decode(json.detect_encoding(data), "replace")  # only numbers and keys matter
+    # Only the numbers and the keys have to decode rightly.
+    text = data.decode(json.detect_encoding(data), "replace")
     decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
     while found := NOT_BLANK.search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()
@@ -48,7 +50,7 @@ def _points(task: Any, key: str) -> list[Any]:
 
 
 def read_layouts(path: str | Path) -> Array:
-    """In the shape of `random_layouts`."""
+    """(tasks, 2, N, 2), in the form that `random_layouts` gives."""
     if Path(path).stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
     layouts: list[Array] = []

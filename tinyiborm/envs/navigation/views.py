@@ -9,7 +9,7 @@ from tinyiborm.common import Array
 from tinyiborm.envs.navigation.rules import World
 from tinyiborm.envs.protocol import Observation
 
-SCALE = 15.0  # positions are in units of the paper's arena
+SCALE = 15.0  # Observations give positions in units of the side of the paper's arena.
 LAST_PICK = 0.2  # The last pick's one-hot is this high. At 1, it would drown out the positions.
 
 

@@ -86,10 +86,8 @@ class A2c(Method):
     def returns(self, batch: Arrays) -> Array:
         """R_t = Σ γ^(k-t) r_k to the end of the segment, then the critic's value."""
         config = self.config
-        rewards, discounts = (
-            config.reward_scale * batch["reward"],
-            config.gamma * batch["continues"],
-        )
+        rewards = config.reward_scale * batch["reward"]
+        discounts = config.gamma * batch["continues"]
         sums, left, last = n_step(rewards, discounts, batch["stream"], config.n_step)
         return sums + left * self.value(self.params, batch["next_own"][last])
 
@@ -101,12 +99,8 @@ class A2c(Method):
         value_loss = squared_error(values, returns)
         entropy = -mean(row_sum(anp.exp(log_p) * log_p))
         loss = policy_loss + 0.5 * value_loss - self.config.entropy * entropy
-        return {
-            "loss": loss,
-            "policy_loss": policy_loss,
-            "value_loss": value_loss,
-            "entropy": entropy,
-        }
+        terms = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
+        return terms | {"loss": loss}
 
     def apply(self, grads: Arrays, learning_rate: float) -> None:
         self.optimizer.step(self.params, grads, learning_rate)

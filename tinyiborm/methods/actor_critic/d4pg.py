@@ -63,7 +63,7 @@ class D4pg(Ddpg):
     def __init__(self, config: D4pgConfig, task: Task) -> None:
         sizes = {"categorical": config.atoms, "mixture": 3 * config.components, "scalar": 1}
         super().__init__(config, task, sizes[config.critic])
-        self.reward_range = np.array([-1e-6, 1e-6])  # of the rewards seen so far
+        self.reward_range = np.array([-1e-6, 1e-6])  # the lowest and the highest reward so far
 
     def return_range(self) -> tuple[float, float]:
         """Every return that the rewards seen so far allow."""
@@ -91,7 +91,7 @@ class D4pg(Ddpg):
             own = self.task.observe().own[0]
             return float(self.q(self.params, own, self.pi(self.params, own)).mean())
 
-        start(min(range(8), key=start))  # the one that the critic likes least
+        start(min(range(8), key=start))  # This restarts from the one that the critic rates lowest.
         steps = Rollout(self.task, 1, budget=31).transitions(
             lambda seen: self.pi(self.params, seen.own)
         )

@@ -15,8 +15,6 @@ from tinyiborm.envs.kind import CONTINUOUS
 from tinyiborm.envs.protocol import Observation, Rollout, Task, peek
 from tinyiborm.methods.base import DiscountConfig, Method, Rows, TargetSettings, setting
 
-COLUMNS = ("own", "action", "reward", "discount", "next_own")
-
 
 @dataclass
 class DdpgConfig(TargetSettings, DiscountConfig):
@@ -74,12 +72,10 @@ class Ddpg(Method):
 
     def experience(self, transitions: Arrays) -> Arrays:
         """Transitions as the replay keeps them."""
-        reward = self.config.reward_scale * transitions["reward"]
-        rows = transitions | {
-            "reward": reward,
+        return {name: transitions[name] for name in ("own", "action", "next_own")} | {
+            "reward": self.config.reward_scale * transitions["reward"],
             "discount": self.config.gamma * transitions["continues"],
         }
-        return {name: rows[name] for name in COLUMNS}
 
     def critic_loss(self, params: Arrays, batch: Arrays) -> Arrays:
         """(y - Q(s, a))², where y = r + γ Q_target(s', π_target(s'))."""
@@ -103,7 +99,7 @@ class Ddpg(Method):
         return report
 
     def learn(self, rows: Arrays, steps: int) -> list[Arrays]:
-        """Store new experience, and make the updates that it pays for."""
+        """Store new experience, and make one update for every `update_every` steps of it."""
         config = self.config
         self.replay.add(**rows)
         self.done += steps

@@ -16,15 +16,13 @@ from tinyiborm.engine.ops import log_softmax, pick, row_sum, sample, softmax
 def project(points: Array, masses: Array, atoms: Array) -> Array:
     """Share the mass at each of the (rows, K) points between the two nearest of even atoms."""
     place = np.clip((points - atoms[0]) / (atoms[1] - atoms[0]), 0, len(atoms) - 1)
-    below = np.minimum(place.astype(int), len(atoms) - 2)  # so an exact hit has a share of 0 or 1
+    # A point on the last atom needs a neighbour below it.
+    below = np.minimum(place.astype(int), len(atoms) - 2)
     upper = masses * (place - below)
-    cells, size = (
-        (below + len(atoms) * np.arange(len(points))[:, None]).ravel(),
-        len(points) * len(atoms),
-    )
-    total = np.bincount(cells, (masses - upper).ravel(), size) + np.bincount(
-        cells + 1, upper.ravel(), size
-    )
+    size = len(points) * len(atoms)
+    cells = (below + len(atoms) * np.arange(len(points))[:, None]).ravel()
+    total = np.bincount(cells, (masses - upper).ravel(), size)
+    total += np.bincount(cells + 1, upper.ravel(), size)
     return total.reshape(len(points), -1).astype(masses.dtype)
 
 
@@ -58,7 +56,7 @@ class Categorical:
 class Mixture:
     """Gaussians, fitted by the likelihood of a draw from the target (Barth-Maron et al., 2018)."""
 
-    min_deviation = 0.1  # a deterministic task would otherwise drive the loss to minus infinity
+    min_deviation = 0.1  # Without a floor, a deterministic task drives the loss to minus infinity.
 
     def __init__(self, components: int, rng: np.random.Generator) -> None:
         self.components, self.rng = components, rng
@@ -77,7 +75,7 @@ class Mixture:
         log_weights, means, deviations = self.parts(outputs)
         standard = (at[:, None] - means) / deviations
         logs = log_weights - anp.log(deviations) - 0.5 * standard * standard
-        # log Σ exp(x) is any one x less its log softmax; the largest is the most exact.
+        # For any i, log Σ exp(x) = x_i - log softmax(x)_i. The largest x_i rounds least.
         log_sum = pick(logs - log_softmax(logs), stop_gradient(logs).argmax(-1))
         return log_sum - math.log(2 * math.pi) / 2
 

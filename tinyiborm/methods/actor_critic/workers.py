@@ -29,7 +29,7 @@ def _serve(pipe: Connection, setup: Callable[..., Callable[[Any], Any]], *args: 
         work = setup(*args)
         while True:
             pipe.send(work(pipe.recv()))
-    except (EOFError, ConnectionError):  # the parent has gone
+    except (EOFError, ConnectionError):  # The parent has gone.
         pass
     except Exception as error:
         foreseen = isinstance(error, FloatingPointError | UserError)
@@ -65,7 +65,7 @@ def results(
         raise WorkerDied(f"a worker died with exit code {processes[pipe].exitcode}") from error
     finally:
         for pipe in processes:
-            pipe.close()  # a worker then closes its environments, and ends
+            pipe.close()  # A worker then closes its environments, and ends.
         for process in processes.values():
             process.join(0.5)
             process.kill()

@@ -23,8 +23,9 @@ from tinyiborm.methods.planning.base import GameConfig, GameMethod
 from tinyiborm.methods.planning.search import Evaluator, rollout, rollout_evaluator
 from tinyiborm.methods.planning.selfplay import intuitive_player, search_player, self_play, turned
 
-EXPERT_ROUND, SELF_PLAY_ROUND = 1, 64  # games; the expert's are slow, and checkpoints wait for them
-REINFORCE_RATE = 0.1  # of the learning rate: a game's outcome is a noisy teacher
+# Games in a round. The expert's are slow, and a checkpoint waits for them.
+EXPERT_ROUND, SELF_PLAY_ROUND = 1, 64
+REINFORCE_RATE = 0.1  # This slows the learning rate, since a game's outcome is a noisy teacher.
 
 
 @dataclass
@@ -113,7 +114,8 @@ class AlphaGo(GameMethod):
         expert = search_player(rollout_evaluator(self.rng), self.config.train_simulations)
         rows = self_play(self.varied_starts(games), expert)
         loss = self.fit("imitation", self.expert_moves, rows, reuse=64)
-        self.params["reinforce"] = self.params["imitation"].copy()  # where the next stage starts
+        # The next stage starts from these weights.
+        self.params["reinforce"] = self.params["imitation"].copy()
         return loss
 
     def reinforce_stage(self, games: int) -> float:
@@ -122,7 +124,8 @@ class AlphaGo(GameMethod):
 
     def value_stage(self, games: int) -> float:
         rows = self_play(self.varied_starts(games), intuitive_player(self.logits, self.rng))
-        return self.fit("value", self.own_moves, rows, reuse=2)  # more would learn games by heart
+        # With more reuse, the network would learn games by heart.
+        return self.fit("value", self.own_moves, rows, reuse=2)
 
     def train(self) -> Rows:
         config = self.config

@@ -21,8 +21,9 @@ from tinyiborm.methods.planning.base import GameConfig, GameMethod
 from tinyiborm.methods.planning.search import Evaluator
 from tinyiborm.methods.planning.selfplay import duel, search_player, self_play, turned
 
-GATE_GAMES, GATE_SIMULATIONS = 100, 2  # a deep search would hide the difference between networks
-REUSE = 32  # how often a new position is learned from, on average: four times in each symmetry
+# A deep search would hide the difference between the two networks.
+GATE_GAMES, GATE_SIMULATIONS = 100, 2
+REUSE = 32  # A new position is learned from this often on average: four times in each symmetry.
 
 
 @dataclass
@@ -49,7 +50,8 @@ class AlphaZero(GameMethod):
         super().__init__(config, task)
         self.network = MLP(*self.sizes, self.game.actions + 1)
         self.params = {"network": self.network.init(self.rng, last_scale=0.01)}
-        self.best = copy(self.params)  # the one that plays; `params` has to earn its place
+        # These weights play. `params` replaces them only by beating them.
+        self.best = copy(self.params)
         self.optimizer, self.replay = Adam(self.params), Replay(config.replay_size)
         self.total = config.games
 

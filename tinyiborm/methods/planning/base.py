@@ -51,14 +51,14 @@ class GameMethod(Method):
 
     @abstractmethod
     def logits(self, positions: list[Position]) -> Array:
-        """The bare network's preferences."""
+        """The network's preferences among the moves, without any search."""
 
     @abstractmethod
     def evaluator(self, rng: np.random.Generator) -> Evaluator:
         """What the finished player searches with."""
 
     def varied_starts(self, games: int) -> list[Position]:
-        """Random openings of random length, so that play meets positions off its beaten path."""
+        """Random openings of random length, so that play also meets unusual positions."""
         return openings(self.game, self.rng.integers(self.game.side + 2, size=games), self.rng)
 
     def strength(self, measure: bool) -> Row:

@@ -21,7 +21,7 @@ class Node:
         self.moves = position.moves() if self.outcome is None else []
         self.children: dict[int, Node] = {}  # by index into `moves`
         self.priors, self.visits, self.totals = np.zeros((3, len(self.moves)))
-        self.value, self.count = 0.0, 1  # the evaluator's opinion; times it has been reached
+        self.value, self.count = 0.0, 1  # the evaluator's value, and how often search has come here
 
     def values(self) -> Array:
         """Q. The position's own value counts as a first visit of each move."""
@@ -72,7 +72,7 @@ def evaluate(leaves: list[Node], evaluator: Evaluator) -> None:
 def back_up(path: Path, leaf: Node) -> None:
     value = leaf.value if leaf.outcome is None else leaf.outcome
     for node, index in reversed(path):
-        value = -value  # what is good for a player is as bad for the one who moved before
+        value = -value  # What is good for a player is just as bad for the one who moved before.
         node.visits[index] += 1
         node.totals[index] += value
         node.count += 1
