@@ -50,20 +50,18 @@ def test_rivals_get_the_return_of_the_scored_seat(tmp_path):
             _, *rest = super().step(actions)
             return actions - actions[:, ::-1], *rest
 
-    def zero(seen):
-        return np.zeros(seen.own.shape[:2], int)
-
-    def two(seen):
-        return zero(seen) + 2
-
-    run = tinyiborm.train("dqn", tmp_path / "run", task=Greater(), steps=20)
-    rows = tinyiborm.crossplay([run, zero, two], episodes=10, task=Greater())
-    score = {(row["learner"], row["partner"]): row["score"] for row in rows}
-    assert [score[a, b] for a in ("zero()", "two()") for b in ("zero()", "two()")] == [0, -2, 2, 0]
+    runs = [
+        tinyiborm.train("dqn", tmp_path / n, task=Greater(), steps=20, seed=int(n)) for n in "01"
+    ]
+    rows = tinyiborm.crossplay(runs, task=Greater())
+    scores = tinyiborm.evaluate(runs[0], 200, task=Greater(), partners=runs[1:])
+    assert scores["team_return"] == 0 and rows[1]["score"] == scores["own_return"] != 0
 
 
 def test_what_cannot_play_together_is_refused(small_run, tmp_path):
-    assert "top is no run" in refused("crossplay", small_run, "top", "--out", tmp_path)
+    assert "no run at top, nor is it a script" in refused(
+        "crossplay", "top", small_run, "--out", tmp_path
+    )
     (tmp_path / "crossplay.csv").write_text("mine")
     assert "would overwrite" in refused("crossplay", "rank", "--out", tmp_path)
 

@@ -9,7 +9,6 @@ import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods.iborm_vib import Rate
-from tinyiborm.studies.probes import noisy_information
 
 gaussian = runpy.run_path(ROOT / "benchmarks" / "information_curve.py")
 
@@ -27,7 +26,7 @@ def test_the_rate_is_the_mean_divergence_from_the_best_prior(rng):
 
 def test_the_rate_is_exact_for_gaussians_and_above_the_truth_for_a_coin(rng):
     mu = rng.normal(0, [1, 2], (2000, 2))
-    assert Rate().estimate(None, mu) == pytest.approx(noisy_information(mu, rng), abs=0.08)
+    assert Rate().estimate(None, mu) == pytest.approx(math.log(2 * 5) / 2, abs=0.08)
     assert Rate().estimate(None, 5 * np.sign(mu[:, :1])) > math.log(2)
 
 

@@ -3,7 +3,6 @@ import pytest
 from conftest import assert_matches_finite_differences
 
 from tinyiborm.engine.mine import Mine, negatives_order
-from tinyiborm.studies.probes import INFORMATION_NOISE, noisy_information
 
 
 def test_negatives_never_pair_a_row_with_itself():
@@ -28,8 +27,3 @@ def test_the_moving_average_corrects_the_gradient_and_not_the_value(rng):
         return np.exp(shuffled).mean() / average - joint.mean()
 
     assert_matches_finite_differences(corrected, critic.params, grads)
-
-
-def test_noisy_information_matches_the_gaussian_channel(rng):
-    capacity = np.log(1 + 1 / INFORMATION_NOISE**2)  # of two dimensions
-    assert noisy_information(rng.normal(size=(2000, 2)), rng) == pytest.approx(capacity, abs=0.08)

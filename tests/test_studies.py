@@ -60,7 +60,7 @@ def test_a_published_report_is_what_its_study_makes_of_the_data(name, tmp_path, 
     "name, words, picture",
     [
         ("fig4", "| iborm | 2 | 10.00 (10.00 to 10.00) |", "fig4.png"),
-        ("bottleneck", "| iborm-vib, λ2 = 1 | 1 |", "information-plane.png"),
+        ("bottleneck", "| iborm-vib, λ2 = 1 | 1 |", "badges.png"),
         ("sets", "| without the code z | 1 |", None),
         ("foraging", "| with hindsight of the last move alone | 1 |", "foraging-curves.png"),
     ],

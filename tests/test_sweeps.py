@@ -43,6 +43,11 @@ def test_a_method_skips_the_axes_that_it_lacks():
     assert names == ["iborm_lambda2=0.0_seed=0", "iborm_lambda2=1.0_seed=0", "smadqn_seed=0"]
 
 
+def test_a_sweep_that_starts_from_a_run_takes_its_method(tmp_path):
+    run = tinyiborm.train("smadqn", tmp_path, episodes=1)
+    assert [job.algo for job in grid(start_from=run, seed=[1, 2])] == ["smadqn"] * 2
+
+
 def test_summary_pairs_by_seed_and_keeps_failed_seeds():
     rates = {"iborm": [0.9, 0.5, 0.1], "dqn": [0.8, 0.4, 0.0]}
     results = [

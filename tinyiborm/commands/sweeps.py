@@ -98,6 +98,7 @@ def reproduce(study: str, out: str, quick: bool, **options: Any) -> None:
 @click.option("--episodes", type=int, help="For each pair. [200]")
 @click.option("--seed", type=int, help="Chooses the episodes and the seats. [0]")
 @click.option("--env", help="The task, if all sources are scripts. [navigation]")
+@click.option("--agents", type=int, help="The team's size in navigation. [the first run's]")
 def crossplay(sources: tuple[str, ...], out: str, **options: Any) -> None:
     """Score each policy with each other one as its partner.
 

@@ -13,13 +13,13 @@ from tinyiborm.common import Arrays
 from tinyiborm.common.settings import setting
 from tinyiborm.experiments.trained import load
 from tinyiborm.methods.iborm import Smadron, SmadronConfig
-from tinyiborm.plots.canvas import legend_below, panels, save
+from tinyiborm.plots.canvas import save
 from tinyiborm.plots.comparisons import Band, plot_bands
 from tinyiborm.studies.probes import probe
 from tinyiborm.studies.study import Lab, Settings
 from tinyiborm.sweeps.grid import Job
 from tinyiborm.sweeps.jobs import train_and_score
-from tinyiborm.sweeps.tables import Arms, Result, by_measure, by_seed, by_setting, compared
+from tinyiborm.sweeps.tables import Arms, Result, by_measure, by_setting, compared
 
 
 @dataclass
@@ -79,27 +79,10 @@ def draw_badges(worn: dict[int, Arms], out: Path) -> None:
     save(plot_bands(curves, 2), out)
 
 
-def draw_information_plane(by_title: dict[str, Arms], out: Path) -> None:
-    figure, axes = panels(len(by_title), size=(3.4, 3.4))
-    dots: dict[str, Any] = {}
-    for axis, (title, arms) in zip(axes, by_title.items(), strict=True):
-        for label, runs in arms.items():
-            x, y = (by_seed(runs, f"{of}_information").values() for of in ("observation", "action"))
-            colour = dots[label].get_color() if label in dots else f"C{len(dots) + 2}"
-            (dots[label],) = axis.plot([*x], [*y], "o", color=colour, alpha=0.7, markersize=5)
-        axis.set(title=title, xlabel="I(observation; z + noise), nats")
-        axis.sharex(axes[0])
-        axis.sharey(axes[0])
-    axes[0].set_ylabel("I(z + noise; action), nats")
-    axes[0].autoscale()
-    legend_below(figure, dots, "a dot for each seed; up and to the left is better")
-    save(figure, out)
-
-
 def study(lab: Lab) -> list[str]:
     """When does a bottleneck help?"""
     tuned = lab.tune(TRIALS, [TUNING_SEED], TUNING_SEED, badges=64, **SHARED)
-    basic, coded = list(TRIALS)[:4], list(TRIALS)[2:]
+    basic = list(TRIALS)[:4]
 
     def train(sweep: str, arms: Settings, **changes: Any) -> Arms:
         return lab.train(sweep, arms, SEEDS, work, **SHARED | changes)
@@ -122,9 +105,6 @@ def study(lab: Lab) -> list[str]:
     foraging = lab.train("foraging", vib, SEEDS, env="foraging-8x8-2p-3f")
 
     draw_badges(worn, lab.out / "badges.png")
-    plane = {f"{count} badges": some(worn[count], *coded) for count in (0, 64)}
-    plane["64 badges, default loop"] = usual
-    draw_information_plane(plane, lab.out / "information-plane.png")
     probed = ("action_accuracy", "badge_r2", "badge_share")
     return [
         "## Does reading behaviour help?\n",

@@ -25,11 +25,6 @@ from tinyiborm.sweeps.tables import (
 
 METHODS: Settings = {algo: {"algo": algo} for algo in ("smadqn", "smadron", "iborm")}
 LEADS = [("iborm", "smadqn"), ("iborm", "smadron")]
-PRINTED = {  # the success of 3 to 7 agents in Table 1 of Jin, Wei, Yuan and Zhang (2021)
-    "smadqn": (98.2, 97.8, 96.1, 91.2, 0.0),
-    "smadron": (98.9, 96.9, 92.9, 93.5, 82.5),
-    "iborm": (99.3, 98.1, 97.1, 93.5, 87.8),
-}
 OTHER_LAMBDAS = {1: [1.0, 100.0], 2: [0.0, 1.0, 100.0], 3: [0.0, 10.0, 1000.0]}
 WINDOW = 200  # episodes
 SPEED = f"""\
@@ -75,12 +70,10 @@ def table1(lab: Lab) -> list[str]:
     arms["rank, a script"] = [evaluate("rank", agents=n) | {"seed": 0} for n in sizes]
     as_printed = {"iborm": {"preset": "paper", "agents": sizes[::2]}}
     paper = lab.train("paper", as_printed, range(3), work)
-    printed = ([algo, *row] for algo, row in PRINTED.items())
     return [
         compared("success, %", by_setting(arms, "success_rate", "agents", "N={}"), LEADS),
         compared("steps over optimal", by_setting(arms, "steps_over_optimal", "agents", "N={}")),
         compared("with --preset paper", by_setting(paper, "success_rate", "agents", "N={}")),
-        table(["as printed in the paper", *(f"N={n}" for n in range(3, 8))], printed),
     ]
 
 

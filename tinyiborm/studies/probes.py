@@ -9,13 +9,12 @@ import numpy as np
 from tinyiborm.common import EVALUATION, Array
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.mlp import MLP
-from tinyiborm.engine.ops import cross_entropy, log_softmax, one_hot, pick, squared_error
+from tinyiborm.engine.ops import cross_entropy, one_hot, squared_error
 from tinyiborm.engine.optim import Adam, annealed
 from tinyiborm.envs.protocol import Rollout, stack
 from tinyiborm.methods.smadqn import Smadqn
 
 EPISODES, SAMPLES, HELD_OUT, STEPS = 2000, 6000, 1500, 800
-INFORMATION_NOISE = 1.0  # of the code's own deviation; with less, the estimate nears its cap
 
 
 def behaviour_samples(method: Smadqn, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -27,14 +26,15 @@ def behaviour_samples(method: Smadqn, rng: np.random.Generator) -> tuple[Array, 
     rows = stack(list(rollout.transitions(method.act)))
     behaviour, actions = rows["next_behaviour"], rows["teammate_actions"]
     chosen = rng.integers(actions.size, size=SAMPLES)
-    chosen = chosen[rows["stream"][chosen // actions.shape[1]].argsort()]  # hold out whole episodes
+    # Sorting by episode keeps the first samples, which are held out, from the others' episodes.
+    chosen = chosen[rows["stream"][chosen // actions.shape[1]].argsort()]
     return behaviour.reshape(actions.size, -1)[chosen], actions.ravel()[chosen]
 
 
 def _held_out_outputs(
     z: Array, targets: Array, loss: Callable[[Array, Array], Array], rng: np.random.Generator
 ) -> Array:
-    z = (z - z.mean(0)) / (z.std(0) + 1e-6)  # so the probe also reads a unit too faint for G
+    z = (z - z.mean(0)) / (z.std(0) + 1e-6)  # The probe should also read a very faint code.
     network = MLP(z.shape[1], 64, 64, targets.shape[1])
     params = {"probe": network.init(rng, 0.1)}
     adam = Adam(params)
@@ -52,39 +52,14 @@ def explained(z: Array, features: Array, rng: np.random.Generator) -> Array:
     return 1 - np.square(errors).mean(0) / features[:HELD_OUT].var(0)
 
 
-def noisy_information(z: Array, rng: np.random.Generator) -> float:
-    """I(X; z + noise) in nats, by averaging log p(y | x) - log p(y) over a mixture of Gaussians.
-
-    Without noise it is infinite for a deterministic encoder. It can't exceed log(len(z)).
-    """
-    centres = z.astype(np.float64) / INFORMATION_NOISE
-    noisy = centres + rng.normal(size=centres.shape)
-    log_likelihood = noisy @ centres.T - np.square(centres).sum(1) / 2  # up to a term for each row
-    return float(np.log(len(z)) + log_softmax(log_likelihood).diagonal().mean())
-
-
 def probe(method: Smadqn, seed: int = 0) -> dict[str, float]:
     """Train fresh probes on z from navigation's test episodes, where distractors say nothing."""
     rng, view = np.random.default_rng([seed, EVALUATION]), method.task.view
     behaviour, actions = behaviour_samples(method, rng)
-    labels, truth = one_hot(actions, method.task.actions), actions[:HELD_OUT]
+    labels = one_hot(actions, method.task.actions)
     z = method.encode(method.params, behaviour)
-    deviation = np.sqrt(z.var(0).mean())
-    found = {
-        "code_deviation": deviation,
-        "action_accuracy": np.mean(
-            _held_out_outputs(z, labels, cross_entropy, rng).argmax(1) == truth
-        ),
-    }
-
-    # The information plane. Every code meets the same noise, in proportion to its own size.
-    scaled = (z - z.mean(0)) / (deviation + 1e-6)
-    blurred = scaled + INFORMATION_NOISE * rng.standard_normal(z.shape, np.float32)
-    log_p = pick(log_softmax(_held_out_outputs(blurred, labels, cross_entropy, rng)), truth)
-    gain = np.mean(log_p - np.log(labels.mean(0)[truth]))  # negative if the probe overfits
-    found["action_information"] = max(0, gain)
-    found["observation_information"] = noisy_information(scaled[::3], rng)
-
+    guesses = _held_out_outputs(z, labels, cross_entropy, rng).argmax(1)
+    found = {"action_accuracy": np.mean(guesses == actions[:HELD_OUT])}
     rest, badges = np.split(behaviour, [behaviour.shape[1] - view.badges], axis=1)
     if view.distractors:
         cues, noise = np.array_split(explained(z, rest[:, -view.distractors :], rng), 2)
@@ -92,5 +67,5 @@ def probe(method: Smadqn, seed: int = 0) -> dict[str, float]:
     if view.badges:
         swapped = method.encode(method.params, np.hstack([rest, rng.permutation(badges)]))
         found["badge_r2"] = explained(z, badges, rng).mean()
-        found["badge_share"] = np.square(swapped - z).mean() / (2 * deviation**2 + 1e-12)
+        found["badge_share"] = np.square(swapped - z).mean() / (2 * z.var(0).mean() + 1e-12)
     return {name: float(value) for name, value in found.items()}

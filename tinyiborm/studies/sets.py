@@ -1,6 +1,5 @@
 """iborm-set on teams of every size and on awkward starts, and with each of its parts removed."""
 
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -47,37 +46,30 @@ def score(player: Any, agents: int, tasks: int, start: str | None = None) -> Res
     return trial.scores()
 
 
-def averaged(name: str, scores: Iterable[Result]) -> Result:
-    """Each measure's mean, as NAME_MEASURE. There are no steps to count where nothing succeeds."""
-    scores = list(scores)
-    found = {
-        measure: [s[measure] for s in scores if s[measure] is not None] for measure in MEASURES
-    }
-    return {f"{name}_{key}": fmean(values) if values else None for key, values in found.items()}
+def measured(player: Any, cases: dict[str, Any]) -> Result:
+    """For each name, each measure's mean over its arguments of `score`, as NAME_MEASURE."""
+    result = {}
+    for name, arguments in cases.items():
+        scores = [score(player, *each) for each in arguments]
+        for measure in MEASURES:  # There are no steps to count where nothing succeeds.
+            values = [found[measure] for found in scores if found[measure] is not None]
+            result[f"{name}_{measure}"] = fmean(values) if values else None
+    return result
 
 
 def main_scores(player: Any, tasks: int) -> Result:
     """Large teams are slow to score, so they get fewer tasks."""
-    result: Result = {}
-    for n in SIZES:
-        result |= averaged(f"n{n}", [score(player, n, tasks if n <= 20 else tasks // 4)])
-    for start in STARTS:
-        by_size = (score(player, n, max(1, tasks // (2 * n)), start) for n in AWKWARD_SIZES)
-        result |= averaged(start, by_size)
-    return result
-
-
-def brief_scores(player: Any, tasks: int) -> Result:
-    """What the ablations are compared on, with one figure for all awkward starts of 7 agents."""
-    result = averaged("brief_awkward", (score(player, 7, tasks // 20, s) for s in STARTS))
-    for n in ABLATION_SIZES:
-        result |= averaged(f"brief_n{n}", [score(player, n, tasks // 4)])
-    return result
+    usual = {f"n{n}": [(n, tasks if n <= 20 else tasks // 4)] for n in SIZES}
+    awkward = {s: [(n, max(1, tasks // (2 * n)), s) for n in AWKWARD_SIZES] for s in STARTS}
+    return measured(player, usual) | measured(player, awkward)
 
 
 def work(job: Job, folder: Path, tasks: int, whole: bool = False) -> Result:
+    """Ablations are only compared briefly, with one figure for all awkward starts of 7 agents."""
     status, player = train_and_score(job, folder, episodes=1)["status"], load(folder)
-    result = {"status": status, "test_episodes": tasks} | brief_scores(player, tasks)
+    result = {"status": status, "test_episodes": tasks}
+    result |= measured(player, {"brief_awkward": [(7, tasks // 20, start) for start in STARTS]})
+    result |= measured(player, {f"brief_n{n}": [(n, tasks // 4)] for n in ABLATION_SIZES})
     return result | (main_scores(player, tasks) if whole else {})
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -75,21 +76,14 @@ class Lab:
     def folder(self, run: Result) -> Path:
         return self.out / run["sweep"] / run["run"]
 
-    def bands(self, arms: Arms, column: str) -> dict[str, Band]:
-        """Each arm's learning curves in that column of metrics.csv."""
-        found = {}
-        for label, runs in arms.items():
-            logged = filter(has_logged, map(self.folder, runs))
-            found[label] = over_seeds([Run.open(folder).metrics() for folder in logged], column)
-        return {label: band for label, band in found.items() if band}
-
     def draw(
         self, name: str, panels: Mapping[str, Arms], *columns: str, unit: str = "episodes"
     ) -> None:
         """A picture with a row of panels for each of these columns of metrics.csv."""
-        curves = {
-            (f"{title}\n{TITLES[column]}", unit): self.bands(arms, column)
-            for column in columns
-            for title, arms in panels.items()
-        }
+        curves: dict[tuple[str, str], dict[str, Band]] = defaultdict(dict)
+        for column, (title, arms) in product(columns, panels.items()):
+            for label, runs in arms.items():
+                folders = filter(has_logged, map(self.folder, runs))
+                if band := over_seeds([Run.open(folder).metrics() for folder in folders], column):
+                    curves[f"{title}\n{TITLES[column]}", unit][label] = band
         save(plot_bands(curves, len(panels)), self.out / name)

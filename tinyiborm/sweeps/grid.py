@@ -15,6 +15,7 @@ from tinyiborm.common import UserError
 from tinyiborm.common.settings import as_typed, flag
 from tinyiborm.envs.outside.recipes import is_task, keywords, literal
 from tinyiborm.experiments.plans import POOLS, TASK_OPTIONS, Plan
+from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import find_method
 from tinyiborm.sweeps.parcels import pickled
 
@@ -85,12 +86,12 @@ def naming_method(algo: str) -> Iterator[None]:
         raise UserError(message if algo in message.split()[:1] else f"{algo}: {message}") from error
 
 
-def grid(algo: str | Iterable[str] = "iborm", task: Any = None, **axes: Any) -> list[Job]:
+def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any) -> list[Job]:
     """Each axis is a value or several. A method skips the settings that it doesn't have."""
-    algos, values = (
-        _values("algo", algo),
-        {name: _values(name, axis) for name, axis in axes.items()},
-    )
+    values = {name: _values(name, axis) for name, axis in axes.items()}
+    if algo is None and values.get("start_from"):  # As in `train`, it brings its method.
+        algo = Plan.of(Run.open(values["start_from"][0]), task).algo
+    algos = _values("algo", "iborm" if algo is None else algo)
     if not 1 <= (size := len(algos) * prod(map(len, values.values()))) <= MAX_RUNS:
         raise UserError(f"a sweep holds 1 to {MAX_RUNS:,} runs, not {size:,}")
     if is_task(task):  # Trying a task out plays it, and the user's own should stay as it is.

@@ -4,14 +4,7 @@ import pickle
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from concurrent.futures import (
-    FIRST_COMPLETED,
-    BrokenExecutor,
-    Executor,
-    Future,
-    ThreadPoolExecutor,
-    wait,
-)
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -51,7 +44,6 @@ def _end_if_stopped(sweep: str) -> None:
 
 def train_and_score(job: Job, folder: Path, **scoring: Any) -> Result:
     """A run that diverges is scored on its last good round: failed seeds stay in."""
-
     status, sweep = "ok", getattr(_serving, "sweep", "")
     try:
         carry_out(job.plan, folder, (folder / CONFIG).exists(), lambda *_: _end_if_stopped(sweep))
@@ -113,7 +105,7 @@ def _as_they_end(
     futures: dict[Future[Any], str], check: Callable[[], None]
 ) -> Iterator[tuple[str, Future[Any]]]:
     while futures:
-        ended = wait(futures, 1, FIRST_COMPLETED).done
+        ended = wait(futures, 1, "FIRST_COMPLETED").done
         if not ended or any(future.cancelled() for future in ended):
             check()
         yield from ((futures.pop(future), future) for future in ended)

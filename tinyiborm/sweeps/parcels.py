@@ -1,18 +1,17 @@
 """What a run needs, wrapped for a worker that may have neither our disk nor the user's code."""
 
 import importlib
-import pickle
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from tinyiborm.common import UserError
 from tinyiborm.common.files import replacing
-from tinyiborm.common.imports import find_module
 from tinyiborm.experiments.runs import FILES
 
 Files = dict[str, bytes]
@@ -20,8 +19,9 @@ Files = dict[str, bytes]
 
 def pickled(thing: Any) -> bytes:
     """Cloudpickle, which comes with Gymnasium and Dask, can also send a notebook's classes."""
+    pickler = importlib.import_module("cloudpickle" if find_spec("cloudpickle") else "pickle")
     try:
-        return (find_module("cloudpickle") or pickle).dumps(thing)
+        return pickler.dumps(thing)
     except Exception as error:
         raise UserError(
             f"a sweep gives each run a copy of the method and the task, and these can't be copied "
