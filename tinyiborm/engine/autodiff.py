@@ -4,8 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from autograd import make_vjp
-from autograd.extend import defvjp, notrace_primitive, primitive
+from autograd.extend import defvjp, primitive
+from autograd.numpy import metadata, numpy_vjps
+from autograd.tracer import getval
 
 from tinyiborm.common import Array, Arrays
 from tinyiborm.engine import repairs  # noqa: F401 (importing it mends autograd)
@@ -13,10 +16,9 @@ from tinyiborm.engine import repairs  # noqa: F401 (importing it mends autograd)
 Loss = Callable[[Arrays], Arrays]  # weights -> named terms
 
 
-@notrace_primitive
 def stop_gradient(x: Array) -> Array:
     """The plain value of x. Whatever is computed from it counts as a constant."""
-    return x
+    return getval(x)
 
 
 def differentiate(loss: Loss, params: Arrays) -> tuple[Arrays, Arrays]:
@@ -57,3 +59,18 @@ def _collect(_: Array, anchor: float, params: Arrays, name: str, grads: Arrays) 
 
 
 defvjp(_hang, _collect)
+
+
+def _unbroadcast_f(target: Any, slope_of: Callable) -> Callable:
+    """Autograd's check of whether a + or a · broadcast costs more than the operation. This one
+    skips it for two single numbers, so that adding up a loss's terms stays cheap."""
+
+    def vjp(g: Array) -> Array:
+        slope = slope_of(g)
+        fits = type(slope) is type(target) is np.float32
+        return slope if fits else numpy_vjps.unbroadcast(slope, metadata(target))
+
+    return vjp
+
+
+numpy_vjps.unbroadcast_f = _unbroadcast_f

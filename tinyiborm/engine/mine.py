@@ -4,7 +4,7 @@ import math
 from typing import ClassVar, Protocol
 
 import numpy as np
-from autograd import grad
+from autograd import make_vjp
 
 from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.autodiff import stop_gradient
@@ -75,11 +75,12 @@ class Mine:
         self.track(float(log_mean_exp(stop_gradient(scores)[1])))
         return corrected_loss(scores, self.log_average)
 
-    gradient = grad(loss, argnum=1)
+    traced_loss = make_vjp(loss, argnum=1)  # This does what `grad` does, with fewer checks.
 
     def fit(self, x: Array, z: Array) -> Arrays:
         """One step up the bound, which is down `loss`. Returns the gradient of that."""
-        grads = {"critic": self.gradient(self.params["critic"], x, z)}
+        backward, loss = self.traced_loss(self.params["critic"], x, z)
+        grads = {"critic": backward(loss.dtype.type(1))}
         self.optimizer.step(self.params, grads, self.learning_rate)
         return grads
 

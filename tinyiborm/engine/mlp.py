@@ -13,7 +13,7 @@ import numpy as np
 from autograd.extend import defvjp_argnums, primitive
 
 from tinyiborm.common import Array
-from tinyiborm.engine.ops import join, unjoin
+from tinyiborm.engine.ops import join, ones, unjoin
 
 Tape = list[tuple[Array, Array]]
 
@@ -65,7 +65,7 @@ def _relu(x: Array) -> Array:
 @primitive
 def _forward(params: Array, x: Array, more: Array | None, network: MLP, tape: Tape) -> Array:
     """Notes each layer's input and weights on the tape, where backpropagation reads them."""
-    h = x if more is None else join(x, more)
+    h = x if more is None else join.fun(x, more)  # `fun` is the plain function.
     h = h.reshape(math.prod(x.shape[:-1]), h.shape[-1])
     *hidden, last = network.layers(params)
     for weights, bias in hidden:
@@ -88,10 +88,10 @@ def _backward(wanted: tuple[int, ...], _: Array, args: Any, __: Any) -> Callable
         grads, first_weights, split = [], tape[0][1], x.shape[-1]
         if 0 in wanted:
             grads.append(np.empty(params.shape, slopes[0].dtype))
-            ones = np.ones(len(slopes[0]), slopes[0].dtype)
+            each_row = ones(len(slopes[0]), slopes[0].dtype)
             for (h, _), slope, d in zip(tape, slopes, network.layers(grads[0]), strict=True):
                 np.dot(h.T, slope, out=d[0])  # of the weights
-                np.dot(ones, slope, out=d[1])  # of the bias: the sum over rows
+                np.dot(each_row, slope, out=d[1])  # of the bias: the sum over rows
         if 1 in wanted:
             grads.append(np.dot(slopes[0], first_weights[:split].T).reshape(x.shape))
         if 2 in wanted:

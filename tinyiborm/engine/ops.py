@@ -1,7 +1,7 @@
 """Fused autograd primitives, each with its derivative beside it. All of them keep float32."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,14 @@ def one_hot(labels: Array, classes: int) -> Array:
     return _one_hots(classes).take(labels, axis=0)
 
 
+@lru_cache(64)
+def ones(size: int, dtype: Any) -> Array:
+    return np.ones(size, dtype)
+
+
 def _sums(x: Array) -> Array:
     """x.sum(-1, keepdims=True), as a product with ones, which is quicker for short rows."""
-    sums = np.dot(x.reshape(-1, x.shape[-1]), np.ones(x.shape[-1], x.dtype))
+    sums = np.dot(x.reshape(-1, x.shape[-1]), ones(x.shape[-1], x.dtype))
     return sums.reshape(*x.shape[:-1], 1)
 
 
@@ -155,7 +160,7 @@ def sample(logits: Array, rng: np.random.Generator) -> Array:
 
 def cross_entropy(logits: Array, target: Array) -> Array:
     """The mean over rows of -targetᵀ log softmax(logits). A row of zeros costs nothing."""
-    return _cross_entropy(logits, log_softmax(stop_gradient(logits)), target)
+    return _cross_entropy(logits, log_softmax.fun(stop_gradient(logits)), target)
 
 
 @primitive
