@@ -66,15 +66,16 @@ class Rules(NamedTuple):
 
     def move(self, foods: Array, players: Array, actions: Array) -> Array:
         """The players after their moves. Edges and foods block, and rivals for a cell all fail."""
-        wanted = players.copy()
-        wanted[..., :2] = (players[..., :2] + MOVES[actions]).clip(
-            0, (self.rows - 1, self.columns - 1)
-        )
-        blocked = (distances(wanted, foods) == 0).any(2)
-        wanted[blocked] = players[blocked]
-        contested = (distances(wanted, wanted) == 0).sum(2) > 1
-        wanted[contested] = players[contested]
-        return wanted
+        foods, players, moves = _by_episode(foods, players, MOVES.take(actions, 0))
+        wanted = players[..., :2] + moves
+        moves *= (self.on_board(wanted) & distances(wanted, foods).all(2))[..., None]
+        wanted = players[..., :2] + moves
+        uncontested = (distances(wanted, wanted) == 0).sum(2) == 1
+        players[..., :2] += moves * uncontested[..., None]
+        return players
+
+    def on_board(self, cells: Array) -> Array:
+        return ((cells >= 0) & (cells < (self.rows, self.columns))).all(-1)
 
     def in_sight(self, pieces: Array, teammate_actions: Array) -> tuple[Array, Array]:
         """What each player sees of its (E, P, F + P, 3) pieces, and of its teammates' actions.
@@ -82,20 +83,18 @@ class Rules(NamedTuple):
         Positions count from the corner of a window, which the top and left edges push inward.
         The package shows every player in that window, but a food only if it is near.
         """
-        me, is_player = pieces[:, :, [self.foods], :2], np.arange(pieces.shape[2]) >= self.foods
+        (pieces,) = _by_episode(pieces)
+        me, is_player = pieces[:, :, self.foods, None, :2], np.arange(pieces.shape[2]) >= self.foods
         corner = np.maximum(me - self.sight, 0)
         last = np.where(is_player[:, None], corner + 2 * self.sight, me + self.sight)
         outside = (pieces[..., :2] < corner) | (pieces[..., :2] > last)
-        hidden = outside[..., 0] | outside[..., 1]
+        hidden = outside.any(3)
         pieces[..., :2] -= corner
-        pieces[hidden] = GONE
+        pieces = np.where(hidden[..., None], GONE, pieces)
         order = (2 * is_player + hidden).argsort(kind="stable")  # seen ones move forward
         first = self.foods + 1  # where the teammates begin
         actions = np.where(hidden[..., first:], -1, teammate_actions)
-        return (
-            np.take_along_axis(pieces, order[..., None], 2),
-            np.take_along_axis(actions, order[..., first:] - first, 2),
-        )
+        return reordered(pieces, order), np.take_along_axis(actions, order[..., first:] - first, 2)
 
 
 def load(foods: Array, players: Array, actions: Array) -> tuple[Array, Array]:
@@ -103,12 +102,21 @@ def load(foods: Array, players: Array, actions: Array) -> tuple[Array, Array]:
 
     A food goes when the levels of the neighbours who load it add up to its own.
     """
+    foods, players, actions = _by_episode(foods, players, actions)
     lifting = (actions == LOAD) * players[..., 2]
     efforts = (distances(players, foods) == 1) * lifting[..., None]  # (E, P, F)
     total = efforts.sum(1)
-    collected = total >= foods[..., 2]
-    shares = efforts * (collected * foods[..., 2] / total.clip(1))[:, None]
-    return in_reading_order(np.where(collected[..., None], GONE, foods)), shares.sum(2)
+    collected = (total >= foods[..., 2]) & (total > 0)
+    shares = efforts * (collected * foods[..., 2] / np.maximum(total, 1))[:, None]
+    if (changed := collected.any(1)).any():
+        foods[collected] = GONE
+        foods[changed] = in_reading_order(foods[changed])
+    return foods, shares.sum(2)
+
+
+def _by_episode(*arrays: Array) -> list[Array]:
+    """Copies in Fortran order, so that NumPy's inner loops run over the many episodes: quicker."""
+    return [array.copy("F") for array in arrays]
 
 
 def distances(these: Array, those: Array) -> Array:
@@ -120,5 +128,10 @@ def distances(these: Array, those: Array) -> Array:
 
 def in_reading_order(foods: Array) -> Array:
     """Row by row, with the missing ones last."""
-    order = np.lexsort((foods[..., 1], foods[..., 0], foods[..., 2] == 0))
-    return foods[np.arange(len(foods))[:, None], order]
+    return reordered(foods, np.lexsort((foods[..., 1], foods[..., 0], foods[..., 2] == 0)))
+
+
+def reordered(pieces: Array, order: Array) -> Array:
+    """(..., N, 3) pieces in a (..., N) order. It is `take_along_axis`, several times quicker."""
+    starts = np.arange(0, order.size, order.shape[-1]).reshape(*order.shape[:-1], 1)
+    return pieces.reshape(-1, 3).take(starts + order, 0)

@@ -28,8 +28,7 @@ def forage(order: str, sign: int, task: Foraging) -> Array:
     taken = (distances(sides, task.now) == 0).any(3)
     gaps = np.where(taken[:, :, None], np.inf, distances(cells, sides)).min(3)
     gaps += 3 * (distances(cells, last)[..., 0] == 0)
-    outside = ((cells < 0) | (cells >= (rules.rows, rules.columns))).any(3)
-    gaps[outside | (distances(cells, task.now) == 0).any(3)] = np.inf
+    gaps[~rules.on_board(cells) | (distances(cells, task.now) == 0).any(3)] = np.inf
     moves = 1 + gaps.argmin(2)
     # Rivals for a cell all fail. So players who haven't moved take turns, while the others wait.
     stuck = (here == last).all((2, 3)) & (task.time > 0)

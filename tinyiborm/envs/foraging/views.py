@@ -6,7 +6,7 @@ Those observations come as (E, P, F + P, 3) pieces: the foods, then me, then my 
 import numpy as np
 
 from tinyiborm.common import Array
-from tinyiborm.envs.foraging.rules import distances
+from tinyiborm.envs.foraging.rules import distances, reordered
 from tinyiborm.envs.protocol import Observation
 
 LAST_MOVE = 2  # the relative behaviour begins with this many features, which give the last move
@@ -23,11 +23,11 @@ def raw(now: Array, before: Array) -> Observation:
 
 def relative(now: Array, before: Array) -> Observation:
     """Everything as an offset, with the foods that are nearest to the whole team first."""
-    now, players = now.astype(np.float32), now.shape[1]
+    now, players = now.astype(np.float32, order="F"), now.shape[1]
     foods, team = now[:, :, :-players], now[:, :, -players:]
     seen = team[..., 2:] > 0
     remoteness = np.where(foods[..., 2] > 0, (distances(team, foods) * seen).sum(2), np.inf)
-    foods = np.take_along_axis(foods, remoteness.argsort(kind="stable")[..., None], 2)
+    foods = reordered(foods, remoteness.argsort(kind="stable")).copy("F")
 
     # How each player stands to each food: (E, P, P, F, ...), and zeros if either is missing.
     present = (foods[:, :, None, :, 2:] > 0) & seen[..., None]
