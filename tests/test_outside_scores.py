@@ -13,8 +13,8 @@ from tinyiborm import UserError
 from tinyiborm.envs import make_task
 from tinyiborm.envs.outside.kind import HandedKind
 from tinyiborm.envs.protocol import Rollout
-from tinyiborm.envs.returns import describe_returns, random_policy, score_returns
-from tinyiborm.experiments.evaluation import describe
+from tinyiborm.envs.returns import random_policy, score_returns
+from tinyiborm.experiments.report import describe
 
 pytest.importorskip("pettingzoo")
 import gymnasium as gym  # noqa: E402
@@ -220,7 +220,7 @@ def test_the_table_is_in_team_return_with_digits_enough():
     scores = score_returns(task, lambda task: np.arange(8).reshape(4, 2) // 4, 4, 0, lambda *_: 0)
     assert (scores["team_return"], scores["mean_return"]) == (0.002, 0.001)
     assert (scores["team_interval"], scores["return_interval"]) == ([0, 0.004], [0, 0.002])
-    titles, ours = describe_returns("run", scores | {"env": ""}).splitlines()[1:3]
+    titles, ours = describe("run", scores | {"env": ""}).splitlines()[1:3]
     assert titles.split()[:6] == ["team", "return", "95%", "interval", "a's", "b's"]
     assert ours.split()[:6] == ["0.00200", "0.00000", "to", "0.00400", "0.00200", "0.00000"]
 

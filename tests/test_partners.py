@@ -10,7 +10,8 @@ from conftest import SMALL, assert_same_run, build, cli, refused
 import tinyiborm
 from tinyiborm import Observation, Step
 from tinyiborm.envs.protocol import Rollout
-from tinyiborm.experiments.evaluation import describe, open_player
+from tinyiborm.experiments.evaluation import open_player
+from tinyiborm.experiments.report import describe
 
 FORAGING = "foraging-5x5-2p-1f"
 TINY = {"env": FORAGING, "steps": 600, "side_by_side": 4, "hidden1": 8, "hidden2": 8}

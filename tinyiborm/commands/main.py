@@ -15,8 +15,8 @@ from tinyiborm.commands.sweeps import crossplay, reproduce, sweep
 from tinyiborm.common import UserError
 from tinyiborm.common.progress import Progress
 from tinyiborm.common.settings import as_typed
-from tinyiborm.experiments.evaluation import describe
 from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.report import describe
 from tinyiborm.experiments.runner import progress_watcher
 from tinyiborm.experiments.runs import Run
 

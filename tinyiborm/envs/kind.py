@@ -12,7 +12,7 @@ from tinyiborm.common import EVALUATION, Array, UserError, Watch
 from tinyiborm.common.settings import Settings, flag, setting
 from tinyiborm.envs.players import Player, Translator
 from tinyiborm.envs.protocol import Policy, Rollout, peek
-from tinyiborm.envs.returns import describe_returns, score_returns
+from tinyiborm.envs.returns import score_returns
 
 DISCRETE, CONTINUOUS, BOARD_GAME = "discrete actions", "continuous actions", "a board game"
 
@@ -74,10 +74,6 @@ class Kind(Settings, ABC):
         refuse_options(f"is not an option of {self.env}", **options)
         episodes = episodes or self.test_episodes
         return score_returns(player.task, player.policy, episodes, seed, watch, self.side_by_side)
-
-    @staticmethod
-    def describe(name: str, scores: dict[str, Any]) -> str:
-        return describe_returns(name, scores)
 
     def picture(self, player: Player) -> Frame:
         """The present moment of the task's first episode."""

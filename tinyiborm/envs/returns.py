@@ -1,6 +1,5 @@
 """Scores a policy by its returns, beside random play: the yardstick of any task without its own."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -61,29 +60,3 @@ def score_returns(
         watch(done + count, episodes, "episodes")
     ours, random = (_scores(each, getattr(task, "agent_names", None)) for each in played)
     return {"learners": played[0][0].returns.shape[1]} | ours | {"baselines": {"random": random}}
-
-
-def describe_returns(name: str, scores: dict[str, Any]) -> str:
-    """A table with the team's return, unless agents compete, and each one's, if theirs differ."""
-    both, competes = (scores, scores["baselines"]["random"]), scores.get("competitive")
-    by_agent = [found.get("agent_returns", {}) for found in both]
-    differ = competes or any(len(set(each.values())) > 1 for each in by_agent)
-    values = [found["team_return"] for found in both] + list(by_agent[0].values()) * bool(competes)
-    digits = max(2, 2 - math.floor(math.log10(round(max(map(abs, values)), 12) or 1)))
-
-    def cells(found: dict[str, Any], agents: dict[str, float]) -> dict[str, str]:
-        row = {"success": f"{found.get('success_rate', 0):.1%}"} if "success_rate" in scores else {}
-        if not competes:
-            title = "team return" if scores["learners"] > 1 else "mean return"
-            row[title] = f"{found['team_return']:.{digits}f}"
-            ends = (f"{end:.{digits}f}" for end in found["team_interval"] or ())
-            row["95% interval"] = " to ".join(ends) or "-"
-        row |= {f"{agent}'s": f"{value:.{digits}f}" for agent, value in agents.items() if differ}
-        return row | {"steps": f"{found['mean_steps']:.1f}"}
-
-    ours, random = map(cells, both, by_agent)
-    widths = [max(len(title), len(ours[title]), len(random[title])) for title in ours]
-    rows = ("policy", ours.keys()), (name, ours.values()), ("random", random.values())
-    lines = ["  ".join([*map(str.rjust, row, widths), label]) for label, row in rows]
-    lines += ["The agents compete, so each one's return is shown, and no sum."] * bool(competes)
-    return "\n".join([f"{scores['episodes']:,} test episodes of {scores['env']}", *lines])

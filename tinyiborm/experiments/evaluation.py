@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from html import escape
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -18,12 +17,10 @@ from tinyiborm.envs.partners import Partner
 from tinyiborm.envs.players import Script
 from tinyiborm.experiments.guests import Guest, as_text, find_guests, met_by
 from tinyiborm.experiments.plans import Plan, partner_for
+from tinyiborm.experiments.report import Scores
 from tinyiborm.experiments.runs import refuse_run_file
 from tinyiborm.experiments.trained import Trained, load
 from tinyiborm.methods.base import MAX_TEST_EPISODES
-
-PARTNER_COLUMNS = {"success_rate": ".1%", "team_return": "#.3g", "own_return": "#.3g"}
-NOTEBOOK_COLUMNS = PARTNER_COLUMNS | {"win_rate": ".1%", "steps_over_optimal": ".2f"}
 
 
 @dataclass
@@ -92,20 +89,6 @@ def open_player(
         )
 
 
-class Scores(dict):
-    """What `eval --json` prints. A notebook shows it as a table."""
-
-    def _repr_html_(self) -> str:
-        rows = {"this policy": self, **self.get("baselines", {})}
-        rows |= {_with(name, found): found for name, found in self.get("partners", {}).items()}
-        forms = NOTEBOOK_COLUMNS | ({} if "team_return" in self else {"mean_return": "#.3g"})
-        table = _cells(rows, forms | {"mean_steps": ".1f"})
-        lines = ("".join(f"<td>{escape(cell)}</td>" for cell in row) for row in table)
-        title = f"{self['episodes']:,} test episodes of {self['env']}."
-        caption = escape(" ".join([title, *_notes(self)]))
-        return f"<table><caption>{caption}</caption><tr>{'</tr><tr>'.join(lines)}</tr></table>"
-
-
 def evaluate(
     source: str | Path,
     episodes: int | None = None,
@@ -166,40 +149,3 @@ def _mean(parts: list[Any]) -> Any:
     if isinstance(known[0], list):
         return [_mean(list(column)) for column in zip(*known, strict=True)]
     return fmean(known)
-
-
-def _with(partner: str, scores: dict[str, Any]) -> str:
-    return f"with {partner} ({'a training partner' if scores['seen'] else 'unseen'})"
-
-
-def _cells(rows: dict[str, Any], forms: dict[str, str]) -> list[list[str]]:
-    """A header, and a row of text for each set of scores, which ends in its label."""
-    columns = [name for name in forms if any(name in found for found in rows.values())]
-    if any(found.get("competitive") for found in rows.values()):  # Their sum means nothing.
-        columns.remove("team_return")
-    table = [[*(name.replace("_", " ") for name in columns), ""]]
-    for label, found in rows.items():
-        cells = ("-" if found.get(k) is None else format(found[k], forms[k]) for k in columns)
-        table.append([*cells, label])
-    return table
-
-
-def _notes(scores: dict[str, Any]) -> list[str]:
-    notes = ["Its actions are sampled, from a seeded generator."] * ("sampled" in scores)
-    if not scores.get("finished", True):
-        how = "diverged after" if scores["diverged"] else "is unfinished: it has done"
-        so_far = "{done:,} of {total:,} {unit}".format(**scores["trained"])
-        notes.append(f"This run {how} {so_far}. These are the scores of its last checkpoint.")
-    return notes
-
-
-def describe(name: str, scores: dict[str, Any]) -> str:
-    """What `eval` prints."""
-    lines = find_kind(scores["env"]).describe(name, scores).split("\n")
-    if "hindsight" in scores:
-        lines[0] += f"; trained with{'' if scores['hindsight'] else 'out'} hindsight"
-    if partners := scores.get("partners"):
-        lines.append(f"{name} took one seat. Those scores are its mean over these partners:")
-        table = _cells({_with(*item): item[1] for item in partners.items()}, PARTNER_COLUMNS)
-        lines += ["  ".join([*(f"{cell:>12}" for cell in row[:-1]), row[-1]]) for row in table]
-    return "\n".join(lines + _notes(scores))

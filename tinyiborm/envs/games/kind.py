@@ -38,13 +38,6 @@ class GameKind(Kind):
             opponent or "random", episodes or 200, seed, watch
         )
 
-    @staticmethod
-    def describe(name: str, scores: dict[str, Any]) -> str:
-        tally = ", ".join(f"{scores[kind]} {kind}" for kind in ("wins", "draws", "losses"))
-        rate = scores.get("optimal_move_rate")
-        bare = f"\nWithout search, its move is optimal in {rate:.1%} of positions" if rate else ""
-        return f"{name} against {scores['opponent']}: {tally} in {scores['episodes']:,} games{bare}"
-
     def film(self, player: Any, seed: int, **options: Any) -> NoReturn:
         raise UserError("a board game has no picture: try `tinyiborm play`")
 

@@ -100,19 +100,6 @@ class NavigationKind(Kind):
         with replacing(Path(trace)) if trace else nullcontext() as file:
             return trial.scores(file, watch)
 
-    @staticmethod
-    def describe(name: str, scores: dict[str, Any]) -> str:
-        lines = [
-            f"{scores['episodes']:,} test tasks with {scores['agents']} agents",
-            "success      95% interval  steps over optimal  steps   return  policy",
-        ]
-        for label, found in [(name, scores), *scores["baselines"].items()]:
-            interval = "{:.1%} to {:.1%}".format(*found["success_interval"])
-            ratio = f"{found['steps_over_optimal']:.2f}" if found["success_rate"] else "-"
-            rest = f"{found['mean_steps']:5.1f}  {found['mean_return']:7.2f}  {label}"
-            lines.append(f"{found['success_rate']:7.1%}  {interval:>16}  {ratio:>18}  {rest}")
-        return "\n".join(lines)
-
     def film(
         self, player: Any, seed: int, beliefs: bool = False, **options: Any
     ) -> Iterator[Frame]:

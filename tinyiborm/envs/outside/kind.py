@@ -92,17 +92,6 @@ class OutsideKind(Kind):
         scores |= {"competitive": competes, "repeatable": repeatable}
         return scores | ({"cut_off_at": gate.time_limit} if gate.cut_off else {})
 
-    @staticmethod
-    def describe(name: str, scores: dict[str, Any]) -> str:
-        text = Kind.describe(name, scores)
-        if limit := scores.get("cut_off_at"):
-            text += f"\nEpisodes were cut off after {limit:,} steps: see --time-limit."
-        if not scores.get("repeatable", True):
-            text += (
-                "\nThe seed doesn't fully determine this task, so runs and tests may not repeat."
-            )
-        return text
-
     def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
         """An environment has to be told at its making that it is to draw."""
         if isinstance(adapter := player.socket.bare.inner, Adapter):

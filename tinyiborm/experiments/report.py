@@ -1,0 +1,99 @@
+"""The scores of one evaluation as a table, for a terminal or for a notebook."""
+
+import math
+from html import escape
+from typing import Any
+
+Found = dict[str, Any]  # the scores of one policy
+
+NOTES = {  # Each is said if the score of that name is true.
+    "competitive": "The agents compete, so each one's return is shown, and no sum.",
+    "cut_off_at": "Episodes were cut off after {cut_off_at:,} steps: see --time-limit.",
+    "sampled": "Its actions are sampled, from a seeded generator.",
+    "partners": "It took one seat. The first row is its mean over the partners.",
+    "optimal_move_rate": "Without search, {optimal_move_rate:.1%} of its moves are optimal.",
+}
+
+
+def _title(scores: Found) -> str:
+    title = "{episodes:,} test episodes of {env}"
+    if "opponent" in scores:
+        title = "{episodes:,} games of {env} against {opponent}"
+    elif "agents" in scores:
+        title = "{episodes:,} test tasks with {agents} agents"
+    if "hindsight" in scores:
+        title += f"; trained with{'' if scores['hindsight'] else 'out'} hindsight"
+    return title.format(**scores)
+
+
+def _notes(scores: Found) -> list[str]:
+    notes = [note.format(**scores) for name, note in NOTES.items() if scores.get(name)]
+    if not scores.get("repeatable", True):
+        notes.append(
+            "The seed doesn't fully determine this task, so runs and tests may not repeat."
+        )
+    if not scores.get("finished", True):
+        how = "diverged after" if scores["diverged"] else "is unfinished: it has done"
+        so_far = "{done:,} of {total:,} {unit}".format(**scores["trained"])
+        notes.append(f"This run {how} {so_far}. These are the scores of its last checkpoint.")
+    return notes
+
+
+def _cells(found: Found, scores: Found, digits: int, by_agent: bool) -> dict[str, str]:
+    """One row, by its columns' titles. The first row's `scores` decide which columns there are."""
+
+    def number(value: float | None, form: str = f".{digits}f") -> str:
+        return "-" if value is None else format(value, form)
+
+    def interval(name: str, form: str = f".{digits}f") -> str:
+        return " to ".join(format(end, form) for end in found[name] or ()) or "-"
+
+    if "wins" in scores:
+        return {name: str(found[name]) for name in ("wins", "draws", "losses")}
+    row = {"success": f"{found.get('success_rate', 0):.1%}"} if "success_rate" in scores else {}
+    if "steps_over_optimal" in scores:
+        row["95% interval"] = interval("success_interval", ".1%")
+        row["steps over optimal"] = number(found["steps_over_optimal"], ".2f")
+        return row | {"steps": f"{found['mean_steps']:.1f}", "return": number(found["mean_return"])}
+    if scores.get("competitive"):
+        row |= {"own return": number(found["own_return"])} if "own_return" in scores else {}
+    else:
+        title = "team return" if scores["learners"] > 1 else "mean return"
+        row |= {title: number(found["team_return"]), "95% interval": interval("team_interval")}
+    if by_agent:
+        row |= {f"{agent}'s": number(value) for agent, value in found["agent_returns"].items()}
+    return row | {"steps": f"{found['mean_steps']:.1f}"}
+
+
+def _table(name: str, scores: Found) -> list[list[str]]:
+    """The titles, and a row for the policy, for each partner and for each baseline."""
+    rows = [(name, scores)]
+    for partner, found in scores.get("partners", {}).items():
+        rows.append(
+            (f"with {partner} ({'a training partner' if found['seen'] else 'unseen'})", found)
+        )
+    rows += scores.get("baselines", {}).items()
+    each = [list(found.get("agent_returns", {}).values()) for _, found in rows]
+    by_agent = bool(scores.get("competitive")) or any(len(set(values)) > 1 for values in each)
+    returns = [found.get("team_return", 1) for _, found in rows] + sum(each, [])
+    digits = max(2, 2 - math.floor(math.log10(round(max(map(abs, returns)), 12) or 1)))
+    cells = [_cells(found, scores, digits, by_agent) | {"policy": label} for label, found in rows]
+    return [list(cells[0]), *(list(row.values()) for row in cells)]
+
+
+def describe(name: str, scores: Found) -> str:
+    """What `eval` prints."""
+    table = _table(name, scores)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in table)
+    return "\n".join([_title(scores), *lines, *_notes(scores)])
+
+
+class Scores(Found):
+    """What `eval --json` prints. A notebook shows it as a table."""
+
+    def _repr_html_(self) -> str:
+        rows = ("</td><td>".join(map(escape, row)) for row in _table("this one", self))
+        table = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
+        notes = escape(" ".join(_notes(self)))
+        return f"<p>{escape(_title(self))}</p><table>{table}</table><p>{notes}</p>"
