@@ -185,7 +185,7 @@ def test_actions_are_scaled_to_the_tasks_bounds(rng):
     task = build("ddpg").task
     task.reset(rng, 3)
     task.step(np.float32([-1, 0.25, 1]).reshape(3, 1, 1))
-    assert [each.env.unwrapped.last_u for each in task.inner.pool[:3]] == [-2, 0.5, 2]
+    assert [each.env.unwrapped.last_u for each in task.bare.inner.pool[:3]] == [-2, 0.5, 2]
 
 
 def test_other_workers_never_see_a_negative_mean_square():

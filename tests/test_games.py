@@ -17,7 +17,7 @@ from tinyiborm.envs.games.position import (
     symmetries,
 )
 from tinyiborm.methods.planning import alphazero
-from tinyiborm.methods.planning.search import rollout_evaluator, search
+from tinyiborm.methods.planning.search import rollout, rollout_evaluator, search
 from tinyiborm.methods.planning.selfplay import duel, random_player, search_player, self_play
 
 TINY = {"hidden1": 16, "hidden2": 16, "train_simulations": 4, "simulations": 4}
@@ -143,6 +143,28 @@ def test_a_leaf_value_changes_sign_on_its_way_up():
 
     (root,) = search([Tree(below=[[[[0]]]])], optimist, 2)
     assert root.totals.tolist() == [-0.5 + 0.5] and root.children[0].totals.tolist() == [-0.5]
+
+
+def test_search_shares_its_visits_by_the_priors_where_all_moves_are_worth_the_same():
+    def opinionated(positions):
+        return np.log([[0.7, 0.2, 0.1]] * len(positions)), np.zeros(len(positions))
+
+    (root,) = search([Tree(below=[0, 0, 0])], opinionated, 200)
+    assert root.visit_shares() == pytest.approx([0.7, 0.2, 0.1], abs=0.01)
+
+
+@pytest.mark.parametrize("tree", [[1], [[1]], [[[1]]]])
+def test_a_rollout_gives_the_outcome_for_the_player_to_move(tree, rng):
+    assert rollout(Tree(below=tree), rng) == 1 and rollout(Tree(ply=1, below=tree), rng) == -1
+
+
+def test_alphago_mixes_its_value_with_a_rollout_and_reinforces_the_winners_move(rng):
+    method = build("alphago", mix=0.25, **TINY)
+    method.params["value"][:], method.params["reinforce"][:] = 0, 0
+    one_move_from_winning = reduce(TicTacToe.play, [0, 1, 2, 3, 4, 5, 7, 6], TicTacToe())
+    assert method.evaluator(rng)([one_move_from_winning])[1] == 0.25
+    won = {"features": features([TicTacToe()]), "barred": 0, "policy": np.eye(9)[:1], "outcome": 1}
+    assert method.reinforce_loss(method.params, won) == pytest.approx(np.log(9))
 
 
 def test_search_finds_a_fork_and_batching_changes_nothing():

@@ -93,6 +93,24 @@ def test_three_arrivals_at_one_target_cost_each_the_same():
     assert step.terminated[0] and not step.success[0] and not step.truncated[0]
 
 
+@pytest.mark.parametrize("gap, collides", [(0.9, True), (1.1, False)])
+def test_two_with_one_pick_collide_when_less_than_one_apart(gap, collides):
+    step = placed([[0, 0], [gap, 0]], [[9, 0], [9, 9]]).step(np.array([[0, 0]]))
+    assert step.terminated[0] == collides
+
+
+@pytest.mark.parametrize("width, limit", [(9, 30), (40, 80)])
+def test_the_limit_is_twice_the_side_of_the_arena_or_of_a_wider_task(width, limit):
+    task = placed([[4, 0], [5, 5]], [[0, 0], [width, 5]])
+    rollout = Rollout(task, 1).finish(lambda task: np.array([[0, 1]]) ^ (task.time % 2))
+    assert rollout.steps[0] == limit and not rollout.success[0]
+
+
+def test_teammates_are_listed_by_x():
+    task = placed([[0, 0], [3, 9], [6, 3]], [[0, 14], [7, 14], [14, 14]])
+    np.testing.assert_allclose(task.observe().own[0, 0, 6:10] * 15, [3, 9, 6, 3], atol=1e-5)
+
+
 @pytest.mark.parametrize(
     "policy, agents, success, ratio",
     [
