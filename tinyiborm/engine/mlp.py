@@ -21,8 +21,9 @@ Tape = list[tuple[Array, Array]]
 class MLP:
     """The shape of a network. It holds no weights: call it as `network(params, x)`."""
 
-    def __init__(self, *sizes: int) -> None:
-        self.shapes = list(pairwise(sizes))
+    def __init__(self, *sizes: int, floor: float = 0) -> None:
+        """A hidden unit gives max(x, floor). Fewer units die for good with a floor below 0."""
+        self.shapes, self.floor = list(pairwise(sizes)), floor
         self.size = sum((inputs + 1) * outputs for inputs, outputs in self.shapes)
 
     def layers(self, params: Array) -> list[tuple[Array, Array]]:
@@ -57,9 +58,9 @@ def _affine(x: Array, weights: Array, bias: Array) -> Array:
     return y
 
 
-def _relu(x: Array) -> Array:
-    """In place. NumPy compares with an array of zeros more quickly than with the number 0."""
-    return np.maximum(x, np.zeros(x.shape, x.dtype), out=x)
+def _relu(x: Array, floor: float) -> Array:
+    """In place. NumPy compares with a whole array more quickly than with one number."""
+    return np.maximum(x, np.full(x.shape, floor, x.dtype), out=x)
 
 
 @primitive
@@ -70,7 +71,7 @@ def _forward(params: Array, x: Array, more: Array | None, network: MLP, tape: Ta
     *hidden, last = network.layers(params)
     for weights, bias in hidden:
         tape.append((h, weights))
-        h = _relu(_affine(h, weights, bias))
+        h = _relu(_affine(h, weights, bias), network.floor)
     tape.append((h, last[0]))
     return _affine(h, *last).reshape(*x.shape[:-1], len(last[1]))
 
@@ -83,7 +84,7 @@ def _backward(wanted: tuple[int, ...], _: Array, args: Any, __: Any) -> Callable
         slopes = [g.reshape(-1, g.shape[-1]).astype(tape[-1][0].dtype, copy=False)]
         for h, weights in reversed(tape[1:]):  # back through a layer, and the ReLU before it
             slope = np.dot(slopes[0], weights.T)
-            slope *= h > 0
+            slope *= h > network.floor
             slopes.insert(0, slope)  # the gradient of that layer's x @ weights + bias
         grads, first_weights, split = [], tape[0][1], x.shape[-1]
         if 0 in wanted:

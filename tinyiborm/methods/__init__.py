@@ -6,6 +6,7 @@ from tinyiborm.methods.actor_critic.a2c import A2c
 from tinyiborm.methods.actor_critic.a3c import A3c
 from tinyiborm.methods.actor_critic.d4pg import D4pg
 from tinyiborm.methods.actor_critic.ddpg import Ddpg
+from tinyiborm.methods.actor_critic.ppo import Ppo
 from tinyiborm.methods.base import Method
 from tinyiborm.methods.dqn import Dqn
 from tinyiborm.methods.iborm import Iborm, Smadron
@@ -26,6 +27,7 @@ METHODS: dict[str, type[Method]] = {
     "qmix": Qmix,
     "iborm-vib": IbormVib,
     "iborm-set": IbormSet,
+    "ppo": Ppo,
     "a2c": A2c,
     "a3c": A3c,
     "ddpg": Ddpg,

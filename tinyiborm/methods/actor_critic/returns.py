@@ -5,6 +5,14 @@ import numpy as np
 from tinyiborm.common import Array
 
 
+def successors(streams: Array) -> Array:
+    """For rows in time order: the next row of the same trajectory, or -1 if there is none."""
+    order = streams.argsort(kind="stable")
+    successor = np.full(len(streams), -1)
+    successor[order[:-1]] = np.where(np.diff(streams[order]) == 0, order[1:], -1)
+    return successor
+
+
 def n_step(rewards: Array, discounts: Array, streams: Array, n: int) -> tuple[Array, Array, Array]:
     """For each row: Σ γᵏ r over up to n steps, the discount left over, and the last row used.
 
@@ -12,9 +20,7 @@ def n_step(rewards: Array, discounts: Array, streams: Array, n: int) -> tuple[Ar
     sums + left * value(next state of row `last`). A discount is 0 at a termination and γ elsewhere,
     so a trajectory that is merely cut off still bootstraps.
     """
-    order = streams.argsort(kind="stable")
-    successor = np.full(len(streams), -1)
-    successor[order[:-1]] = np.where(np.diff(streams[order]) == 0, order[1:], -1)
+    successor = successors(streams)
     sums, left, last = rewards.copy(), discounts.copy(), np.arange(len(streams))
     for _ in range(n - 1):
         (going,) = np.nonzero(successor[last] >= 0)
