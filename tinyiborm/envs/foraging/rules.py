@@ -75,7 +75,7 @@ class Rules(NamedTuple):
         return players
 
     def on_board(self, cells: Array) -> Array:
-        return ((cells >= 0) & (cells < (self.rows, self.columns))).all(-1)
+        return np.all((cells >= 0) & (cells < (self.rows, self.columns)), -1)
 
     def in_sight(self, pieces: Array, teammate_actions: Array) -> tuple[Array, Array]:
         """What each player sees of its (E, P, F + P, 3) pieces, and of its teammates' actions.

@@ -13,7 +13,7 @@ import autograd.numpy as anp
 import numpy as np
 
 from tinyiborm.common import Array, Arrays
-from tinyiborm.engine.autodiff import differentiate, stop_gradient
+from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import log_softmax, mean, pick, row_sum, sample, squared_error
 from tinyiborm.engine.optim import Adam, annealed
