@@ -8,6 +8,7 @@ from tinyiborm.engine.autodiff import differentiate, stop_gradient
 from tinyiborm.engine.ops import mean
 from tinyiborm.envs.navigation import Navigation
 from tinyiborm.envs.protocol import Rollout, stack
+from tinyiborm.experiments.plans import Plan
 from tinyiborm.methods.iborm import Iborm, IbormConfig
 
 
@@ -228,3 +229,21 @@ def test_it_fails_untrained_and_learns_from_rewards(algo):
     assert navigation_scores(method, 300)["success_rate"] < 0.2
     list(method.train())
     assert navigation_scores(method, 300)["success_rate"] > 0.85
+
+
+@pytest.mark.parametrize(
+    "algo, options, better",
+    [
+        ("dqn", {"agents": 3}, ""),
+        ("dqn", {"agents": 4}, "iborm"),
+        ("dqn", {"agents": 4, "strangers": True}, ""),
+        ("a2c", {"agents": 3}, "iborm"),
+        ("iborm", {"agents": 8}, ""),
+        ("iborm", {"agents": 9}, "iborm-set"),
+        ("vdn", {"env": "foraging-8x8-2p-2f"}, ""),
+        ("vdn", {"env": "foraging-2s-8x8-2p-2f"}, "ppo"),
+    ],
+)
+def test_a_method_that_is_known_to_fail_names_one_that_learns(algo, options, better):
+    plan = Plan.make(algo, **options)
+    assert plan.config.caveat(plan.kind).partition("--algo ")[2].partition(" ")[0] == better

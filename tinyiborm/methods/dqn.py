@@ -35,12 +35,13 @@ class DqnConfig(TargetSettings, LearnerConfig):
     gamma: float = 0.95
     anneal: float = 0.5
     hidden1: int = 128
+    largest_team: ClassVar[int] = 3  # that it learns on navigation, with its defaults
 
     def tuned(self, kind: Kind) -> dict[str, Any]:
         return tuning.q_learning(kind, self) | tuning.preset(self.preset, kind)
 
     def caveat(self, kind: Kind) -> str:
-        return tuning.too_many_agents(kind, 8)
+        return tuning.too_many_agents(kind, self.largest_team) or tuning.limited_sight(kind)
 
 
 class Dqn(Method):

@@ -19,6 +19,7 @@ from tinyiborm.methods.dqn import Dqn, DqnConfig
 class SmadqnConfig(DqnConfig):
     hindsight: bool = setting(False, "Score an action knowing what teammates did in the same step.")
     lambda1: float = setting(0.1, "Weight of the reinforcement learning term.", 0, 10_000)
+    largest_team = 8
 
     def tuned(self, kind: Kind) -> dict[str, Any]:
         by_task = {"navigation": {"hindsight": True, "lambda1": 10}, "foraging": {"lambda1": 10}}

@@ -85,3 +85,10 @@ def too_many_agents(kind: Any, most: int) -> str:
         return ""
     better = "iborm learns this task" if kind.agents <= 8 else "iborm-set learns teams of up to 50"
     return f"with {kind.agents} agents this method seldom learns, if at all. --algo {better}."
+
+
+def limited_sight(kind: Any) -> str:
+    """A warning, for a method that is known to forage badly when it can't see the whole board."""
+    if kind.name != "foraging" or not kind.rules.sight:
+        return ""
+    return "with limited sight this method leaves much of the food. --algo ppo learns this task."
