@@ -1,6 +1,6 @@
 """Copies of a Gymnasium or PettingZoo environment, played side by side as one `Task`."""
 
-import math
+import pickle
 import weakref
 from collections.abc import Callable
 from itertools import compress
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, UserError
+from tinyiborm.common.imports import import_extra
 from tinyiborm.envs.outside.copies import generators_in, layers, reseed, seeded_globals
-from tinyiborm.envs.outside.dialects import ByAgent, dialect_of
-from tinyiborm.envs.outside.gate import flags, numbers
+from tinyiborm.envs.outside.dialects import ByAgent
+from tinyiborm.envs.outside.gate import TaskTranslator, flags, shaped
 from tinyiborm.envs.outside.spaces import Spaces
 from tinyiborm.envs.protocol import Observation, Step
 
@@ -31,15 +32,15 @@ def _results(call: str, given: Any, *names: str) -> Any:
 
 
 def _reward(agent: Any, value: Any) -> float:
-    if isinstance(value, int | float) and math.isfinite(value):
-        return float(value)
-    return numbers(f"the task's reward for {agent}", np.squeeze(value), (), np.float64).item()
+    if isinstance(value, int | float):  # The gate checks that it is finite.
+        return value
+    return float(shaped(f"the task's reward for {agent}", np.squeeze(value), ()))
 
 
-def _flag(name: str, agent: Any, value: Any) -> bool:
-    if type(value) is not bool and (np.size(value) != 1 or value not in (0, 1)):
-        raise UserError(f"the task's `{name}` for {agent} is {value!r:.60}; expected true or false")
-    return bool(value)
+def _flag(name: str, value: Any) -> bool:
+    return (
+        value if type(value) is bool else bool(flags(f"the task's {name}", np.squeeze(value), ()))
+    )
 
 
 def _success(info: Any) -> bool | None:
@@ -76,12 +77,12 @@ class Episode:
                 raise UserError(f"{agent} is to act, but has no observation or no spaces")
         return self.spaces.rows(seen, infos)
 
-    def step(self, actions: Any) -> list[tuple[float, bool, bool]]:
+    def step(self, actions: list[Any]) -> list[tuple[float, bool, bool]]:
         """For each agent: its reward, whether it acted, and whether nothing follows for it."""
         dialect, acted, cut_short = self.dialect, self.present, []
         given = self.env.step(self.spaces.native(actions, acted))
         observations, rewards, terminated, truncated, infos = _results("step()", given, *RESULTS)
-        rewards, infos = dialect.rewards(rewards), dialect.infos(infos)
+        rewards, infos = dialect.by_agent("reward", rewards), dialect.infos(infos)
         terminated = dialect.by_agent("terminated", terminated)
         truncated = dialect.by_agent("truncated", truncated)
         listed = dialect.listed(self.env)
@@ -94,8 +95,8 @@ class Episode:
         for agent in acted:
             if not (agent in rewards and agent in terminated and agent in truncated):
                 raise UserError(f"{agent} acted, but lacks a reward, `terminated` or `truncated`")
-            ended = _flag("terminated", agent, terminated[agent])
-            if _flag("truncated", agent, truncated[agent]) and not ended:
+            ended = _flag("`terminated`", terminated[agent])
+            if _flag("`truncated`", truncated[agent]) and not ended:
                 cut_short.append(agent)
             if ended or agent in cut_short or agent not in listed:
                 self.gone.add(agent)
@@ -113,19 +114,19 @@ class Adapter:
     """Discrete actions count from 0, and continuous ones lie in [-1, 1]."""
 
     def __init__(self, recipe: Callable[[], Any], first: Any, needs: str, masks: bool) -> None:
-        self.recipe, self.needs, self.masks = recipe, needs, masks
+        self.recipe, self.arguments = recipe, (recipe, None, needs, masks)
         self.pool = [Episode(first := recipe() if first is None else first)]
         weakref.finalize(self, _close, self.pool)  # for whoever never calls `close`
         with seeded_globals(0):
-            self.spaces = Spaces(dialect_of(first), needs, masks, *self.pool[0].reset(0))
+            self.spaces = Spaces(first, needs, masks, *self.pool[0].reset(0))
         self.actions, self.masked = self.spaces.actions, self.spaces.masked
         self.continuous, self.agent_names = self.spaces.continuous, self.spaces.agents
         declared = (vars(layer).get(name) for layer in layers(first) for name in LIMITS)
         self.own_limit = min((n for n in declared if type(n) is int and n > 0), default=None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker process gets the recipe, and makes environments of its own."""
-        return Adapter, (self.recipe, None, self.needs, self.masks)
+        """A worker process gets the recipe, even a lambda, and makes environments of its own."""
+        return _unpickled, (import_extra("cloudpickle", "gym").dumps(self.arguments),)
 
     def close(self) -> None:
         _close(self.pool)
@@ -144,7 +145,7 @@ class Adapter:
 
     def observe(self) -> Observation:
         now, before = np.array([(each.now, each.before) for each in self.episodes]).swapaxes(0, 1)
-        return self.spaces.observation(numbers("the task's observation", now, now.shape), before)
+        return self.spaces.observation(now, before)
 
     def step(self, actions: Array) -> Step:
         self.seed += 1
@@ -167,3 +168,28 @@ class Adapter:
 
     def render(self) -> Any:
         return self.episodes[0].env.render()
+
+
+def _unpickled(arguments: bytes) -> Adapter:
+    return Adapter(*pickle.loads(arguments))
+
+
+class EnvironmentTranslator(TaskTranslator):
+    """For `tinyiborm.policy`. It remembers the last observations, in order to show behaviour."""
+
+    now: Array
+
+    def read(self, observations: Any, infos: Any, first: bool) -> Observation:
+        spaces = self.gate.inner.spaces
+        if spaces.masks_in_info and infos is None:
+            raise UserError("this task's masks are in its infos: call act(observations, infos)")
+        seen = spaces.dialect.by_agent("observation", observations)
+        self.present = [agent for agent in seen if agent in spaces.seen]
+        if seen and not self.present:
+            raise UserError(f"the run's agents are {spaces.agents}, not {list(seen)}")
+        now = spaces.rows(seen, spaces.dialect.infos(infos))[np.newaxis]
+        before, self.now = now if first else self.now, now
+        return self.gate.admit(spaces.observation(now, before))
+
+    def write(self, actions: Array) -> Any:
+        return self.gate.inner.spaces.native(actions[0].tolist(), self.present)

@@ -1,13 +1,15 @@
 """The gate that every outside task passes. What it hands over is copied, converted and checked."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
-from tinyiborm.envs.protocol import Observation, Rollout, Step, random_actions
+from tinyiborm.envs.players import Translator
+from tinyiborm.envs.protocol import Observation, Rollout, Step
 from tinyiborm.envs.returns import random_policy
 
 OPPOSED = -0.4  # Two agents compete if their rewards have a correlation below this.
@@ -77,7 +79,7 @@ class Gate:
         self.reset(np.random.default_rng(0), 1)
         count = getattr(inner, "actions", None)
         self.actions = int(whole_numbers("the task's `actions`", count, (), 1, 100_000))
-        own, behaviour = self.observe()  # whose sizes then hold for good
+        own, behaviour = self.observe()  # From now on, every observation must have these sizes.
         self.learners, self.shapes = own.shape[1], (own.shape[2:], behaviour.shape[2:])
         numbered = [f"agent {number}" for number in range(own.shape[1])]
         self.agent_names = list(map(str, getattr(inner, "agent_names", numbered)))
@@ -106,20 +108,20 @@ class Gate:
         if self.masked:
             mask = own[..., : self.actions]
             flags("the task's action mask", mask, (*own.shape[:2], self.actions))
-            mask[~mask.any(-1)] = 1  # as is common after an agent's last step
+            mask[~mask.any(-1)] = 1  # Tasks often allow nothing after an agent's last step.
         return Observation(own, behaviour)
 
     def step(self, actions: Array) -> Step:
         if actions.dtype.kind == "f" and not np.isfinite(actions).all():
-            raise FloatingPointError("the actions became NaN")  # which is not the task's fault
+            raise FloatingPointError("the actions became NaN")  # The method is at fault.
         given = _unpacked(Step, "step()", self.inner.step(actions.copy()))
         each, team = (self.episodes,), (self.episodes, self.learners)
 
-        def flag_field(name: str, shape: Shape, optional: bool = False) -> Any:
+        def flag_field(name: str, shape: Shape) -> Any:
             value = getattr(given, name)
-            return (
-                None if optional and value is None else flags(f"the task's `{name}`", value, shape)
-            )
+            if value is None and name in Step._field_defaults:
+                return None
+            return flags(f"the task's `{name}`", value, shape)
 
         step = Step(
             rewards=numbers("the task's `rewards`", given.rewards, team, np.float64),
@@ -132,12 +134,12 @@ class Gate:
             ),
             terminated=flag_field("terminated", each),
             truncated=flag_field("truncated", each),
-            success=flag_field("success", each, optional=True),
-            acting=flag_field("acting", team, optional=True),
-            finished=flag_field("finished", team, optional=True),
+            success=flag_field("success", each),
+            acting=flag_field("acting", team),
+            finished=flag_field("finished", team),
         )
         self.time += 1
-        self.winnable |= step.success is not None  # some tasks mention success only when it comes
+        self.winnable |= step.success is not None  # Some tasks mention success only when it comes.
         if self.winnable and step.success is None:
             step = step._replace(success=np.zeros(each, bool))
         if self.time >= self.time_limit:
@@ -145,30 +147,20 @@ class Gate:
             return step._replace(truncated=~step.terminated)
         return step
 
-    def play_at_random(
-        self, rng: np.random.Generator, steps: int
-    ) -> tuple[list[Observation], Array]:
-        """A few episodes, for about that many steps in all. Returns what they saw and earned."""
-        seen = []
-
-        def look_and_act(task: Gate) -> Array:
-            seen.append(task.observe())
-            return random_actions(task, seen[-1].own, rng)
-
-        self.reset(rng, 8)
-        return seen, Rollout(self, 8, steps).finish(look_and_act).returns
+    def random_steps(self, seed: int, budget: int) -> Iterator[Step]:
+        """Eight episodes of random play, for at most `budget` steps in all."""
+        self.reset(rng := np.random.default_rng(seed), 8)
+        return (step for _, step in Rollout(self, 8, budget).play(random_policy(rng)))
 
     @cached_property
     def competes(self) -> bool:
         """Whether, in random play, one agent tends to lose on the steps on which another gains."""
         if self.learners == 1:
             return False
-        rng, gains = np.random.default_rng(0), list[Array]()
+        # Differences between episodes at the same step leave out what depends on time alone.
+        gains: list[Array] = []
         while sum(map(len, gains)) < 2000:
-            self.reset(rng, 8)
-            for _, step in Rollout(self, 8, 8000).play(random_policy(rng)):
-                # Comparing episodes at the same step leaves out what depends on time alone.
-                gains.append(np.diff(step.rewards, axis=0))
+            gains += [np.diff(step.rewards, axis=0) for step in self.random_steps(len(gains), 8000)]
         covariance = np.cov(np.concatenate(gains).T)
         deviation = np.sqrt(covariance.diagonal())
         return bool((covariance < OPPOSED * np.outer(deviation, deviation)).any())
@@ -177,9 +169,9 @@ class Gate:
     def repeatable(self) -> bool:
         """Whether the same seeds give the same episodes, whatever was played before them."""
 
-        def played(seed: int) -> bytes:
-            seen, returns = self.play_at_random(np.random.default_rng(seed), 8 if seed else 800)
-            return b"".join(part.tobytes() for part in (returns, *(own for own, _ in seen)))
+        def played(seed: int) -> list[int]:
+            steps = self.random_steps(seed, 8 if seed else 800)  # Most show only their starts.
+            return [hash(step.rewards.tobytes() + self.observe().own.tobytes()) for step in steps]
 
         return list(map(played, range(16))) == list(map(played, reversed(range(16))))[::-1]
 
@@ -207,3 +199,13 @@ def _or_no_teammates(value: Any, empty_shape: tuple[Any, ...]) -> Any:
         return value
     empty = value is None or not np.array(value, object).size
     return np.zeros(empty_shape) if empty else value
+
+
+class TaskTranslator(Translator):
+    """For `tinyiborm.policy` on a `Task`, whose observations only need checking."""
+
+    def __init__(self, gate: Gate) -> None:
+        self.gate = gate
+
+    def read(self, observations: Any, infos: Any, first: bool) -> Observation:
+        return self.gate.admit(observations)

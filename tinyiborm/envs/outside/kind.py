@@ -11,11 +11,10 @@ import numpy as np
 from tinyiborm.common import UserError, Watch
 from tinyiborm.common.settings import setting
 from tinyiborm.envs.kind import BOARD_GAME, CONTINUOUS, DISCRETE, Frame, Kind
-from tinyiborm.envs.outside.adapter import Adapter
+from tinyiborm.envs.outside import recipes
+from tinyiborm.envs.outside.adapter import Adapter, EnvironmentTranslator
 from tinyiborm.envs.outside.copies import attributes, copied
-from tinyiborm.envs.outside.gate import Gate
-from tinyiborm.envs.outside.recipes import Recipe, find_recipe, is_environment, is_task, keywords
-from tinyiborm.envs.outside.translators import EnvironmentTranslator, TaskTranslator
+from tinyiborm.envs.outside.gate import Gate, TaskTranslator
 
 ENVIRONMENT_LIMIT, TASK_LIMIT = 1000, 10_000  # steps in an episode, where none is declared
 
@@ -32,13 +31,13 @@ class OutsideKind(Kind):
     )
 
     def __post_init__(self) -> None:
-        arguments = keywords(self.env_arg)
-        self.env_arg = repr(arguments) if arguments else ""  # text, like any other setting
+        arguments = recipes.keywords(self.env_arg)
+        self.env_arg = repr(arguments) if arguments else ""  # A run records it as text.
         super().__post_init__()
-        self.recipe = self.find_recipe(arguments)
+        self.recipe = partial(recipes.made_by, self.env, self.find_recipe(arguments))
 
-    def find_recipe(self, arguments: dict[str, Any]) -> Recipe:
-        return find_recipe(self.env, arguments)
+    def find_recipe(self, arguments: dict[str, Any]) -> recipes.Recipe:
+        return recipes.find_recipe(self.env, arguments)
 
     @classmethod
     def is_called(cls, name: str) -> bool:
@@ -48,7 +47,7 @@ class OutsideKind(Kind):
         if needs == BOARD_GAME:
             raise UserError(f"this method plays --env tictactoe or go5, not {self.env}")
         made = self.recipe()
-        if is_task(made):
+        if recipes.is_task(made):
             limit = TASK_LIMIT
             if hasattr(made, "continuous"):
                 self.require(needs, CONTINUOUS if made.continuous else DISCRETE)
@@ -63,7 +62,7 @@ class OutsideKind(Kind):
     def check_new_run(self, gate: Gate, config: Any) -> None:
         """Refuses settings that would do something other than what they say."""
         own_limit = getattr(gate.inner, "own_limit", None) or math.inf
-        asked = self.time_limit or keywords(self.env_arg).get("max_episode_steps") or 0
+        asked = self.time_limit or recipes.keywords(self.env_arg).get("max_episode_steps") or 0
         if asked > own_limit:
             raise UserError(
                 f"{self.env} ends its episodes after {own_limit:,} steps, so a limit of {asked:,} "
@@ -93,7 +92,7 @@ class OutsideKind(Kind):
         return scores | ({"cut_off_at": gate.time_limit} if gate.cut_off else {})
 
     def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
-        """An environment has to be told at its making that it is to draw."""
+        """An environment draws only if it was made with a render mode, so we make it again."""
         if isinstance(adapter := player.socket.bare.inner, Adapter):
             first = adapter.pool[0].env
             if "rgb_array" not in getattr(first, "metadata", {}).get("render_modes", ()):
@@ -135,18 +134,16 @@ class HandedKind(OutsideKind):
         self.task = task
         super().__init__(HandedKind.env, **options)
 
-    def find_recipe(self, arguments: dict[str, Any]) -> Recipe:
-        if isinstance(self.task, type) or not (
-            is_task(self.task) or is_environment(type(self.task))
-        ):
+    def find_recipe(self, arguments: dict[str, Any]) -> recipes.Recipe:
+        if isinstance(self.task, type) or not recipes.is_playable(self.task):
             raise UserError(
                 "task= takes an object with reset, observe, step and keep, a Gymnasium Env "
                 f"or a PettingZoo environment, not {self.task!r:.60}"
             )
-        if is_task(self.task):
-            return Recipe(self.env, partial(_itself, self.task))
-        return Recipe(self.env, partial(copied, self.task, attributes(self.task)))
+        if recipes.is_task(self.task):
+            return partial(_itself, self.task)
+        return partial(copied, self.task, attributes(self.task))
 
     def close(self, task: Gate) -> None:
-        if task.inner is not self.task:  # which stays its owner's to close
+        if task.inner is not self.task:  # The user closes her own task.
             super().close(task)

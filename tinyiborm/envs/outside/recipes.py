@@ -1,7 +1,6 @@
 """From the name after --env to a recipe for the environment. Only constructors are called."""
 
 import ast
-import pickle
 import re
 import sys
 import warnings
@@ -18,17 +17,20 @@ from tinyiborm.envs.outside.copies import seeded_globals
 
 BUILT_IN = "navigation, foraging-8x8-2p-3f and the like, tictactoe or go5"
 FORMS = f"{BUILT_IN}; a Gymnasium or PettingZoo id, a PettingZoo module or module:Class"
-
 ENVIRONMENTS = {("gymnasium", "Env"), ("pettingzoo", "ParallelEnv"), ("pettingzoo", "AECEnv")}
+
+Recipe = Callable[..., Any]  # Each call makes one environment.
 
 
 def is_task(thing: Any) -> bool:
     return all(callable(getattr(thing, m, None)) for m in ("reset", "observe", "step", "keep"))
 
 
-def is_environment(kind: type) -> bool:
+def is_playable(thing: Any) -> bool:
+    """Whether this is a task or an environment, or the class of one."""
+    kind = thing if isinstance(thing, type) else type(thing)
     bases = {(base.__module__.partition(".")[0], base.__name__) for base in kind.__mro__}
-    return bool(bases & ENVIRONMENTS)
+    return is_task(thing) or bool(bases & ENVIRONMENTS)
 
 
 def literal(text: str) -> Any:
@@ -61,41 +63,21 @@ def keywords(given: Any) -> dict[str, Any]:
     return keywords(found)
 
 
-def _in_parallel(made: Any) -> Any:
-    """Agents that take turns go through PettingZoo's own converters."""
-    if is_task(made) or not hasattr(made, "agent_iter"):
-        return made
-    conversions = import_extra("pettingzoo.utils.conversions", "pettingzoo")
-    if made.metadata.get("is_parallelizable"):
-        return conversions.aec_to_parallel(made)
-    return conversions.turn_based_aec_to_parallel(made)
-
-
-class Recipe:
-    """Makes one environment at each call."""
-
-    def __init__(self, name: str, make: Callable[..., Any]) -> None:
-        self.name, self.make = name, make
-
-    def __call__(self, **more: Any) -> Any:
-        try:
-            with warnings.catch_warnings(), seeded_globals(0):  # So all copies are built alike.
-                warnings.simplefilter("ignore", DeprecationWarning)  # an error says it again
-                return _in_parallel(self.make(**more))
-        except Exception as error:
-            cause = " ".join(str(error).split()) or type(error).__name__
-            raise UserError(f"can't make {self.name}: {cause:.400}") from error
-
-
-class RegisteredRecipe(Recipe):
-    """Takes its entry in a registry along to workers, even if that is a lambda."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.name, import_extra("cloudpickle", "gym").dumps(self.make))
-
-
-def _unpickled(name: str, make: bytes) -> Recipe:
-    return RegisteredRecipe(name, pickle.loads(make))
+def made_by(name: str, recipe: Recipe, **more: Any) -> Any:
+    """A new environment. One whose agents take turns goes through PettingZoo's own converter."""
+    try:
+        with warnings.catch_warnings(), seeded_globals(0):  # All copies are then built alike.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            made = recipe(**more)
+        if is_task(made) or not hasattr(made, "agent_iter"):
+            return made
+        conversions = import_module("pettingzoo.utils.conversions")
+        if made.metadata.get("is_parallelizable"):
+            return conversions.aec_to_parallel(made)
+        return conversions.turn_based_aec_to_parallel(made)
+    except Exception as error:
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise UserError(f"can't make {name}: {cause:.400}") from error
 
 
 def _in_pettingzoo(name: str) -> Any:
@@ -117,25 +99,23 @@ def _registered(name: str, gym_id: str, arguments: dict[str, Any]) -> Recipe:
     except UserError as error:
         raise UserError(f"{name} is not {BUILT_IN}. If it is a Gymnasium id, {error}") from error
     if gym_id not in gym.registry and (spec := _in_pettingzoo(gym_id)):
-        return RegisteredRecipe(name, partial(spec.make, **arguments))
+        return partial(spec.make, **arguments)
     entry = gym.registry.get(gym_id, gym_id)  # For a wrong id, Gymnasium suggests a right one.
     if "max_episode_steps" in arguments.keys() & getattr(entry, "kwargs", ()):
-        entry = replace(entry, kwargs=entry.kwargs | arguments)  # `make` would keep it for itself.
-    return RegisteredRecipe(
-        name, partial(gym.make, entry, **{"disable_env_checker": True} | arguments)
-    )
+        # `gym.make` takes this keyword for its own time limit, and doesn't pass it on.
+        entry = replace(entry, kwargs=entry.kwargs | arguments)
+    return partial(gym.make, entry, **{"disable_env_checker": True} | arguments)
 
 
 def find_recipe(name: str, arguments: dict[str, Any]) -> Recipe:
     module_name, colon, member = name.partition(":")
     if colon:
         module = import_named(module_name)
-        if not member.isidentifier():
-            return _registered(name, member, arguments)
         found = getattr(module, member, None)
-        if isinstance(found, type) and (is_task(found) or is_environment(found)):
-            return Recipe(name, partial(found, **arguments))
-        if found is None and member in getattr(sys.modules.get("gymnasium"), "registry", ()):
+        if isinstance(found, type) and is_playable(found):
+            return partial(found, **arguments)
+        ids = getattr(sys.modules.get("gymnasium"), "registry", ())
+        if member in ids or not member.isidentifier():
             return _registered(name, member, arguments)
         raise UserError(
             f"{module_name} has no class {member} that is a tinyiborm.Task, a Gymnasium Env "
@@ -145,7 +125,7 @@ def find_recipe(name: str, arguments: dict[str, Any]) -> Recipe:
         turn_based = hasattr(package, "raw_env") and not hasattr(package, "parallel_env")
         if not callable(make := getattr(package, "env" if turn_based else "parallel_env", None)):
             raise UserError(f"the module {name} has no parallel_env: name a class, as {name}:Class")
-        return Recipe(name, partial(make, **arguments))
+        return partial(make, **arguments)
     if "." in name and is_module_name(name):
         import_named(name)
     return _registered(name, name, arguments)

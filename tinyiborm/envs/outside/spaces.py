@@ -4,9 +4,7 @@ An agent's row is its action mask (if any agent has one), its observation, flatt
 with zeros to the longest, and its number as a one-hot (if it has teammates).
 """
 
-from collections.abc import Iterable
 from copy import copy
-from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -14,13 +12,13 @@ import numpy as np
 from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.envs.kind import CONTINUOUS
-from tinyiborm.envs.outside.dialects import ByAgent, Single
+from tinyiborm.envs.outside.dialects import ByAgent, Parallel, Single, Tuples
 from tinyiborm.envs.outside.gate import shaped
 from tinyiborm.envs.protocol import Observation
 
 MASK = "action_mask"  # the usual key, in an observation or in an info
-MAX_CHOICES = 1024  # each needs an output of the network
-MAX_ACTION_BOUND = 1e6  # past this, a box's bounds only say that it has none
+MAX_CHOICES = 1024  # Each needs an output of the network.
+MAX_ACTION_BOUND = 1e6  # Larger bounds usually stand for "unbounded".
 
 
 def _choices(space: Any) -> list[Any]:
@@ -47,14 +45,6 @@ def _box_size(space: Any) -> int:
     return int(space.low.size)
 
 
-def _mask(agent: Any, observations: ByAgent, infos: ByAgent) -> Any:
-    """An agent's action mask, from its observation or else its info. None if it has none."""
-    for holder in (observations.get(agent), infos.get(agent)):
-        if isinstance(holder, dict) and MASK in holder:
-            return holder[MASK]
-    return None
-
-
 def _into_box(space: Any, action: Array) -> Array:
     """From [-1, 1]. In a box of integers, each value gets an equal share of that."""
     share = (action[: space.low.size].astype(float).reshape(space.shape) + 1) / 2
@@ -65,66 +55,65 @@ def _into_box(space: Any, action: Array) -> Array:
 
 
 class Spaces:
-    def __init__(self, dialect: Single, needs: str, masks: bool, seen: Any, infos: Any) -> None:
+    def __init__(self, env: Any, needs: str, masks: bool, seen: Any, infos: Any) -> None:
         """`seen` and `infos` are from a first reset, and show whether the task gives masks."""
-        spaces = import_extra("gymnasium", "gym").spaces
-        self.flatten, self.box = spaces.flatten, spaces.Box
-        self.dialect, self.continuous = dialect, needs == CONTINUOUS
-        self.obeys_masks = masks and not self.continuous
-        self.agents, moves = list(dialect.action_spaces), dialect.action_spaces.values()
+        self.gym = gym = import_extra("gymnasium", "gym").spaces
+        if hasattr(env, "possible_agents"):
+            dialect = Parallel(env)
+        else:
+            teamed = all(
+                isinstance(s, gym.Tuple) for s in (env.observation_space, env.action_space)
+            )
+            dialect = Tuples(env) if teamed else Single(env)
+        self.dialect, self.agents, self.continuous = dialect, dialect.agents, needs == CONTINUOUS
+        moves = dialect.action_spaces
         self.choices = [] if self.continuous else list(map(_choices, moves))
         self.counts = list(map(_box_size, moves) if self.continuous else map(len, self.choices))
-        self.actions = max(self.counts)
+        self.actions, self.obeys_masks = max(self.counts), masks and not self.continuous
         seen, infos = dialect.by_agent("observation", seen), dialect.infos(infos)
-        gives_masks = any(_mask(agent, seen, infos) is not None for agent in self.agents)
-        self.seen = dict(dialect.observation_spaces)
+        self.masks_in_info = any(self.mask(agent, infos) is not None for agent in self.agents)
+        self.masked = any(self.mask(agent, seen, infos) is not None for agent in self.agents)
+        self.masked |= not self.continuous and min(self.counts) < self.actions
+        self.seen = dict(zip(self.agents, dialect.observation_spaces, strict=True))
         for agent, space in self.seen.items():
             if not getattr(space, "is_np_flattenable", False):
                 raise UserError(f"observations of {space} can't be made a vector of fixed size")
-            if self.obeys_masks and isinstance(space, spaces.Dict) and MASK in space.spaces:
-                gives_masks = True
-                self.seen[agent] = spaces.Dict({k: v for k, v in space.items() if k != MASK})
-        self.sizes = [spaces.flatdim(space) for space in self.seen.values()]
-        unequal = not self.continuous and min(self.counts) < self.actions
-        self.masked = unequal or (self.obeys_masks and gives_masks)
-        self.masks_in_info = (
-            self.masked
-            and self.obeys_masks
-            and any(_mask(agent, {}, infos) is not None for agent in self.agents)
-        )
-        count = len(self.agents)
-        self.teammates = np.nonzero(~np.eye(count, dtype=bool))[1].reshape(count, count - 1)
-        self.one_hots = np.eye(count, dtype=np.float32)
+            if self.obeys_masks and isinstance(space, gym.Dict) and MASK in space.spaces:
+                self.masked = True
+                self.seen[agent] = gym.Dict({k: v for k, v in space.items() if k != MASK})
+        self.sizes = list(map(gym.flatdim, self.seen.values()))
+        self.one_hots = np.eye(count := len(self.agents), dtype=np.float32)
+        self.teammates = np.nonzero(1 - self.one_hots)[1].reshape(count, count - 1)
 
-    def flat(self, agent: Any, observation: Any) -> Array:
+    def mask(self, agent: Any, *places: ByAgent) -> Any:
+        """An agent's action mask, from the first of these places that has one."""
+        for place in places:
+            if isinstance(entry := place.get(agent), dict) and MASK in entry and self.obeys_masks:
+                return entry[MASK]
+        return None
+
+    def flat(self, agent: Any, observation: Any, size: int) -> Array:
         field, space = f"the task's observation for {agent}", self.seen[agent]
-        if isinstance(space, self.box):
+        if isinstance(space, self.gym.Box):
             return shaped(field, observation, space.shape).ravel()
         try:
-            return shaped(field, self.flatten(space, observation), ("features",))
-        except UserError:
-            raise
+            flat = self.gym.flatten(space, observation)
         except (ValueError, TypeError, LookupError) as error:
             raise UserError(f"{field} is {observation!r:.60}; expected one of {space}") from error
+        return shaped(field, flat, (size,))
 
     def rows(self, observations: ByAgent, infos: ByAgent) -> Array:
-        """(L, mask and observation). An absent agent's row is blank, and allows one action."""
+        """(L, mask and observation). An absent agent's row is blank."""
         start = self.actions if self.masked else 0
         rows = np.zeros((len(self.agents), start + max(self.sizes)), np.float32)
         for agent, row, size, count in zip(self.agents, rows, self.sizes, self.counts, strict=True):
-            if agent not in observations:
-                row[: min(start, 1)] = 1
-                continue
-            seen = self.flat(agent, observations[agent])
-            if len(seen) != size:
-                raise UserError(f"{agent} observes {len(seen)} numbers; expected {size}")
-            row[start : start + size] = seen
-            mask = _mask(agent, observations, infos) if self.obeys_masks else None
-            if mask is not None:
+            if agent in observations:
+                row[start : start + size] = self.flat(agent, observations[agent], size)
+            if (mask := self.mask(agent, observations, infos)) is not None:
                 if not self.masked:
                     raise UserError(f"the task's step() gives an {MASK}, so its reset() has to too")
                 row[:count] = shaped(f"the task's {MASK} for {agent}", mask, (count,))
-            if self.masked and not row[:count].any():
+            if self.masked and not row[:count].any():  # It has no mask, or it isn't to act.
                 row[:count] = 1
         return rows
 
@@ -140,11 +129,12 @@ class Spaces:
         behaviour = [seen[:, :, None].repeat(count - 1, 2), numbers[:, self.teammates]]
         return Observation(np.concatenate([now, numbers], -1), np.concatenate(behaviour, -1))
 
-    def native(self, actions: Any, present: Iterable[Any]) -> Any:
-        """Our (L, ...) actions, as the environment takes them."""
-        chosen: Iterable[Any]
+    def native(self, actions: list[Any], present: list[Any]) -> Any:
+        """An action of ours for each agent -> what the environment's `step` takes."""
         if self.continuous:
-            chosen = map(_into_box, self.dialect.action_spaces.values(), np.asarray(actions))
+            chosen = list(map(_into_box, self.dialect.action_spaces, np.array(actions)))
         else:
-            chosen = map(copy, map(getitem, self.choices, actions))
-        return self.dialect.native(dict(zip(self.agents, chosen, strict=True)), present)
+            chosen = [
+                copy(each[action]) for each, action in zip(self.choices, actions, strict=True)
+            ]
+        return self.dialect.native(chosen, present)
