@@ -73,10 +73,10 @@ def test_an_untidy_task_is_learned_like_a_tidy_one(algo, task, tmp_path):
         ("observe", 0, lambda x: x * np.nan, ["`own`", "NaN"]),
         ("observe", 0, lambda x: [["a"]], ["`own`", "numbers"]),
         ("observe", 1, lambda x: x[:, :1], ["`behaviour`", "(1, 1, 1, 2)", "(1, 2, teammates"]),
-        ("step", 0, lambda x: x[:, 0], ["`rewards`", "(16,)", "(16, 2)"]),
+        ("step", 0, lambda x: x[:, 0], ["`rewards`", "(8,)", "(8, 2)"]),
         ("step", 0, lambda x: x + np.inf, ["`rewards`", "inf"]),
         ("step", 1, lambda x: x + 3, ["`teammate_actions`", "-1 to 2"]),
-        ("step", 2, lambda x: x[:, None], ["`terminated`", "(16, 1)", "(16,)"]),
+        ("step", 2, lambda x: x[:, None], ["`terminated`", "(8, 1)", "(8,)"]),
         ("step", 3, lambda x: x + 0.5, ["`truncated`", "0.5", "0 to 1"]),
     ],
 )

@@ -11,10 +11,11 @@ UNITS = [{"pay": 0.001}, {"pay": 100_000}, {"size": 0.001}, {"size": 1000}, {"of
 
 
 class Dial:
-    """Two learners are paid for naming a cue of 0, 1 or 2, but only after `unpaid` steps."""
+    """Two learners are paid for naming a cue of 0, 1 or 2."""
 
-    def __init__(self, pay=1.0, size=1.0, offset=0.0, unpaid=0, continuous=False):
-        self.pay, self.size, self.offset, self.unpaid = pay, size, offset, unpaid
+    def __init__(self, pay=1.0, size=1.0, offset=0.0, paying=True, continuous=False):
+        self.pay, self.size, self.offset = pay, size, offset
+        self.paying = paying
         self.continuous, self.actions = continuous, 1 if continuous else 3
 
     def reset(self, rng, episodes):
@@ -25,27 +26,44 @@ class Dial:
         return own, own[:, ::-1, None]
 
     def step(self, actions):
-        named = np.round(1.49 * actions[..., 0] + 1) if self.continuous else actions
-        self.unpaid -= len(actions)
-        over, labels = np.ones(len(actions), bool), named[:, ::-1, None] * (not self.continuous)
-        return self.pay * (named == self.cues) * (self.unpaid < 0), labels, over, ~over
+        if self.continuous:
+            right, labels = 1 - (2 * actions[..., 0] + 1 - self.cues) ** 2, 0 * self.cues
+        else:
+            right, labels = actions == self.cues, actions[:, ::-1]
+        over = np.ones(len(actions), bool)
+        return self.pay * right * self.paying, labels[..., None], over, ~over
 
     def keep(self, running):
         self.cues = self.cues[running]
 
 
-@pytest.mark.parametrize("unpaid", [0, 1100], ids=["dense", "no reward in random play"])
+def what_is_learned(algo, **units):
+    """How a short run changes the weights."""
+    length = {"ddpg": {"steps": 60, "warmup": 40}, "ppo": {"steps": 600}}.get(algo, {"steps": 320})
+    task = Dial(**units, continuous=algo == "ddpg")
+    method = build(algo, task, hidden1=8, hidden2=8, **length)
+    assert bool(method.task.largest_reward) == task.paying
+    task.paying = True
+    before = np.concatenate(list(method.params.values()))
+    list(method.train())
+    assert method.task.largest_reward
+    return np.concatenate(list(method.params.values())) - before
+
+
 @pytest.mark.parametrize("algo", ["dqn", "iborm", "vdn", "qmix", "a2c", "ppo", "ddpg"])
-def test_every_learner_does_as_well_in_any_units(algo, unpaid):
-    settings = {"ddpg": {"steps": 700, "warmup": 400}, "ppo": {"steps": 4000}}.get(algo, {})
-    for units in UNITS if not unpaid else UNITS[:2]:
-        task = Dial(**units, unpaid=unpaid, continuous=algo == "ddpg")
-        method = build(algo, task, **{"steps": 1200, "learning_rate": 0.01} | settings)
-        assert bool(method.task.largest_reward) != bool(unpaid)
-        list(method.train())
-        method.task.reset(np.random.default_rng(0), 100)
-        share = Rollout(method.task, 100).finish(method.policy).returns.mean() / task.pay
-        assert share > 0.9, units
+@pytest.mark.parametrize("sparse", [{}, {"paying": False}], ids=["", "no reward in random play"])
+def test_every_learner_learns_the_same_in_any_units(algo, sparse):
+    plain = what_is_learned(algo, **sparse)
+    for units in UNITS[:2] if sparse else UNITS:
+        difference = what_is_learned(algo, **sparse, **units) - plain
+        assert np.linalg.norm(difference) < 0.02 * np.linalg.norm(plain), units
+
+
+def test_odd_units_are_learned_by_default_and_scored_as_they_are(rng):
+    method = build("dqn", Dial(pay=100_000, size=0.01, offset=1000), steps=1500)
+    list(method.train())
+    method.task.reset(rng, 100)
+    assert (Rollout(method.task, 100).finish(method.policy).returns == 100_000).all()
 
 
 class Table:

@@ -79,9 +79,13 @@ class StandIn(Wrapper):
         self.seen = self.seen.of(running)
 
 
-def _sizes(task: Any, seen: Observation) -> str:
-    shown = "{} for each of {} teammates".format(*seen.behaviour.shape[:1:-1])
-    return f"{task.actions} actions, {seen.own.shape[2]} features, and {shown}"
+def sizes(task: Any, seen: Observation) -> str:
+    """Checkpoints keep this text, to know their task again."""
+    *_, teammates, shown = seen.behaviour.shape
+    return (
+        f"{task.actions} actions, {seen.own.shape[2]} features of its own, "
+        f"and {shown} for each of {teammates} teammates"
+    )
 
 
 class Follower(Partner):
@@ -93,7 +97,7 @@ class Follower(Partner):
     def __init__(self, name: str, player: Player, own_task: Any) -> None:
         """`own_task` is a bare task like the one that the player was trained on."""
         self.name, self.player, self.stand_in = name, player, StandIn(own_task)
-        self.view, self.sizes = getattr(own_task, "view", None), _sizes(own_task, peek(own_task))
+        self.view, self.sizes = getattr(own_task, "view", None), sizes(own_task, peek(own_task))
         player.socket.plug(self.stand_in)
         self.reset(player.rng)
 
@@ -103,8 +107,8 @@ class Follower(Partner):
 
     def act(self, task: Partnered, episodes: Array) -> Array:
         seen = task.observe(self.view).of(episodes)
-        if _sizes(task, seen) != self.sizes and not getattr(self.player, "any_team", False):
-            raise UserError(f"its task had {self.sizes}, and this one has {_sizes(task, seen)}")
+        if sizes(task, seen) != self.sizes and not getattr(self.player, "any_team", False):
+            raise UserError(f"its task had {self.sizes}, and this one has {sizes(task, seen)}")
         if len(actions := self.respond(seen, task.inner)) != len(seen.own):
             raise UserError("its policy reads the whole task, and not its own observation alone")
         return actions

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, Arrays
-from tinyiborm.envs.protocol import Observation, Rollout, peek, random_actions
+from tinyiborm.envs.protocol import Observation, peek
+from tinyiborm.envs.returns import random_play
 from tinyiborm.envs.wrappers import Wrapper
 
-SAMPLE_EPISODES = 16  # side by side, in the random play that measures the features
 FAR = 5  # Beyond this many deviations from its centre, a feature grows only as a logarithm.
 
 
@@ -22,20 +22,14 @@ class Rescaled(Wrapper):
 
     def measure(self) -> None:
         """Play a little at random, to see where each feature lies."""
-        rng, seen, acting = np.random.default_rng(0), [], list[Array]()
-
-        def look_and_act(task: Any) -> Array:
-            seen.append(task.observe())
-            return random_actions(task, seen[-1].own, rng)
-
-        self.largest_reward = 0.0
         size = sum(part.size for part in peek(self.inner))
         steps = np.clip(2_000_000 // size, 128, 1000)  # Large observations would fill the memory.
+        self.largest_reward, seen, acting = 0.0, list[Observation](), list[Array]()
         while (left := steps - sum(map(len, acting))) > 0:
-            self.inner.reset(rng, SAMPLE_EPISODES)
-            for _, step in Rollout(self.inner, SAMPLE_EPISODES, left).play(look_and_act):
+            for observation, step in random_play(self.inner, seed=len(seen), budget=left):
                 self.rescale_rewards(step.rewards)
                 everyone = np.ones(step.rewards.shape, bool)
+                seen.append(observation)
                 acting.append(everyone if step.acting is None else step.acting)
         for name, parts in zip(Observation._fields, zip(*seen, strict=True), strict=True):
             if (values := np.concatenate(parts)).size:

@@ -1,17 +1,30 @@
 """Scores a policy by its returns, beside random play: the yardstick of any task without its own."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from tinyiborm.common import EVALUATION
+from tinyiborm.common import EVALUATION, Array, Watch
 from tinyiborm.common.intervals import mean_interval, wilson_interval
-from tinyiborm.envs.protocol import Policy, Rollout, Task, random_actions
+from tinyiborm.envs.protocol import Observation, Policy, Rollout, Step, Task, random_actions
 
 
 def random_policy(rng: np.random.Generator) -> Policy:
     return lambda task: random_actions(task, task.observe().own, rng)
+
+
+def random_play(task: Task, seed: int, budget: int) -> Iterator[tuple[Observation, Step]]:
+    """What eight episodes of random play see before each step, and the step. They stop early once
+    they have taken `budget` steps in all."""
+    task.reset(rng := np.random.default_rng(seed), 8)
+    seen: list[Observation] = []
+
+    def look_and_act(task: Task) -> Array:
+        seen.append(task.observe())
+        return random_actions(task, seen[-1].own, rng)
+
+    return ((seen.pop(), step) for _, step in Rollout(task, 8, budget).play(look_and_act))
 
 
 def _scores(rollouts: list[Rollout], names: list[str] | None) -> dict[str, Any]:
@@ -42,12 +55,7 @@ def _scores(rollouts: list[Rollout], names: list[str] | None) -> dict[str, Any]:
 
 
 def score_returns(
-    task: Task,
-    policy: Policy,
-    episodes: int,
-    seed: int,
-    watch: Callable[[int, int, str], None],
-    side_by_side: int = 50,
+    task: Task, policy: Policy, episodes: int, seed: int, watch: Watch, side_by_side: int = 50
 ) -> dict[str, Any]:
     policies = policy, random_policy(np.random.default_rng([seed, EVALUATION, 1]))
     starts = [np.random.default_rng([seed, EVALUATION]) for _ in policies]

@@ -11,7 +11,7 @@ import numpy as np
 from tinyiborm.envs.outside.copies import layers
 from tinyiborm.envs.outside.kind import OutsideKind
 from tinyiborm.envs.outside.recipes import is_task
-from tinyiborm.envs.protocol import Rollout, random_actions
+from tinyiborm.envs.returns import random_play
 from tinyiborm.experiments.plans import Plan
 
 INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -79,16 +79,13 @@ def _traits(plan: Plan) -> Traits:
     code = [plan.method_type, *plan.functions.values()]
     if not isinstance(plan.kind, OutsideKind):
         return _digests(code)
-    rng, task, observed = np.random.default_rng(0), plan.kind.make(plan.method_type.needs), []
-
-    def look_and_act(task: Any) -> Any:
-        observed.append(task.observe().own)
-        return random_actions(task, observed[-1], rng)
-
-    task.reset(rng, 8)
-    returns = Rollout(task, 8, budget=400).finish(look_and_act).returns
+    rng, task = np.random.default_rng(0), plan.kind.make(plan.method_type.needs)
+    seen, steps = zip(*random_play(task, seed=0, budget=400), strict=True)
     plan.kind.close(task)
-    played = {"what random play sees": np.concatenate(observed), "what random play earns": returns}
+    played = {
+        "what random play sees": np.concatenate([each.own for each in seen]),
+        "what random play earns": np.concatenate([step.rewards for step in steps]),
+    }
     traits: Traits = {name: f"{np.sum(x * rng.random(x.shape)):.4g}" for name, x in played.items()}
 
     if not is_task(made := plan.kind.recipe()):

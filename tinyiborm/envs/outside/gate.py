@@ -1,16 +1,15 @@
 """The gate that every outside task passes. What it hands over is copied, converted and checked."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
-from tinyiborm.envs.players import Translator
-from tinyiborm.envs.protocol import Observation, Rollout, Step
-from tinyiborm.envs.returns import random_policy
+from tinyiborm.envs.players import Translator, sizes
+from tinyiborm.envs.protocol import Observation, Step
+from tinyiborm.envs.returns import random_play
 
 OPPOSED = -0.4  # Two agents compete if their rewards have a correlation below this.
 
@@ -79,7 +78,8 @@ class Gate:
         self.reset(np.random.default_rng(0), 1)
         count = getattr(inner, "actions", None)
         self.actions = int(whole_numbers("the task's `actions`", count, (), 1, 100_000))
-        own, behaviour = self.observe()  # From now on, every observation must have these sizes.
+        own, behaviour = seen = self.observe()  # From now on, all must have these sizes.
+        self.sizes = sizes(self, seen)
         self.learners, self.shapes = own.shape[1], (own.shape[2:], behaviour.shape[2:])
         numbered = [f"agent {number}" for number in range(own.shape[1])]
         self.agent_names = list(map(str, getattr(inner, "agent_names", numbered)))
@@ -147,11 +147,6 @@ class Gate:
             return step._replace(truncated=~step.terminated)
         return step
 
-    def random_steps(self, seed: int, budget: int) -> Iterator[Step]:
-        """Eight episodes of random play, for at most `budget` steps in all."""
-        self.reset(rng := np.random.default_rng(seed), 8)
-        return (step for _, step in Rollout(self, 8, budget).play(random_policy(rng)))
-
     @cached_property
     def competes(self) -> bool:
         """Whether, in random play, one agent tends to lose on the steps on which another gains."""
@@ -160,7 +155,8 @@ class Gate:
         # Differences between episodes at the same step leave out what depends on time alone.
         gains: list[Array] = []
         while sum(map(len, gains)) < 2000:
-            gains += [np.diff(step.rewards, axis=0) for step in self.random_steps(len(gains), 8000)]
+            for _, step in random_play(self, seed=len(gains), budget=8000):
+                gains.append(np.diff(step.rewards, axis=0))
         covariance = np.cov(np.concatenate(gains).T)
         deviation = np.sqrt(covariance.diagonal())
         return bool((covariance < OPPOSED * np.outer(deviation, deviation)).any())
@@ -170,26 +166,19 @@ class Gate:
         """Whether the same seeds give the same episodes, whatever was played before them."""
 
         def played(seed: int) -> list[int]:
-            steps = self.random_steps(seed, 8 if seed else 800)  # Most show only their starts.
-            return [hash(step.rewards.tobytes() + self.observe().own.tobytes()) for step in steps]
+            steps = random_play(self, seed, 8 if seed else 800)  # Most show only their starts.
+            return [hash(seen.own.tobytes() + step.rewards.tobytes()) for seen, step in steps]
 
         return list(map(played, range(16))) == list(map(played, reversed(range(16))))[::-1]
 
-    def sizes(self) -> str:
-        (features,), (teammates, shown) = self.shapes
-        return (
-            f"{self.actions} actions, {features} features of its own, "
-            f"and {shown} for each of {teammates} teammates"
-        )
-
     def state(self) -> Arrays:
         """What a checkpoint keeps of the task."""
-        kept = {"sizes": self.sizes(), "winnable": self.winnable}
+        kept = {"sizes": self.sizes, "winnable": self.winnable}
         return {f"task/{name}": np.asarray(value) for name, value in kept.items()}
 
     def restore(self, arrays: Arrays) -> None:
-        if (then := str(arrays.get("task/sizes", self.sizes()))) != self.sizes():
-            raise UserError(f"the run's task had {then}; this task has {self.sizes()}")
+        if (then := str(arrays.get("task/sizes", self.sizes))) != self.sizes:
+            raise UserError(f"the run's task had {then}; this task has {self.sizes}")
         self.winnable = bool(arrays.get("task/winnable", False))
 
 

@@ -40,7 +40,7 @@ FORAGING = {
 class A2cConfig(LearnerConfig):
     n_step: int = setting(32, "Rewards in a return before it bootstraps.", 1, 1000)
     entropy: float = setting(0.01, "Weight of the entropy bonus.", 0, 10)
-    reward_scale: float = setting(0.02, "Multiplies rewards for learning only.", 1e-6, 1000)
+    reward_scale: float = setting(0.1, "Multiplies rewards for learning only.", 1e-6, 1000)
     steps: int | None = 400_000
     side_by_side: int = 8
     learning_rate: float = 0.001
