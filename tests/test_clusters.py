@@ -71,7 +71,7 @@ def test_a_cluster_that_cannot_do_the_work_is_refused_at_once(tmp_path, monkeypa
     install("b", "__version__ = '0.1.0'")
     with scheduler(tmp_path / "a", package=tmp_path / "a") as (address, _):
         line = "sweep", "--out", tmp_path / "out", "--scheduler", address
-        monkeypatch.setattr("tinyiborm.commands.display.Progress.show", lambda *_: None)
+        monkeypatch.setattr("tinyiborm.common.progress.Progress.show", lambda *_: None)
         assert "has no workers" in refused(*line)
         with worker(address, tmp_path / "b", package=tmp_path / "b"):
             assert "the Dask scheduler can't import tinyiborm (not here)" in refused(*line)
@@ -79,7 +79,9 @@ def test_a_cluster_that_cannot_do_the_work_is_refused_at_once(tmp_path, monkeypa
             assert "Dask worker" in (said := refused(*line)) and "has tinyiborm 0.1.0" in said
 
 
-def test_a_cluster_runs_a_users_code_through_a_lost_worker_a_stop_and_its_own_end(tmp_path):
+def test_a_cluster_runs_a_users_code_through_a_lost_worker_a_stop_and_its_own_end(
+    tmp_path, monkeypatch
+):
     home, first, second = tmp_path / "home", tmp_path / "first", tmp_path / "second"
     home.mkdir()
     shutil.copy(ROOT / "tests" / "toys.py", home / "helpers.py")
@@ -101,6 +103,12 @@ def test_a_cluster_runs_a_users_code_through_a_lost_worker_a_stop_and_its_own_en
         (run,) = (home / "out").glob("mine*")
         here = {"algo": "toys:Cautious", "caution": 0.2, "env": "toys:Echo", "steps": 3000}
         assert_same_run(run, tinyiborm.train(out=tmp_path / "here", **here, **SMALL))
+
+        monkeypatch.chdir(home)  # The workers can't find the partner by this relative name.
+        partner = tinyiborm.train("dqn", "partner", episodes=2, **SMALL)
+        options = {"algo": "dqn", "episodes": 20, "partners": [partner, "rank"]} | SMALL
+        (row,) = tinyiborm.sweep("guests", scheduler=address, **options)
+        assert_same_run(home / "guests" / row["run"], tinyiborm.train(out=home / "own", **options))
 
         endless = "--algo", "dqn", "--episodes", 10**7, "--seed", "0-3"
         process = sweeping(tmp_path, address, *endless)

@@ -76,7 +76,8 @@ def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
         sets: {"SIZES": (3,), "AWKWARD_SIZES": (3,), "ABLATION_SIZES": (7,)}
         | {"STARTS": {"point": "one point"}},
         foraging: {"TASKS": {foraging.MAIN: 120}, "LEARNING_RATES": [0.003]},
-        kind: {"TEST_EPISODES": 2, "PLAYERS_AT_ONCE": 3, "REPLAY_BYTES": 1e5},
+        kind: {"PLAYERS_AT_ONCE": 3},
+        kind.ForagingKind: {"test_episodes": 2},
     }.items():
         for constant, value in values.items():
             monkeypatch.setattr(module, constant, value)

@@ -61,7 +61,7 @@ def study(lab: Lab) -> list[str]:
     first = [run for runs in alone.values() for run in runs[:2]]
     crossplay([*map(lab.folder, first), *SEEN, *UNSEEN], lab.out / "crossplay-foraging")
     lab.train("conventions", {a: LEARNERS[a] for a in ("smadqn", "iborm")}, range(3), agents=4)
-    walkers = [lab.out / "conventions", "rank", "sinkhorn", "optimal"]
+    walkers: list[Any] = [lab.out / "conventions", "rank", "sinkhorn", "optimal"]
     crossplay(walkers, lab.out / "crossplay-navigation")
 
     lab.train("pool", POOL, POOL_SEEDS, **TASK)
