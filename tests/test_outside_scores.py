@@ -142,6 +142,17 @@ def test_episodes_that_no_seed_decides_are_not_copied_and_eval_says_so(tmp_path)
     assert "seed doesn't fully determine" in describe("run", scores)
 
 
+class Maze(Once):
+    def __init__(self, draw):
+        self.seen = np.float32([np.random.random() if draw else np.random.default_rng().random()])
+
+
+@pytest.mark.parametrize("draw_globally", [True, False])
+def test_what_a_constructor_draws_is_seeded_or_noticed(draw_globally):
+    task = make_task("test_outside_scores:Maze", env_arg={"draw": draw_globally})
+    assert task.repeatable == draw_globally
+
+
 def test_lbforaging_is_called_unrepeatable_and_gets_its_own_keywords():
     pytest.importorskip("lbforaging")
     task = make_task("lbforaging:Foraging-8x8-2p-2f-coop-v3", env_arg="max_episode_steps=70")

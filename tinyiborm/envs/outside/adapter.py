@@ -37,10 +37,8 @@ def _reward(agent: Any, value: Any) -> float:
     return float(shaped(f"the task's reward for {agent}", np.squeeze(value), ()))
 
 
-def _flag(name: str, value: Any) -> bool:
-    return (
-        value if type(value) is bool else bool(flags(f"the task's {name}", np.squeeze(value), ()))
-    )
+def _flag(field: str, value: Any) -> bool:
+    return value if type(value) is bool else bool(flags(field, np.squeeze(value), ()))
 
 
 def _success(info: Any) -> bool | None:
@@ -65,7 +63,7 @@ class Episode:
     def start(self, spaces: Spaces, seed: int) -> None:
         self.spaces, self.dialect = spaces, spaces.dialect
         self.gone: set[Any] = set()
-        self.won: ByAgent = {}  # by each agent's latest step
+        self.won: ByAgent = {}  # What each agent's latest step said of success.
         observations, infos = self.reset(seed)
         self.present = self.dialect.listed(self.env)
         self.now = self.before = self.read(observations, self.dialect.infos(infos))
@@ -95,8 +93,8 @@ class Episode:
         for agent in acted:
             if not (agent in rewards and agent in terminated and agent in truncated):
                 raise UserError(f"{agent} acted, but lacks a reward, `terminated` or `truncated`")
-            ended = _flag("`terminated`", terminated[agent])
-            if _flag("`truncated`", truncated[agent]) and not ended:
+            ended = _flag("the task's `terminated`", terminated[agent])
+            if _flag("the task's `truncated`", truncated[agent]) and not ended:
                 cut_short.append(agent)
             if ended or agent in cut_short or agent not in listed:
                 self.gone.add(agent)

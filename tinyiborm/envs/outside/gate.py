@@ -169,7 +169,10 @@ class Gate:
             steps = random_play(self, seed, 8 if seed else 800)  # Most show only their starts.
             return [hash(seen.own.tobytes() + step.rewards.tobytes()) for seen, step in steps]
 
-        return list(map(played, range(16))) == list(map(played, reversed(range(16))))[::-1]
+        first = {seed: played(seed) for seed in range(16)}
+        if hasattr(self.inner, "pool"):  # New copies show what a constructor draws at random.
+            self.inner.close()
+        return first == {seed: played(seed) for seed in reversed(first)}
 
     def state(self) -> Arrays:
         """What a checkpoint keeps of the task."""
