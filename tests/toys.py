@@ -46,7 +46,7 @@ class Endless(Cue):
 
     def step(self, actions):
         self.steps += 1
-        if self.pause and self.steps > 100:
+        if self.pause and self.steps > 200:  # in training, past the first random play
             print("asleep", flush=True)
             time.sleep(self.pause)
         rewards, teammates, ended, *_ = super().step(actions)
