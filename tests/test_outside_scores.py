@@ -63,7 +63,7 @@ class Script(ParallelEnv):
         return dict.fromkeys(self.agents, BLANK), {}
 
     def step(self, actions):
-        assert list(actions) == self.agents
+        assert sorted(actions) == self.agents
         were, self.time = self.cast[self.time], self.time + 1
         self.agents = list(self.cast[self.time].lower())
         who = {*actions, *self.agents}
@@ -316,7 +316,9 @@ def test_a_declared_limit_is_kept_and_cannot_be_raised_from_outside():
 def test_actions_with_parts_reach_every_combination(space, sums):
     def pay(action):
         assert action in space
-        return 10 * action[0] + action[1]
+        total = 10 * action[0] + action[1]
+        action[:] = 7  # This must not spoil the next episode's.
+        return total
 
     assert set(played(Once(action_space=space, pay=pay), 60)[0].rewards.flat) == sums
 
@@ -363,3 +365,65 @@ def test_in_a_turn_based_game_only_the_movers_action_counts():
 def test_pettingzoos_games_are_found_and_judged(name, competes):
     pytest.importorskip("mpe2")
     assert make_task(name).competes == competes
+
+
+class Noise(Lottery):
+    """Draws from all of its generators at each of three steps."""
+
+    def step(self, action):
+        twins = self.parts["generator"] + self.parts["twin"]
+        self.drawn += [np.random.random(), random.random(), *(each.random() for each in twins)]
+        return BLANK, 0.0, len(self.drawn) == 12, False, {}
+
+
+def test_no_two_generators_or_steps_draw_the_same_numbers(rng):
+    env = Noise(None)
+    env.drawn, env.parts["twin"] = [], [np.random.default_rng(0)]
+    task = HandedKind(env).make()
+    task.reset(rng, 1)
+    Rollout(task, 1).finish(random_policy(rng))
+    assert len(set(task.inner.pool[0].env.drawn)) == 12
+
+
+def test_random_play_meets_the_episodes_that_the_policy_met():
+    task = HandedKind(Lottery("generator")).make()
+    scores = score_returns(task, lambda _: np.zeros((3, 1), int), 6, 0, lambda *_: 0, 3)
+    assert scores["mean_return"] == scores["baselines"]["random"]["mean_return"]
+
+
+def test_the_interval_of_success_is_wilsons_and_a_run_remembers_that_it_can_be_won():
+    task = HandedKind(Once(info={"success": True})).make()
+    scores = score_returns(task, lambda _: np.zeros((10, 1), int), 10, 0, lambda *_: 0)
+    assert scores["success_interval"] == pytest.approx([10 / (10 + 1.96**2), 1], abs=1e-4)
+    silent = HandedKind(Once()).make()
+    silent.restore(task.state())
+    assert silent.step(np.zeros((1, 1), int)).success.tolist() == [False]
+
+
+def test_each_agent_in_tuple_spaces_has_its_own_mask():
+    info = {"action_mask": [[1, 0], [0, 1]]}
+
+    class Masked(Once):
+        observation_space = action_space = spaces.Tuple([spaces.Discrete(2)] * 2)
+
+        def reset(self, seed=None, options=None):
+            return (0, 0), info
+
+    assert (played(Masked(seen=(0, 0), info=info, pay=list), 9)[0].rewards == [0, 1]).all()
+
+
+def test_policy_is_shown_what_training_was_shown(rng):
+    class Counter(Script):
+        def step(self, actions):
+            seen, *rest = super().step(actions)
+            return {agent: BLANK + self.time**2 for agent in seen}, *rest
+
+    kind, method = HandedKind(env := Counter("ab", "ab", "ab")), build("iborm", env)
+    task, translator = method.socket.bare, kind.translator(method)
+    task.reset(rng, 1)
+    seen, _ = env.reset()
+    for time in range(3):
+        for ours, theirs in zip(task.observe(), translator.read(seen, None, not time), strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+        task.step(actions := np.zeros((1, 2), int))
+        seen = env.step(translator.write(actions))[0]
