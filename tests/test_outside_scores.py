@@ -416,7 +416,7 @@ def test_policy_is_shown_what_training_was_shown(rng):
     class Counter(Script):
         def step(self, actions):
             seen, *rest = super().step(actions)
-            return {agent: BLANK + self.time**2 for agent in seen}, *rest
+            return dict.fromkeys(seen, BLANK + self.time**2), *rest
 
     kind, method = HandedKind(env := Counter("ab", "ab", "ab")), build("iborm", env)
     task, translator = method.socket.bare, kind.translator(method)
