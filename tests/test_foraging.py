@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from conftest import build
 
 import tinyiborm
 from tinyiborm.common import UserError
+from tinyiborm.envs.foraging.kind import ForagingKind
 from tinyiborm.envs.foraging.rules import GONE, LOAD, MOVES, Rules, distances
 from tinyiborm.envs.foraging.scripts import SCRIPTS
 from tinyiborm.envs.foraging.task import Foraging
@@ -250,9 +252,20 @@ def test_another_boards_observation_is_refused(run):
 def test_the_last_frame_shows_every_piece_where_it_is(run):
     with Trained.open(run) as trained:
         *_, last = trained.plan.kind.film(trained.method, seed=0)
-    foods, players = last.args[1:]
+    foods, players = last.args[1:3]
     last(figure := new_figure())
     (axis,) = figure.axes
     drawn = {(*text.get_position()[::-1], int(text.get_text())) for text in axis.texts}
     assert drawn == set(map(tuple, [*foods[0], *players[-1]]))
     assert axis.get_title() == f"step {len(foods) - 1}: team return 1.00"
+
+
+def test_the_film_rings_the_learner_and_names_its_partner():
+    method = build("dqn", env="foraging-6x6-3p-2f", partners="left")
+    method.policy = lambda task: np.zeros((1, 3), int)  # So the learner is the one who stays put.
+    for seed in range(4):
+        *_, last = ForagingKind("foraging-6x6-3p-2f").film(method, seed)
+        last(figure := new_figure())
+        (axis,), paths = figure.axes, last.args[2][..., :2]
+        ring = axis.lines[-1].get_xydata()[0, ::-1]
+        assert (paths == ring).all((0, 2)).any() and axis.get_xlabel().endswith("Partner: left")

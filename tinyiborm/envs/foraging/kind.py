@@ -26,10 +26,8 @@ PLAYERS_AT_ONCE = 512  # in all the episodes that run side by side
 class PackageTranslator(Translator):
     """Reads lbforaging's tuple of observations, and writes a tuple of actions."""
 
-    now: Array
-
     def __init__(self, task: Foraging) -> None:
-        self.rules, self.view = task.rules, task.view
+        self.rules, self.view, self.now = task.rules, task.view, np.empty(0)
 
     def read(self, observations: Any, infos: Any, first: bool) -> Observation:
         shape = self.rules.players, 3 * (self.rules.foods + self.rules.players)
@@ -65,10 +63,11 @@ class ForagingKind(Kind):
         refuse_options("is for navigation only", **options)
         task, foods, players = player.socket.inner, [], []
         player.task.reset(np.random.default_rng([seed, EVALUATION]), 1)
+        roles = player.socket.partners and (task.seats[0], task.partners[task.drawn[0]].name)
         for _ in chain(["the start"], Rollout(player.task, 1).play(player.policy)):
             foods.append(task.foods[0])
             players.append(task.players[0])
-            yield partial(draw, self.rules, np.array(foods), np.array(players))
+            yield partial(draw, self.rules, np.array(foods), np.array(players), roles)
 
     def translator(self, player: Any) -> PackageTranslator:
         return PackageTranslator(player.socket.bare)

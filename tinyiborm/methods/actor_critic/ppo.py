@@ -30,14 +30,14 @@ MEMORY = 0.95  # In each round, the returns' centre and spread keep this share o
 @dataclass
 class PpoConfig(LearnerConfig):
     central_critic: bool = setting(False, "The critic sees every agent's observation: MAPPO.")
-    update_every: int = setting(3072, "Steps of the task in a round, roughly.", 1, 1_000_000)
-    epochs: int = setting(2, "Passes over a round's transitions.", 1, 100)
-    batch_size: int = setting(1024, "Transitions for each step of the optimiser.", 2, 100_000)
+    update_every: int = setting(6144, "Steps of the task in a round, roughly.", 1, 1_000_000)
+    epochs: int = setting(1, "Passes over a round's transitions.", 1, 100)
+    batch_size: int = setting(512, "Transitions for each step of the optimiser.", 2, 100_000)
     gae_lambda: float = setting(0.8, "λ of GAE: 0 trusts the critic, and 1 the rewards.", 0, 1)
     clip: float = setting(0.2, "A probability gains nothing by changing more than this.", 0, 10)
     entropy: float = setting(0.02, "Weight of the entropy bonus, which falls to 0.", 0, 10)
     steps: int | None = 1_000_000
-    side_by_side: int = 256
+    side_by_side: int = 512
     history: int = 3
     gamma: float = 0.97
     learning_rate: float = 0.006
@@ -80,7 +80,8 @@ class Ppo(Method):
         self.total, self.unit = config.length()
         own, hidden = peek(task).own, (config.hidden1, config.hidden2)
         self.actor = MLP(own.shape[-1], *hidden, task.actions, floor=-1)
-        self.critic = MLP(self.state(own).shape[-1], *hidden, 1, floor=-1)
+        halves = (math.ceil(units / 2) for units in hidden)  # One number needs fewer units.
+        self.critic = MLP(self.state(own).shape[-1], *halves, 1, floor=-1)
         self.params = {
             "actor": self.actor.init(self.rng, 0.01),
             "critic": self.critic.init(self.rng, 0.1),
