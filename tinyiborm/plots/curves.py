@@ -93,7 +93,7 @@ def _panels(lines: Lines) -> dict[tuple[str, str], dict[str, Band]]:
     found: dict[tuple[str, str], dict[str, Band]] = defaultdict(dict)
     for task in tasks:
         arms = {label: tables for (on, label), tables in lines.items() if on == task}
-        logged = [name for tables in arms.values() for name in list(tables[0])[1:]]
+        logged = [name for seeds in arms.values() for table in seeds for name in [*table][1:]]
         # The return per agent would repeat the team's, which older runs didn't log.
         skipped = ["seconds", "test_mean_return", *["mean_return"] * ("team_return" in logged)]
         names = [n for n in dict.fromkeys([*TITLES, *logged]) if n in logged and n not in skipped]

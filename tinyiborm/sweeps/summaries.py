@@ -23,12 +23,12 @@ def flat_scores(scores: dict[str, Any]) -> Result:
     flat = {name: value for name, value in scores.items() if not isinstance(value, list | dict)}
     flat["test_episodes"] = flat.pop("episodes")
     each = scores.get("agent_returns", {})
-    if scores.get("competitive") or len(set(each.values())) > 1:
-        flat |= {AGENT + name: value for name, value in each.items()}
     if partners := scores.get("partners"):
         seen = [name for name in partners if partners[name]["seen"]]
         groups = {"training partners": seen, "unseen": [p for p in partners if p not in seen]}
         flat["scored_with"] = "; ".join(f"{k}: {', '.join(v)}" for k, v in groups.items() if v)
+    elif scores.get("competitive") or len(set(each.values())) > 1:
+        flat |= {AGENT + name: value for name, value in each.items()}
     if scores.get("competitive"):
         del flat["team_return"], flat["mean_return"]
     else:
