@@ -35,11 +35,11 @@ class PpoConfig(LearnerConfig):
     batch_size: int = setting(512, "Transitions for each step of the optimiser.", 2, 100_000)
     gae_lambda: float = setting(0.8, "λ of GAE: 0 trusts the critic, and 1 the rewards.", 0, 1)
     clip: float = setting(0.2, "A probability gains nothing by changing more than this.", 0, 10)
-    entropy: float = setting(0.02, "Weight of the entropy bonus, which falls to 0.", 0, 10)
+    entropy: float = setting(0.025, "Weight of the entropy bonus, which falls to 0.", 0, 10)
     steps: int | None = 1_000_000
     side_by_side: int = 512
     history: int = 3
-    gamma: float = 0.97
+    gamma: float = 0.95
     learning_rate: float = 0.006
 
     def tuned(self, kind: Kind) -> dict[str, Any]:
