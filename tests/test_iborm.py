@@ -242,6 +242,7 @@ def test_it_fails_untrained_and_learns_from_rewards(algo):
         ("iborm", {"agents": 9}, "iborm-set"),
         ("vdn", {"env": "foraging-8x8-2p-2f"}, ""),
         ("vdn", {"env": "foraging-2s-8x8-2p-2f"}, "ppo"),
+        ("dqn", {"env": "foraging-2s-8x8-2p-2f", "history": 3}, ""),
     ],
 )
 def test_a_method_that_is_known_to_fail_names_one_that_learns(algo, options, better):

@@ -41,7 +41,8 @@ class DqnConfig(TargetSettings, LearnerConfig):
         return tuning.q_learning(kind, self) | tuning.preset(self.preset, kind)
 
     def caveat(self, kind: Kind) -> str:
-        return tuning.too_many_agents(kind, self.largest_team) or tuning.limited_sight(kind)
+        crowded = tuning.too_many_agents(kind, self.largest_team)
+        return crowded or tuning.limited_sight(kind, self.history)
 
 
 class Dqn(Method):

@@ -87,8 +87,8 @@ def too_many_agents(kind: Any, most: int) -> str:
     return f"with {kind.agents} agents this method seldom learns, if at all. --algo {better}."
 
 
-def limited_sight(kind: Any) -> str:
+def limited_sight(kind: Any, history: int) -> str:
     """A warning, for a method that is known to forage badly when it can't see the whole board."""
-    if kind.name != "foraging" or not kind.rules.sight:
+    if kind.name != "foraging" or not kind.rules.sight or history:
         return ""
-    return "with limited sight this method leaves much of the food. --algo ppo learns this task."
+    return "with no --history this method leaves much of the food. --algo ppo learns this task."

@@ -49,7 +49,7 @@ class A2cConfig(LearnerConfig):
         return {"navigation": NAVIGATION, "foraging": FORAGING}.get(kind.name, {})
 
     def caveat(self, kind: Kind) -> str:
-        return tuning.too_many_agents(kind, 2) or tuning.limited_sight(kind)
+        return tuning.too_many_agents(kind, 2) or tuning.limited_sight(kind, self.history)
 
 
 class A2c(Method):
