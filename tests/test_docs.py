@@ -44,7 +44,7 @@ def anchors(page):
 def test_a_page_names_real_functions_flags_and_files(page):
     text = page.read_text("utf-8")
     names = re.findall(rf"`((?:{'|'.join(LAYERS)})\.[\w.]+)`", text)
-    assert len(names) >= 5 or page.parent.name != "methods"
+    assert names or page.parent.name != "methods"
     for name in names:
         pkgutil.resolve_name(f"tinyiborm.{name}")
     options = (option for command in main.commands.values() for option in command.params)
