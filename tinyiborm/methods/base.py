@@ -102,10 +102,10 @@ class ReplaySettings(Settings):
 class TargetSettings(ReplaySettings):
     """For learning from a replay, toward a slow copy of the network."""
 
-    target_rate: float = setting(0.02, "Soft update rate η of target networks.", 0, 1)
+    target_rate: float = setting(0.05, "Soft update rate η of target networks.", 0, 1)
     update_every: int = setting(8, "Steps of the task for each update.", 1, 1000)
     warmup: int = setting(200, "Steps before the first update.", 0, 1_000_000)
-    reward_scale: float = setting(10.0, "Multiplies rewards for learning only.", 1e-6, 1000)
+    reward_scale: float = setting(50.0, "Multiplies rewards for learning only.", 1e-6, 1000)
 
 
 class Method(ABC):
