@@ -129,6 +129,8 @@ class Adapter:
     def close(self) -> None:
         _close(self.pool)
 
+    drop_copies = close  # The next `reset` makes new ones.
+
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.pool += [Episode(self.recipe()) for _ in range(episodes - len(self.pool))]
         self.episodes = self.pool[:episodes]

@@ -170,8 +170,8 @@ class Gate:
             return [hash(seen.own.tobytes() + step.rewards.tobytes()) for seen, step in steps]
 
         first = {seed: played(seed) for seed in range(16)}
-        if hasattr(self.inner, "pool"):  # New copies show what a constructor draws at random.
-            self.inner.close()
+        if hasattr(self.inner, "drop_copies"):  # New ones show what a constructor draws at random.
+            self.inner.drop_copies()
         return first == {seed: played(seed) for seed in reversed(first)}
 
     def state(self) -> Arrays:

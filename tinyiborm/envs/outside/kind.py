@@ -98,7 +98,7 @@ class OutsideKind(Kind):
             if "rgb_array" not in getattr(first, "metadata", {}).get("render_modes", ()):
                 raise UserError(f"{self.env} doesn't draw itself: it has no rgb_array render mode")
             if getattr(first, "render_mode", None) != "rgb_array":
-                adapter.close()
+                adapter.drop_copies()
                 adapter.recipe = partial(self.recipe, render_mode="rgb_array")
         return super().film(player, seed, **options)
 
