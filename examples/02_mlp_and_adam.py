@@ -1,18 +1,22 @@
 # %% [markdown]
 # # 2. From a table to a network
 #
-# **Positions are real numbers, so no state comes twice. What can take the Q-table's place?**
+# **When a state is a position, made of real numbers, no state comes twice. What can take the
+# Q-table's place?**
 #
 # ## The idea
 #
 # A table learns nothing about a state from its neighbours. A *function* with adjustable weights θ
-# does. Ours is a multilayer perceptron, or MLP: layers that each multiply by a matrix and add a
-# vector, with relu(h) = max(h, 0) between them, since a chain of linear maps would still be linear.
+# does. Ours is a *multilayer perceptron*, or MLP, which we will just call a *network*. Each of its
+# layers multiplies by a matrix W and adds a vector b. Between them stands the *ReLU*, relu(h) =
+# max(h, 0), since a chain of linear maps would still be linear. The numbers between two layers are
+# called *hidden units*.
 #
 # $$f_\theta(x) = \mathrm{relu}(\mathrm{relu}(x W_1 + b_1)\, W_2 + b_2)\, W_3 + b_3$$
 #
 # Tabular Q-learning moves one entry a little toward a target y. A network does the same for a
-# random *batch* of examples, by stepping down the gradient g of a *loss* L, at a *learning rate* α:
+# random *batch* of examples, by stepping down the gradient g of a *loss* L, a number that says how
+# wrong it is. The learning rate α sets the size of the step:
 #
 # $$
 # L = \mathrm{mean}\,(y - f_\theta(x))^2 \qquad g = \nabla_\theta L \qquad \theta \leftarrow
@@ -38,14 +42,15 @@
 #
 # ## Predict
 #
-# We fit sin 2x on x from −3 to 3, and give each optimiser the same four learning rates. Which gets
-# closer, at its best rate? And what will the network say at x = 5?
+# We fit sin 2x on x from −3 to 3, and give each of these two *optimisers* the same four learning
+# rates. Which gets closer, at its best rate? And what will the network say at x = 5?
 #
 # ## The experiment
 #
-# A network is a dictionary of arrays, and `mlp` and `adam_step` are the equations above. They are
-# this lesson's exercises, so for now we borrow them. First we test autograd: nudge one weight, and
-# see how far the loss moves.
+# You will write a network and Adam as this lesson's exercises. Here we use the library's. `MLP(1,
+# 32, 32, 1)` has one input, two layers of 32 hidden units, and one output, and keeps all its
+# weights in one flat vector. First we test autograd: nudge one weight, and see how far the loss
+# moves.
 
 # %%
 import os
@@ -54,23 +59,28 @@ import autograd.numpy as anp
 import matplotlib.pyplot as plt
 import numpy as np
 from autograd import grad
-from micro_iborm import adam_step, mlp, new_network
+
+from tinyiborm.engine.mlp import MLP
+from tinyiborm.engine.optim import Adam
 
 SEED, QUICK = int(os.getenv("SEED", "0")), bool(os.getenv("QUICK"))
 rng = np.random.default_rng(SEED)
 x_train, x_choose, x_test = rng.uniform(-3, 3, (3, 256, 1))
-start = new_network(rng, 1, 32, 32, 1)
-start["b1"] = rng.normal(size=32)  # at 0, all of the first layer's bends would lie at x = 0
+network = MLP(1, 32, 32, 1)
+start = network.init(rng).astype(float)
+_, first_bias = network.layers(start)[0]
+first_bias[:] = rng.normal(size=32)  # With b = 0, all of the first layer's bends would be at x = 0.
 
 
-def loss(network: dict, x: np.ndarray) -> float:
-    return anp.mean((np.sin(2 * x) - mlp(network, x)) ** 2)
+def loss(weights: np.ndarray, x: np.ndarray) -> float:
+    return anp.mean((np.sin(2 * x) - network(weights, x)) ** 2)  # anp is autograd's NumPy.
 
 
-nudged = start | {"w1": start["w1"].copy()}
-nudged["w1"][0, 0] += 1e-6
+nudged = start.copy()
+nudged[0] += 1e-6
 by_nudging = (loss(nudged, x_train) - loss(start, x_train)) / 1e-6
-by_autograd = grad(loss)(start, x_train)["w1"][0, 0]
+by_autograd = grad(loss)(start, x_train)[0]
+print(f"the network has {len(start):,} weights")
 print(f"one weight's gradient: {by_nudging:.4f} by nudging, {by_autograd:.4f} by autograd")
 
 # %% [markdown]
@@ -81,17 +91,17 @@ print(f"one weight's gradient: {by_nudging:.4f} by nudging, {by_autograd:.4f} by
 STEPS = 10 if QUICK else 800
 
 
-def fit(optimiser: str, first_rate: float) -> dict:
-    network, m, v = dict(start), dict.fromkeys(start, 0.0), dict.fromkeys(start, 0.0)
-    for t in range(1, STEPS + 1):
-        rate = first_rate * (1 - t / STEPS)  # falling to 0, so that the weights settle
-        gradients = grad(loss)(network, rng.choice(x_train, 64))
-        for key, g in gradients.items():
-            if optimiser == "Adam":
-                network[key], m[key], v[key] = adam_step(network[key], g, m[key], v[key], t, rate)
-            else:
-                network[key] = network[key] - rate * g
-    return network
+def fit(optimiser: str, first_rate: float) -> np.ndarray:
+    weights = {"f": start.copy()}  # Adam can serve several networks, so each has a name.
+    adam = Adam(weights)
+    for t in range(STEPS):
+        rate = first_rate * (1 - t / STEPS)  # It falls to 0, so that the weights settle.
+        g = grad(loss)(weights["f"], rng.choice(x_train, 64))
+        if optimiser == "Adam":
+            adam.step(weights, {"f": g}, rate)
+        else:
+            weights["f"] -= rate * g
+    return weights["f"]
 
 
 rates, grid, test_error = [0.003, 0.01, 0.03, 0.1], np.linspace(-5, 5, 200)[:, None], {}
@@ -100,15 +110,15 @@ right.axvspan(-3, 3, color="0.93", label="where the data lies")
 right.plot(grid, np.sin(2 * grid), "k:", label="sin 2x")
 beyond = {}
 for optimiser in ("gradient descent", "Adam"):
-    with np.errstate(all="ignore"):  # too large a rate ends in NaN, and gets no dot
-        networks = [fit(optimiser, rate) for rate in rates]
-    best = networks[np.nanargmin([loss(network, x_choose) for network in networks])]
+    with np.errstate(all="ignore"):  # Too large a rate ends in NaN, and gets no dot.
+        fitted = [fit(optimiser, rate) for rate in rates]
+    best = fitted[np.nanargmin([loss(weights, x_choose) for weights in fitted])]
     test_error[optimiser], beyond[optimiser] = loss(best, x_test), loss(best, abs(x_test) + 3)
     print(
         f"{optimiser}: test error {test_error[optimiser]:.4f}; from 3 to 6, {beyond[optimiser]:.2f}"
     )
-    left.loglog(rates, [loss(network, x_test) for network in networks], "o-")
-    right.plot(grid, mlp(best, grid), label=optimiser)
+    left.loglog(rates, [loss(weights, x_test) for weights in fitted], "o-")
+    right.plot(grid, network(best, grid), label=optimiser)
 left.set(xlabel="learning rate", ylabel=f"test error after {STEPS} steps")
 right.set(xlabel="x", ylabel="f(x), at the chosen rate")
 figure.legend(loc="outside lower center", ncols=4)
@@ -118,10 +128,10 @@ figure.savefig("lesson2.png")
 # ## What the picture shows
 #
 # On the left, Adam gets closer than gradient descent, which crawls at small rates and overshoots at
-# large ones. That is why every network in this course uses it. On the right, the network fills in
-# the gaps between its examples, which a table can't. Outside them it runs on in a straight line,
-# and is confidently wrong. A Q-network is just as wrong about states and actions that it has never
-# met.
+# large ones. Every network in this course learns by Adam. On the right, the network fills in the
+# gaps between its examples, which a table can't. Outside them it runs on in a straight line, and is
+# confidently wrong. A network that stands for Q can be just as wrong about states and actions that
+# it has never met.
 
 # %%
 claims = {

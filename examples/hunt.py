@@ -1,4 +1,4 @@
-"""Lesson 9's task and method. Copy this file to a folder of your own, and change it."""
+"""Lesson 12's task and method. Copy this file to a folder of your own, and change it."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from tinyiborm import Observation, Step
 from tinyiborm.methods.base import setting
 from tinyiborm.methods.iborm import Iborm, IbormConfig
 
-HARE = 2  # the other actions are 0 and 1: to go for the stag in the left wood, or in the right
+HARE = 2  # Actions 0 and 1 go for the stag, in the left wood or in the right.
 
 
 class StagHunt:

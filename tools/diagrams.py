@@ -30,6 +30,37 @@ class Diagram:
             self.axis.annotate("", end.get_position(), start.get_position(), arrowprops=style)
 
 
+def two_tables() -> Diagram:
+    d = Diagram(9, 2.6)
+    game, reward = (
+        d.box(5.6, 1.3, "the game looks up\nrow a, column u"),
+        d.box(8, 1.3, "reward r", "loss"),
+    )
+    for y, bend, table, action in (2.0, 0.2, "my table", "a"), (0.6, -0.2, "its table", "u"):
+        q = d.box(1.1, y, f"{table}\nQ({action})", "network")
+        d.arrows(q, d.box(3.2, y - 1.5 * bend, f"action {action}"), game)
+        d.arrows(reward, q, bend=bend, dashed=True)
+    d.arrows(game, reward)
+    return d
+
+
+def dqn() -> Diagram:
+    d = Diagram(9.8, 3.2)
+    task, replay = d.box(0.9, 1.6, "the task"), d.box(3, 0.6, "replay of\n(φ, a, r, φ′, c)")
+    q, slow = d.box(5.6, 2.6, "Q", "network"), d.box(5.6, 0.6, "slow Q", "network")
+    loss = d.box(8.8, 1.6, "TD loss", "loss")
+    d.arrows(
+        q, d.box(3, 2.6, "ε-greedy action"), task, replay, slow, d.box(7.3, 0.6, "target y"), loss
+    )
+    d.arrows(replay, q, d.box(7.3, 2.6, "Q(φ, a)"), loss)
+    d.arrows(loss, q, bend=-0.15, dashed=True)
+    d.arrows(q, slow, dashed=True)
+    d.box(3.7, 1.7, "a random\nbatch", "words")
+    d.box(5.2, 1.35, "follows", "words")
+    d.box(7.1, 1.55, "Adam", "words")
+    return d
+
+
 def the_task() -> Diagram:
     d = Diagram(9, 2.9)
     now = d.box(0.8, 1.5, "positions\nat step t")
@@ -101,7 +132,7 @@ def hindsight() -> Diagram:
 def bottleneck() -> Diagram:
     d = Diagram(9.8, 3)
     x, code = d.box(2.6, 1.6, "behaviour\nx"), d.box(5.1, 1.6, "code")
-    d.arrows(d.box(0.9, 2.2, "the teammate's\naction a"), x)
+    d.arrows(d.box(0.9, 2.2, "the teammate's\naction u"), x)
     d.arrows(d.box(0.9, 1.0, "badges, which\nmean nothing"), x)
     d.arrows(x, d.box(3.9, 1.6, "encoder", "network"), code)
     noise = d.box(6.4, 2.5, "iborm-vib\nadds noise", "words")
@@ -124,7 +155,7 @@ def update() -> Diagram:
         (2.9, "G, given φᵗ", "λ₁ × TD loss"),
         (2.1, "classifier", "cross-entropy"),
         (1.3, "critic, given x", "λ₂ × I(x; z)"),
-        (0.5, "critic, given a", "−λ₃ × I(z; a)"),
+        (0.5, "critic, given u", "−λ₃ × I(z; u)"),
     ]
     boxes = [(d.box(5, y, net, "network"), d.box(7.5, y, term, "loss")) for y, net, term in terms]
     for network, term in boxes:
@@ -139,23 +170,39 @@ def three_learners() -> Diagram:
     d = Diagram(10, 3.4)
     for x, name in (1.7, "IQL"), (5, "VDN"), (8.3, "IBORM"):
         d.axis.text(x, 3.1, name, ha="center", fontsize=12, weight="bold")
-        total = d.box(x, 0.55, "Q₁ + Q₂ learns\nthe team's reward", "loss") if x == 5 else None
+        value = "G" if name == "IBORM" else "Q"
+        shared = d.box(x, 1.85, f"one network {value}", "network")
+        total = d.box(x, 0.3, "Q₁ + Q₂ learns the team's reward", "loss") if name == "VDN" else None
         for agent, side in ("₁", -0.75), ("₂", 0.75):
-            value = ("G" if name == "IBORM" else "Q") + agent
-            seen = f"φ{agent}" + (" and z" if name == "IBORM" else "")
-            learns = total or d.box(x + side, 0.55, f"{value} learns\nby itself", "loss")
-            d.arrows(d.box(x + side, 2.55, seen), d.box(x + side, 1.65, value, "network"), learns)
+            seen = d.box(x + side, 2.6, f"φ{agent}" + (f" and z{agent}" if name == "IBORM" else ""))
+            learns = total or d.box(x + side, 0.3, "learns by itself", "loss")
+            d.arrows(seen, shared, d.box(x + side, 1.1, value + agent), learns)
     return d
 
 
-def sets() -> Diagram:
-    d = Diagram(10, 1.7)
-    d.arrows(
-        d.box(1.1, 0.85, "N × N pairs of\nan agent and a target"),
-        d.box(3.4, 0.85, "one small network\nscores each pair", "network"),
-        d.box(6.1, 0.85, "Sinkhorn: scale columns\nand rows to sum to 1"),
-        d.box(8.8, 0.85, "each agent takes\nits own row's target"),
+def policy_gradient() -> Diagram:
+    d = Diagram(9.8, 2.7)
+    actor, play = (
+        d.box(0.9, 1.9, "actor π", "network"),
+        d.box(3.1, 1.9, "play a batch,\ndrawing from π"),
     )
+    advantage = d.box(5.7, 1.9, "advantage A: better\nor worse than usual?")
+    climb = d.box(8.5, 1.9, "several steps up\nthe clipped objective", "loss")
+    d.arrows(actor, play, advantage, climb)
+    d.arrows(play, d.box(4.4, 0.9, "critic V", "network"), advantage)
+    d.arrows(climb, actor, bend=-0.38, dashed=True)
+    return d
+
+
+def partners() -> Diagram:
+    d = Diagram(9.4, 2.6)
+    learner = d.box(4.7, 1.3, "the learner", "network")
+    d.box(1.4, 2.35, "it trains with", "words")
+    d.box(8, 2.35, "it is tested with", "words")
+    d.arrows(d.box(1.4, 1.7, "a copy of itself, or"), learner)
+    d.arrows(d.box(1.4, 0.7, "top, left and nearest"), learner)
+    d.arrows(learner, d.box(8, 1.7, "itself, or another run", "loss"))
+    d.arrows(learner, d.box(8, 0.7, "bottom, right and farthest", "loss"))
     return d
 
 
@@ -172,7 +219,8 @@ def your_own() -> Diagram:
     return d
 
 
-DIAGRAMS = [the_task, networks, mine, hindsight, bottleneck, update, three_learners, sets, your_own]
+DIAGRAMS = [two_tables, networks, dqn, the_task, hindsight, mine, bottleneck, update]
+DIAGRAMS += [three_learners, policy_gradient, partners, your_own]
 
 if __name__ == "__main__":
     for lesson, draw in enumerate(DIAGRAMS, 1):

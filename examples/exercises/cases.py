@@ -1,4 +1,7 @@
-"""What check.py tries on each exercise, and the wrong answers that it can explain."""
+"""What check.py tries on each exercise, and the wrong answers that it can explain.
+
+A handout gets this file's results as plain numbers, so that its checker needs no solutions.
+"""
 
 from typing import Any
 
@@ -7,11 +10,9 @@ import solutions
 from numpy import array
 
 
-class Case:
-    """Some arguments. The solution gives the right answer, and `mistakes` known wrong ones."""
-
-    def __init__(self, *arguments: Any, mistakes: dict[str, Any] | None = None) -> None:
-        self.arguments, self.mistakes = arguments, mistakes or {}
+def case(*arguments: Any, mistakes: dict[str, Any] | None = None, hint: str = "") -> dict:
+    """`mistakes` has known wrong answers, by their cause. `hint` is for any other wrong answer."""
+    return {"arguments": arguments, "mistakes": mistakes or {}, "hint": hint}
 
 
 def network(*sizes: int) -> dict:
@@ -45,7 +46,9 @@ settings = {"lambda1": 10, "lambda2": 0.5, "lambda3": 2, "code_activation": "tan
 
 STEP, BONUS = -1 / 15, 0.8 / 15
 TWO_LAYERS = {"w1": array([[1.0, -1]]), "b1": np.zeros(2), "w2": array([[1.0], [2]]), "b2": -5.0}
-ZERO, ODDS = np.zeros(1), np.log([[1.0, 3], [1, 1]])
+ZERO, TABLE = np.zeros(1), array([[1.0, 9], [2, 4]])
+NO_AXIS = "`{}` without an axis runs over the whole array: {}"
+OVERFLOW = "exp overflows or reaches 0: use log-sum-exp, from lesson 6"
 joint, shuffled = solutions.critic_scores(critic, x, z)
 
 
@@ -57,9 +60,80 @@ def loss_with(**changes: Any) -> dict:
     return solutions.equation_8(networks, batch | changes, y, settings | changes)
 
 
+next_values = solutions.g_values(decision, next_own, z)
 CASES = {
+    "q_update": [
+        case(
+            *(TABLE, 0, 0, 1.0, 1),
+            mistakes={
+                "take the max over the next state's row alone": [[1.81, 9], [2, 4]],
+                "discount the next value by γ": [[1.4, 9], [2, 4]],
+                "move a share α of the gap y - Q, and not of y": [[1.46, 9], [2, 4]],
+                "the target takes the best next action, not the same one": [[1.18, 9], [2, 4]],
+            },
+        ),
+        case(rng.normal(size=(4, 3)), 3, 1, -2.0, 2),
+    ],
+    "equilibria": [
+        case(
+            array([[11, -30, 0], [-30, 7, 6], [0, 0, 5]]),
+            mistakes={
+                NO_AXIS.format("max", "it finds only the best cell"): np.diag([1, 0, 0]),
+                "my teammate must not gain either": [[1, 0, 0], [0, 1, 1], [0, 0, 0]],
+                "I must not gain either": np.eye(3),
+            },
+        ),
+        case(
+            array([[1, 2], [3, 0]]),
+            hint="compare a cell with its own row and column: a row's max needs keepdims=True",
+        ),
+        case(array([[4, 4, 0], [1, 2, 3]]), hint="a tie is no gain"),
+    ],
+    "mlp": [
+        case(
+            TWO_LAYERS,
+            array([[3.0]]),
+            mistakes={"the last layer has no ReLU": [[0]], "a hidden layer needs one": [[-8]]},
+        ),
+        case(decision, rng.normal(size=(2, 2, 9))),
+    ],
+    "adam_step": [
+        case(
+            *(ZERO, array([2.0]), ZERO.copy(), ZERO.copy(), 1, 0.01),
+            mistakes={
+                "m and v start at 0, so correct their bias": ([-0.0316228], [0.2], [0.004]),
+                "return m and v as they were before the correction": ([-0.01], [2], [4]),
+            },
+        ),
+        case(
+            *(ZERO, array([1e-8]), ZERO.copy(), ZERO.copy(), 1, 1.0),
+            mistakes={
+                "ε goes outside the root": ([-1e-4], [1e-9], [1e-19]),
+                "add ε, or a gradient of 0 gives NaN": ([-1], [1e-9], [1e-19]),
+            },
+        ),
+        case(array([1.0, 2]), array([0.0, -1]), array([1.0, 0.5]), array([1.0, 0.2]), 3, 0.1),
+    ],
+    "value_loss": [
+        case(
+            *(np.eye(2), array([[1.0], [3]]), array([1.0, 4])),
+            mistakes={"print the shape of values - returns": 3.5},
+        )
+    ],
+    "double_target": [
+        case(
+            *(array([1.0, 2]), array([1.0, 1]), array([[1.0, 0], [0, 0.5]]), TABLE * 2, 0.5),
+            mistakes={
+                "that is the plain target: let next_q choose the action": [10, 6],
+                "next_q only chooses, and next_slow gives the value": [1.5, 2.25],
+                NO_AXIS.format("argmax", "each row chooses for itself"): [2, 4],
+                NO_AXIS.format("max", "each row chooses for itself"): [10, 11],
+            },
+        ),
+        case(y, batch["continues"], next_values, rng.normal(size=(4, 3)), 0.9, hint="c can be 0"),
+    ],
     "rewards": [
-        Case(
+        case(
             array([2, 0, 1]),
             array([True, False, False]),
             mistakes={
@@ -67,7 +141,7 @@ CASES = {
                 "all picks differ, which earns a bonus": [STEP] * 3,
             },
         ),
-        Case(
+        case(
             array([1, 1, 3, 1]),
             array([False] * 4),
             mistakes={
@@ -75,104 +149,95 @@ CASES = {
                 "the bonus needs all N picks to differ": STEP + array([-4, -4, BONUS, -4]),
             },
         ),
-        Case(
+        case(
             array([0, 0, 0, 0, 4, 4]),
             array([True, True, True, False, True, False]),
             mistakes={"the -3 is paid once": STEP + array([-12, -12, -12, -6, -2, -2])},
         ),
     ],
-    "mlp": [
-        Case(
-            TWO_LAYERS,
-            array([[3.0]]),
-            mistakes={"the last layer has no ReLU": [[0]], "a hidden layer needs one": [[-8]]},
-        ),
-        Case(decision, rng.normal(size=(2, 2, 9))),
+    "continues": [
+        case("running"),
+        case("success", mistakes={"nothing follows a termination": 1}),
+        case("collision", mistakes={"nothing follows a termination": 1}),
+        case("timeout", mistakes={"a timeout is a truncation, so the next value counts": 0}),
     ],
-    "adam_step": [
-        Case(
-            *(ZERO, array([2.0]), ZERO.copy(), ZERO.copy(), 1, 0.01),
+    "g_values": [case(decision, own, z), case(decision, own[:1], z[:1])],
+    "td_target": [
+        case(
+            *(decision, batch, z, 0.5),
             mistakes={
-                "m and v start at 0, so correct their bias": ([-0.0316228], [0.2], [0.004]),
-                "return m and v as they were before the correction": ([-0.01], [2], [4]),
+                "nothing follows a termination": target_with(continues=1),
+                "the target looks at the next state": target_with(next_own=own),
+                "discount the next value by γ": target_with(continues=2 * batch["continues"]),
+                NO_AXIS.format("max", "each row has its own best action"): (
+                    batch["reward"] + 0.5 * batch["continues"] * next_values.max()
+                ),
             },
-        ),
-        Case(
-            *(ZERO, array([1e-8]), ZERO.copy(), ZERO.copy(), 1, 1.0),
-            mistakes={
-                "ε goes outside the root": ([-1e-4], [1e-9], [1e-19]),
-                "add ε, or a gradient of 0 gives NaN": ([-1], [1e-9], [1e-19]),
-            },
-        ),
-        Case(array([1.0, 2]), array([0.0, -1]), array([1.0, 0.5]), array([1.0, 0.2]), 3, 0.1),
-    ],
-    "value_loss": [
-        Case(
-            *(np.eye(2), array([[1.0], [3]]), array([1.0, 4])),
-            mistakes={"print the shape of values - returns": 3.5},
         )
     ],
+    "hindsight_error": [
+        case(
+            *(np.arange(8.0).reshape(2, 2, 2) ** 2, array([1, 0]), array([0, 1]), 0, 0.5),
+            mistakes={
+                "the prediction needs hindsight: z[0] can't show what teammates just did": -6.5,
+                "both sides use the z from after the step": -34.5,
+                "take the max over actions alone, at the next φ and z": 13.5,
+            },
+        )
+    ],
+    "mutual_information": [
+        case(
+            array([[0.4, 0.1], [0.1, 0.4]]),
+            mistakes={"nats take the natural log": 0.2780719},
+        ),
+        case(array([[0.1, 0.2], [0.3, 0.4]]), hint="p(x) sums a row, and p(z) sums a column"),
+        case(array([[0.5, 0, 0], [0, 0.2, 0.3]]), mistakes={"leave out the cells of 0": np.nan}),
+    ],
+    "log_mean_exp": [
+        case(
+            np.log([1.0, 9]),
+            mistakes={
+                "it is a mean, not a sum": np.log(10),
+                "add back the max that you took out": np.log(5 / 9),
+            },
+        ),
+        case(array([2000.0, 2001]), hint=OVERFLOW),
+        case(array([-2000.0, -2001]), hint=OVERFLOW),
+        case(z, hint="it runs over all entries, whatever the shape"),
+    ],
     "critic_scores": [
-        Case(
+        case(
             *(critic, x, z),
             mistakes={
                 "shuffle x, or the two arrays are the same": (joint, joint),
                 "x comes from the row before, and z stays": (joint, np.roll(shuffled, -1, 0)),
+                NO_AXIS.format("roll", "it moves single numbers, and not rows"): (
+                    joint,
+                    solutions.critic_scores(critic, np.roll(x, 1), z)[0],
+                ),
             },
         )
     ],
     "dv_bound": [
-        Case(
+        case(
             *(array([1.0, 3]), np.log([1.0, 9])),
             mistakes={
                 "take the log of the mean, not the mean of the logs": 2 - np.log(3),
                 "the expectation is a mean, not a sum": 2 - np.log(10),
             },
         ),
-        Case(array([2001.0]), array([2e3]), mistakes={"exp overflows: take out the max": -np.inf}),
-        Case(joint, shuffled),
-    ],
-    "g_values": [Case(decision, own, z), Case(decision, own[:1], z[:1])],
-    "continues": [
-        Case("running"),
-        Case("success", mistakes={"nothing follows a termination": 1}),
-        Case("collision", mistakes={"nothing follows a termination": 1}),
-        Case("timeout", mistakes={"a time limit is not the end of the world: bootstrap there": 0}),
-    ],
-    "td_target": [
-        Case(
-            *(decision, batch, z, 0.5),
-            mistakes={
-                "nothing follows a termination": target_with(continues=1),
-                "the target looks at the next state": target_with(next_own=own),
-                "discount the next value by γ": target_with(continues=2 * batch["continues"]),
-            },
-        )
-    ],
-    "hindsight_error": [
-        Case(
-            *(
-                lambda own, z: array([own + z, 2 * own + 3 * z]),
-                array([1, 2]),
-                array([10, 20]),
-                0,
-                0.5,
-            ),
-            mistakes={
-                "the prediction needs hindsight: z[0] can't show what teammates just did": 53.5,
-                "both sides use the z from after the step": 23.5,
-            },
-        )
+        case(array([2001.0]), array([2e3]), hint=OVERFLOW),
+        case(joint, shuffled),
     ],
     "encode": [
-        Case(
+        case(
             *(networks["encoder"], x, settings),
             mistakes={"tanh keeps the code within ±1": solutions.mlp(networks["encoder"], x)},
         ),
-        Case(networks["encoder"], x, settings | {"code_scale": 0.5}),
+        case(networks["encoder"], x, settings | {"code_scale": 0.5}),
     ],
     "cross_entropy": [
-        Case(
+        case(
             *(np.log([[[1.0, 3], [1, 1]]]), array([[[1.0, 0], [0, 1]]])),
             mistakes={
                 "average over the teammates too": np.log(8),
@@ -180,17 +245,15 @@ CASES = {
                 "it is minus the log": -np.log(8) / 2,
             },
         ),
-        Case(
-            *(array([[[2000.0, 0], [0, 1]]]), array([[[0.0, 1], [0, 1]]])),
-            mistakes={
-                "exp overflows: take out each row's max": np.nan,
-                "take the log before exp can reach 0 or infinity": np.inf,
-            },
+        case(array([[[2000.0, 0]]]), array([[[0.0, 1]]]), hint=OVERFLOW),
+        case(
+            *(array([[[600.0, 601], [-600, -601]]]), array([[[0.0, 1], [0, 1]]])),
+            hint=NO_AXIS.format("max", "take out each row's own"),
         ),
-        Case(rng.normal(size=(4, 2, 3)), batch["teammate_one_hot"]),
+        case(rng.normal(size=(4, 2, 3)), batch["teammate_one_hot"]),
     ],
     "critic_loss": [
-        Case(
+        case(
             *(critic, x, z, 0.7),
             mistakes={
                 "that is minus the plain bound: use the average": -solutions.dv_bound(
@@ -201,7 +264,7 @@ CASES = {
         )
     ],
     "equation_8": [
-        Case(
+        case(
             *(networks, batch, y, settings),
             mistakes={
                 "the prediction takes φ from before the step": loss_with(own=next_own),
@@ -214,17 +277,51 @@ CASES = {
             },
         )
     ],
-    "sinkhorn": [
-        Case(
-            *(ODDS, 1),
+    "shuffle_test": [
+        case(
+            *(array([3.0, 4]), array([1.0, 2])),
             mistakes={
-                "row sums need keepdims=True, or they divide the columns": [[0.4, 1], [0.4, 1 / 3]]
+                "count gaps in either direction": 1 / 6,
+                "a gap that equals the real one counts too": 0,
             },
         ),
-        Case(ODDS, 50),
+        case(array([0.81, 0.78, 0.8]), array([0.87, 0.79, 0.9, 0.8])),
+    ],
+    "advantages": [
+        case(
+            *(array([1.0, 2]), array([1.0, 2, 4]), 0.5, 0.5),
+            mistakes={
+                "those are the TD errors: add the later ones to each": [1, 2],
+                "a later error fades by both γ and λ": [2, 2],
+                "the errors come from the future, so work backward": [1, 2.25],
+            },
+        ),
+        case(y, own[0], 0.9, 0.8),
+    ],
+    "belief": [
+        case(
+            *(array([0.2, 0.8]), array([[0.5, 0.5], [0.25, 0.75]]), [0, 0]),
+            mistakes={
+                "scale the result so that it sums to 1": [0.05, 0.05],
+                "start from the prior": [0.8, 0.2],
+                "every action counts, also one that comes again": [1 / 3, 2 / 3],
+            },
+        ),
+        case(array([0.5, 0.3, 0.2]), rng.dirichlet(np.ones(4), 3), [3, 0, 1]),
+    ],
+    "optimist_value": [
+        case(3.0, -2.0, 0.5, 1.0, hint="at β = 1 it is the plain mean"),
+        case(3.0, -2.0, 0.5, 0.25, mistakes={"β weighs the gap to Q, and not the reward": 1.25}),
+        case(10.0, 1.0, 0.2, 0.1),
     ],
 }
 
+# The checker calls these in the place of faulty answers, so that it can judge their callers.
+STAND_INS = {name: getattr(solutions, name) for name in CASES}
+for name, cases in CASES.items():
+    for one in cases:
+        one["expected"] = STAND_INS[name](*one["arguments"])
+
 # The argument that training differentiates each function by.
 DIFFERENTIATED = {"mlp": 0, "critic_scores": 2, "dv_bound": 1, "g_values": 2, "encode": 0}
-DIFFERENTIATED |= {"cross_entropy": 0, "critic_loss": 0, "equation_8": 0}
+DIFFERENTIATED |= {"cross_entropy": 0, "critic_loss": 0, "equation_8": 0, "log_mean_exp": 0}

@@ -1,18 +1,28 @@
-"""Checks exercises.py, and says what is wrong. Name some exercises to check only those."""
+"""Checks the answers in exercises.py, says what is wrong with each, and gives a mark."""
 
-import inspect
+import argparse
+import contextlib
+import json
+import re
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
-import solutions
 from autograd import grad
 from autograd.misc import flatten
-from cases import CASES, DIFFERENTIATED, Case
+from cases import CASES, DIFFERENTIATED, STAND_INS
+
+ANSWERS = Path(__file__).with_name("exercises.py")
+CORRECT = "correct"
+
+
+class Waiting(BaseException):
+    """An answer has called a faulty one, and so can't be judged. No `except Exception` stops it."""
 
 
 def parts(result: Any) -> dict[str, Any]:
@@ -29,6 +39,8 @@ def shown(value: Any) -> str:
 
 
 def difference(result: Any, expected: Any) -> str | None:
+    if isinstance(expected, tuple) and isinstance(result, list):
+        result = tuple(result)
     for words, want in parts(expected).items():
         got = parts(result).get(words)
         if got is None:
@@ -40,60 +52,125 @@ def difference(result: Any, expected: Any) -> str | None:
     return None
 
 
-def gradient(function: Callable, arguments: tuple, by: int) -> np.ndarray:
-    def total(*arguments: Any) -> float:
-        results = parts(function(*arguments)).values()
+def gradient_problem(answer: Callable, arguments: tuple, by: int) -> str | None:
+    """Compares autograd's gradient with the slope that a small nudge shows."""
+    start, unflatten = flatten(arguments[by])
+
+    def total(flat: np.ndarray) -> float:
+        result = answer(*arguments[:by], unflatten(flat), *arguments[by + 1 :])
+        results = result if isinstance(result, list) else parts(result).values()
         if any(getattr(part, "dtype", None) == np.dtype(object) for part in results):
             raise TypeError("NumPy took autograd's array apart, which is far too slow to train by")
         return sum(anp.sum(part) for part in results)
 
-    return flatten(grad(total, by)(*arguments))[0]
+    nudge = 1e-6 * np.random.default_rng(0).normal(size=start.shape)
+    slope = (total(start + nudge) - total(start - nudge)) / 2
+    cure = "use anp's functions, not np's"
+    try:
+        if np.isclose(grad(total)(start) @ nudge, slope, rtol=1e-4, atol=1e-11):
+            return None
+    except Exception as error:  # Plain NumPy fails in many ways on autograd's arrays.
+        failed_line = traceback.extract_tb(error.__traceback__)[-1].line or ""
+        if re.search(r"\]\s*[-+*/]?=(?!=)", failed_line):
+            cure = "never assign into an array, as `x[x < 0] = 0` does, but build a new one"
+    return f"the value is right, but autograd can't follow it: {cure}"
 
 
-def problem_with_case(name: str, answer: Callable, case: Case) -> str | None:
-    solution, arguments = getattr(solutions, name), deepcopy(case.arguments)
+def problem_with_case(name: str, answer: Callable, case: dict) -> str | None:
+    arguments = deepcopy(case["arguments"])
     result = answer(*arguments)
-    if found := difference(result, solution(*case.arguments)):
-        causes = [cause for cause, wrong in case.mistakes.items() if not difference(result, wrong)]
-        names = inspect.signature(solution).parameters
+    if result is None:
+        return "it gave None: is a `return` missing?"
+    if found := difference(result, case["expected"]):
+        causes = (why for why, wrong in case["mistakes"].items() if not difference(result, wrong))
         given = [
-            parameter if isinstance(value, dict | Callable) or np.size(value) > 6 else shown(value)
-            for parameter, value in zip(names, case.arguments, strict=True)
+            "..." if isinstance(value, dict) or np.size(value) > 9 else shown(value)
+            for value in case["arguments"]
         ]
-        return ": ".join([f"{name}({', '.join(given)}) {found}", *causes[:1]])
-    if repr(arguments) != repr(case.arguments):
-        return "it changes its arguments: build new arrays, without += or -="
+        message = f"{name}({', '.join(given)}) {found}"
+        return ": ".join(filter(None, [message, next(causes, case["hint"])]))
+    if repr(arguments) != repr(case["arguments"]):
+        return "it changes its arguments: copy an array before you assign into it, or use += on it"
     if name in DIFFERENTIATED:
-        right = gradient(solution, case.arguments, DIFFERENTIATED[name])
-        try:
-            followed = np.allclose(gradient(answer, arguments, DIFFERENTIATED[name]), right)
-        except Exception:  # plain NumPy fails in many ways on autograd's arrays
-            followed = False
-        if not followed:
-            return "the value is right, but autograd can't follow it: use anp's functions, not np's"
+        return gradient_problem(answer, arguments, DIFFERENTIATED[name])
     return None
 
 
-def problem(name: str, answer: Callable) -> str | None:
-    """What is wrong with this answer to the exercise, or None."""
+def raised(error: BaseException, file: Path) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(file)]
+    where = f" on line {lines[-1]}" if lines else ""
+    return f"raised {type(error).__name__}{where}: {error}"
+
+
+def verdict(name: str, answer: Callable, file: Path) -> str:
     try:
-        with np.errstate(all="ignore"):
-            found = (problem_with_case(name, answer, case) for case in CASES[name])
-            return next(filter(None, found), None)
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        last = [f for f in frames if f.filename == answer.__code__.co_filename][-1:]
-        if isinstance(error, NotImplementedError):
-            return "not written yet" if last[0].name == answer.__name__ else f"needs {last[0].name}"
-        return f"raised {error!r}" + "".join(f" on line {frame.lineno}" for frame in last)
+        problems = (problem_with_case(name, answer, case) for case in CASES[name])
+        return next(filter(None, problems), CORRECT)
+    except NotImplementedError:
+        return "not written yet"
+    except Waiting as faulty:
+        return f"waits for {faulty}"
+    except (Exception, SystemExit) as error:
+        return raised(error, file)
+
+
+def stand_in(name: str, found: str) -> Callable:
+    """What others call in a faulty answer's place, so that its fault isn't blamed on them."""
+
+    def wait(*_: Any, **__: Any) -> None:
+        raise Waiting(found.removeprefix("waits for ") if found.startswith("waits") else name)
+
+    return STAND_INS.get(name, wait)
+
+
+def mark(names: Sequence[str] = (), file: Path = ANSWERS) -> dict:
+    """The verdict on each of these exercises, or on all, and how many are correct."""
+    if unknown := set(names) - set(CASES):
+        sys.exit(f"no exercise is called {unknown.pop()}: choose from {', '.join(CASES)}")
+    names = list(dict.fromkeys(names or CASES))
+    answers, verdicts = {"__name__": "exercises", "__file__": str(file)}, {}
+    # An answer's own prints go to standard error, and so stay out of the JSON.
+    with contextlib.redirect_stdout(sys.stderr), np.errstate(all="ignore"):
+        try:  # The file is read anew each time, so a notebook sees the latest edits.
+            exec(compile(file.read_bytes(), str(file), "exec"), answers)
+        except (Exception, SystemExit) as error:
+            failure = f"{file.name} {raised(error, file)}"
+            return {"mark": 0, "out_of": len(names), "exercises": {}, "error": failure}
+        for name in CASES:
+            verdicts[name] = verdict(name, answers[name], file) if name in answers else "missing"
+            if verdicts[name] != CORRECT:
+                answers[name] = stand_in(name, verdicts[name])
+    chosen = {name: verdicts[name] for name in names}
+    correct = list(chosen.values()).count(CORRECT)
+    return {"mark": correct, "out_of": len(names), "exercises": chosen, "error": None}
+
+
+def as_text(result: dict) -> str:
+    lines = [f"{name}: {found}" for name, found in result["exercises"].items()] or [result["error"]]
+    return "\n".join([*lines, f"mark: {result['mark']} of {result['out_of']}"])
+
+
+def report(*names: str) -> None:
+    """Prints the verdicts and the mark. This is for a notebook."""
+    print(as_text(mark(names)))
+
+
+def require(*names: str) -> None:
+    """Stops the program unless these exercises are solved."""
+    result = mark(names)
+    if unsolved := [name for name in names if result["exercises"].get(name) != CORRECT]:
+        sys.exit(f"First solve {', '.join(unsolved)}. check.py says what is wrong with each.")
 
 
 if __name__ == "__main__":
-    import exercises
-
-    if unknown := set(sys.argv[1:]) - set(CASES):
-        sys.exit(f"no exercise is called {unknown.pop()}: choose from {', '.join(CASES)}")
-    problems = {name: problem(name, getattr(exercises, name)) for name in sys.argv[1:] or CASES}
-    for name, found in problems.items():
-        print(f"{name}: {found or 'correct'}")
-    sys.exit(any(problems.values()))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="exercises to check, or a .py file of answers")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    options = parser.parse_args()
+    files = [Path(word) for word in options.words if word.endswith(".py")]
+    if len(files) > 1:
+        parser.error("give one file at a time")
+    result = mark([word for word in options.words if not word.endswith(".py")], *files)
+    print(json.dumps(result) if options.json else as_text(result))
+    sys.exit(result["mark"] < result["out_of"])

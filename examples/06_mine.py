@@ -1,14 +1,15 @@
 # %% [markdown]
-# # 3. Measuring information with a network
+# 6. Measuring information with a network
 #
-# **IBORM wants a code that says much about one thing and little about another. How can we measure
-# "says much about", from samples alone?**
+# **We would like to boil a teammate's behaviour x down to a short summary z, which says much about
+# its action and little else. How can we measure "says much about", from samples alone?**
 #
 # ## The idea
 #
 # The *entropy* H(x) = −E[ln p(x)] measures how unsure we are of x, where E is the mean over
-# samples. Its unit is the *nat*: a fair coin has ln 2 = 0.69. The *mutual information* is how much
-# of that doubt goes away on seeing z. It is 0 only if the two are independent.
+# samples. Its unit is the *nat*: a fair coin has ln 2 = 0.69. The *conditional entropy* H(x | z) =
+# −E[ln p(x | z)] is the doubt that is left once we have seen z. The *mutual information* is the
+# doubt that went away. It is 0 only if x and z are independent.
 #
 # $$I(x; z) = H(x) - H(x \mid z) = \mathbb{E}\left[\ln \frac{p(x, z)}{p(x)\, p(z)}\right]$$
 #
@@ -20,12 +21,26 @@
 # $$I(x; z) \ge \mathbb{E}_{\text{true}}[T(x, z)] - \ln \mathbb{E}_{\text{shuffled}}[e^{T(x, z)}]$$
 #
 # The two sides are equal when T is the logarithm in the first equation: put it in, and the last
-# term is ln 1. MINE (Belghazi and others, 2018) makes T a network, called the *critic*, and trains
-# it to push the right side up.
+# term is ln 1. *Mutual information neural estimation*, or MINE (Belghazi and others, 2018), makes T
+# a network, called the *critic*, and trains it to push the right side up.
 #
-# ![A critic scores true and shuffled pairs](../docs/lessons/diagram3.png)
+# ![A critic scores true and shuffled pairs](../docs/lessons/diagram6.png)
 #
-# To test it, we need a case with a known answer. If x and z are Gaussian, and each of their d pairs
+# ### Log-sum-exp
+#
+# The last term takes the log of a mean of exponentials, and a computer can't do that as it is
+# written: exp(710) is already too large for a float, and exp(−746) rounds to 0. The cure is called
+# *log-sum-exp*. Take out the largest score m first:
+#
+# $$\ln \sum_k e^{T_k} = m + \ln \sum_k e^{T_k - m} \qquad m = \max_k T_k$$
+#
+# The two sides are equal, since exp(T) = exp(m) exp(T − m). But on the right no exponent is above
+# 0, so nothing overflows, and one term is exactly 1, so the sum is never 0. For a mean of n terms,
+# subtract ln n. You will need this again in the next lesson.
+#
+# ### A case with a known answer
+#
+# To test MINE, we need the truth. If x and z are Gaussian, and each of their d pairs
 # of coordinates has correlation ρ, then
 #
 # $$I(x; z) = -\tfrac{d}{2} \ln(1 - \rho^2)$$
@@ -38,15 +53,16 @@
 # ## The experiment
 #
 # Each estimate is made on fresh samples. On its own training samples, a critic could tell true
-# pairs by heart.
+# pairs by heart. The library's `Mine` holds a critic: `fit` takes one step of Adam up the bound,
+# and `estimate` gives the bound.
 
 # %%
 import os
 
 import matplotlib.pyplot as plt
 import numpy as np
-from autograd import grad
-from micro_iborm import adam_step, critic_scores, dv_bound, new_network
+
+from tinyiborm.engine.mine import Mine
 
 SEED, QUICK = int(os.getenv("SEED", "0")), bool(os.getenv("QUICK"))
 rng = np.random.default_rng(SEED)
@@ -59,19 +75,13 @@ def gaussians(nats: float, samples: int) -> tuple[np.ndarray, np.ndarray]:
     return x, rho * x + np.sqrt(1 - rho**2) * noise
 
 
-def bound(critic: dict, x: np.ndarray, z: np.ndarray) -> float:
-    return dv_bound(*critic_scores(critic, x, z))
-
-
 def estimates(nats: float) -> list[float]:
     """Train one critic, and test it at each checkpoint."""
-    critic, found = new_network(rng, 2 * D, 32, 1), []
-    m, v = dict.fromkeys(critic, 0.0), dict.fromkeys(critic, 0.0)
+    critic, found = Mine(rng, inputs=2 * D, learning_rate=0.003), []
     for t in range(1, CHECKPOINTS[-1] + 1):
-        for key, g in grad(bound)(critic, *gaussians(nats, 128)).items():
-            critic[key], m[key], v[key] = adam_step(critic[key], -g, m[key], v[key], t, 0.003)  # up
+        critic.fit(*gaussians(nats, 128))
         if t in CHECKPOINTS:
-            found.append(bound(critic, *gaussians(nats, 100_000)))
+            found.append(critic.estimate(*gaussians(nats, 100_000)))
     return found
 
 
@@ -85,7 +95,7 @@ axis.plot(truth, trained, "o-", label=f"a critic after {CHECKPOINTS[1]} steps")
 axis.plot(truth, barely, "o-", label=f"after {CHECKPOINTS[0]} steps")
 axis.set(xlabel="true information, nats", ylabel="estimate on fresh samples, nats", xticks=truth)
 axis.legend()
-figure.savefig("lesson3.png")
+figure.savefig("lesson6.png")
 
 # %% [markdown]
 # ## What the picture shows
@@ -97,9 +107,11 @@ figure.savefig("lesson3.png")
 #
 # The barely trained critic reports little information whatever the truth is. So a high estimate is
 # evidence of much information, but **a low estimate may only mean a poor critic**. Keep that in
-# mind for lesson 5, where IBORM tries to *remove* information by pushing this estimate down.
+# mind for the next lesson, where a method tries to *remove* information by pushing this estimate
+# down.
 #
-# For data of your own, `tinyiborm.estimate_mi(x, z)` does all this, with held-out samples.
+# For data of your own, `tinyiborm.estimate_mi(x, z)` does all this, and keeps some of your samples
+# apart for the estimate.
 
 # %%
 claims = {
@@ -115,8 +127,9 @@ plt.show()
 # ## Discuss
 #
 # 1. What bound does a critic give whose output is a constant? Can the bound be negative?
-# 2. A teammate picks one of 4 targets. What is the most that a code can say about its pick?
+# 2. A teammate picks one of 4 targets. What is the most that z can say about its pick?
 # 3. Suppose that z is an exact function of a real-valued x, with no noise. What is I(x; z)? Try ρ →
 #    1 in the formula.
 #
-# **Exercises:** `critic_scores` and `dv_bound`, in [exercises.py](exercises/exercises.py).
+# **Exercises:** `mutual_information`, `log_mean_exp`, `critic_scores` and `dv_bound`, in
+# [exercises.py](exercises/exercises.py).

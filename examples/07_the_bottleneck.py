@@ -1,44 +1,56 @@
 # %% [markdown]
-# # 5. The information bottleneck
+# 7. The information bottleneck
 #
-# **Watching a teammate also shows me much that doesn't matter. Can a code keep what it is doing,
+# **Watching a teammate also shows me much that doesn't matter. Can a summary keep what it is doing,
 # and drop the rest?**
 #
 # ## The idea
 #
-# Let x be all that an agent sees of one teammate's last move, and a the action behind that move. A
-# small network, the *encoder*, turns x into the code z of lesson 4. Its last step is tanh, which
-# squeezes each number into the range −1 to 1. What should teach it?
+# Let x be all that an agent sees of one teammate's last move, and u the action behind that move.
+# Lesson 5 handed x to G as it was. Now a small network, the *encoder*, first turns x into a few
+# numbers z, the *code*. Its last step is tanh, which squeezes each number into the range −1 to 1.
+# What should teach it? We will meet three answers.
 #
-# **SMADRON** adds a *classifier*, which has to name a from z alone. In training we know the true a.
-# The classifier's outputs l, called *logits*, become probabilities through the *softmax*, and its
-# loss is the *cross-entropy*, its mean surprise at the truth:
+# **SMADRON** is SMADQN with such an encoder, after the opponent network DRON of He and others
+# (2016). It adds a *classifier*, a network that has to name u from z alone. In training we know the
+# true u. The classifier's outputs l, called *logits*, become probabilities through the *softmax*,
+# and its loss is the *cross-entropy*, its mean surprise at the truth:
 #
-# $$p(a \mid z) = \frac{e^{l_a}}{\sum_k e^{l_k}} \qquad J^{CE} = -\mathrm{mean} \ln p(a \mid z)$$
+# $$p(u \mid z) = \frac{e^{l_u}}{\sum_k e^{l_k}} \qquad J^{CE} = -\mathrm{mean} \ln p(u \mid z)$$
 #
-# The encoder learns from this and from the TD loss, in the sum J^CE + λ1 J^TD. Nothing tells it to
-# leave anything out.
+# So ln p is the true action's logit less the log-sum-exp of all the logits. Work that out as in
+# lesson 6, and give each row of a batch its own largest score m.
 #
-# **IBORM** adds the *information bottleneck* (Tishby, Pereira and Bialek, 1999): say as little as
-# possible about x, and as much as possible about a. It measures both with the critics of lesson 3.
+# The encoder learns from this and from the TD loss, in the sum J^CE + λ1 J^TD. The *weight* λ1 is a
+# number that we choose: the larger it is, the more the TD loss counts. Nothing tells it to leave
+# anything out.
 #
-# $$L = J^{CE} + \lambda_1 J^{TD} + \lambda_2\, I(x; z) - \lambda_3\, I(z; a)$$
+# **IBORM** (Jin, Wei, Yuan and Zhang, 2021) stands for *information-bottleneck-based other agents'
+# behaviour representation learning for multi-agent reinforcement learning*. It adds the
+# *information bottleneck* of Tishby, Pereira and Bialek (1999): say as little as possible about x,
+# and as much as possible about u. It measures each with one of lesson 6's critics, and gives them
+# the weights λ2 and λ3.
+#
+# $$L = J^{CE} + \lambda_1 J^{TD} + \lambda_2\, I(x; z) - \lambda_3\, I(z; u)$$
 #
 # There is a catch. A critic gives a bound from *below*. To push that down, the encoder needn't drop
 # anything: it may just hide it from the critic.
 #
-# **`iborm-vib`**, our extension after Alemi and others (2017), uses a bound from *above*. The
-# encoder gives a signal μ, and the classifier reads z = μ + noise, with Gaussian noise of size 1. A
-# signal of a given strength can only carry so much through such noise. That limit is called the
-# *rate*, and it takes the place of both critics' terms:
+# **`iborm-vib`**, our extension after the *variational information bottleneck* of Alemi and others
+# (2017), uses a bound from *above*. The encoder gives a signal μ, and the classifier reads z = μ +
+# noise, with Gaussian noise of size 1. A signal of a given strength can only carry so much through
+# such noise. That limit is called the *rate*, and it takes the place of both critics' terms:
 #
 # $$I(x; z) \le \tfrac12 \sum_k \ln(1 + \mathrm{mean}\, \mu_k^2)$$
 #
-# ![The encoder sees the action's traces, and also badges](../docs/lessons/diagram5.png)
+# That bounds what the classifier is told. G reads μ without the noise, so it could still pick up a
+# detail that is too faint to count in the rate.
+#
+# ![The encoder sees the action's traces, and also badges](../docs/lessons/diagram7.png)
 #
 # ### A task where it could matter
 #
-# Lesson 1's task can be won by a convention, without watching anybody. So we change it in three
+# Lesson 4's task can be won by a convention, without watching anybody. So we change it in three
 # ways:
 #
 # - *Strangers.* One agent learns. Three others walk to hidden targets, and it has to find the one
@@ -48,9 +60,10 @@
 # - *Badges.* x also holds 64 random numbers, which the stranger wears for one episode. They mean
 #   nothing.
 #
-# We add two controls. A *blind* learner, `dqn`, sees where the strangers stand, but gets no x. And
-# since `iborm-vib` also has a smaller code and a far smaller λ1, we give those to a *retuned*
-# SMADRON, which has no bottleneck at all.
+# We add two *controls*, learners that are only there to be compared with. A *blind* learner, `dqn`,
+# sees where the strangers stand, but gets no x. And since `iborm-vib` also has a far smaller λ1,
+# and a code with fewer and smaller numbers, we make like changes to a *retuned* SMADRON, which has
+# no bottleneck at all.
 #
 # ## Predict
 #
@@ -65,7 +78,6 @@
 
 # %%
 import os
-import tempfile
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -73,6 +85,7 @@ import numpy as np
 import tinyiborm
 
 SEED, QUICK = int(os.getenv("SEED", "0")), bool(os.getenv("QUICK"))
+# The last two lines make a small, quick learner, as in lesson 5.
 shared = {"agents": 4, "strangers": True, "behaviour": "headings", "seed": SEED}
 shared |= {"episodes": 64 if QUICK else 10_000, "side_by_side": 32, "replay_size": 4000}
 shared |= {"hidden1": 64, "hidden2": 64, "batch_size": 128, "update_every": 32}
@@ -90,8 +103,8 @@ learners = {
 def badge_share(method) -> float:
     rng, task = np.random.default_rng(SEED), method.task
     task.reset(rng, 500)
-    task.step(method.policy(task))  # so that there is a move to see
-    x = task.observe().behaviour.reshape(500 * 3, -1)  # a row for each stranger; badges come last
+    task.step(method.policy(task))  # Now there is a move to see.
+    x = task.observe().behaviour.reshape(500 * 3, -1)  # Each row ends with its 64 badges.
     swapped = np.hstack([x[:, :-64], rng.permutation(x[:, -64:])])
     z, moved = method.encode(method.params, x), method.encode(method.params, swapped)
     return np.mean((z - moved) ** 2) / (2 * z.var(axis=0).mean())
@@ -99,16 +112,14 @@ def badge_share(method) -> float:
 
 success, steps, badges = {}, {}, {}
 for name, settings in learners.items():
-    with tempfile.TemporaryDirectory() as run:
-        tinyiborm.train(out=run, **shared, **settings)
-        scores = tinyiborm.evaluate(run, episodes=100 if QUICK else 2000)
-        if name not in ("IBORM, no badges", "blind"):
-            badges[name] = 100 * badge_share(tinyiborm.load(run))
-    success[name], steps[name] = (
-        100 * scores["success_rate"],
-        scores["steps_over_optimal"] or np.nan,
-    )
+    run = tinyiborm.train(**shared, **settings)
+    scores = tinyiborm.evaluate(run, episodes=100 if QUICK else 2000)
+    success[name] = 100 * scores["success_rate"]
+    steps[name] = scores["steps_over_optimal"] or np.nan  # It is None if no episode succeeded.
     print(f"{name}: {success[name]:.1f}% success, {steps[name]:.2f} times optimal", flush=True)
+    if name not in ("IBORM, no badges", "blind"):
+        badges[name] = 100 * badge_share(tinyiborm.load(run))
+        print(f"    {badges[name]:.0f}% of its code is due to badges")
 
 panels = {
     "test success, %": (success, 0, "%.0f"),
@@ -125,27 +136,28 @@ for axis, (label, (values, least, style)) in zip(axes, panels.items(), strict=Tr
         xlabel=label, xlim=(least, least + 1.15 * (np.nanmax([*values.values(), 1.1]) - least))
     )
 axes[0].invert_yaxis()
-figure.savefig("lesson5.png")
+figure.savefig("lesson7.png")
 
 # %% [markdown]
 # ## What the picture shows
 #
 # Read it from the top. The two grey rows never see a badge.
 #
-# 1. **Watching helps.** Without badges, IBORM takes nearly the best route. The blind learner gets
-#    there too, but only by waiting to see where the strangers end up.
+# 1. **Watching helps.** Without badges, IBORM takes nearly the best route. The blind learner
+#    succeeds nearly as often, but takes far longer.
 # 2. **Badges do harm.** They fill most of SMADRON's code, and it fails far more often than if it
 #    were blind. The likely reason is that an episode's badges are unique. A network can use them to
 #    memorise that episode's luck, which is of no use in the next.
 # 3. **The paper's bottleneck doesn't mend that.** IBORM's code is still mostly badges, and it
-#    scores as SMADRON does. Lesson 6 shows how weak its λ2 term is.
+#    scores as SMADRON does. Lesson 8 shows how weak its λ2 term is.
 # 4. **`iborm-vib` does.** Its code is almost free of badges, and it gets much of the benefit of
 #    watching.
-# 5. **But so does the retuned SMADRON.** Its code keeps a little more of the badges, yet it scores
-#    about as well. So much of the cure lay in the settings: with a small λ1, the noisy TD loss has
-#    little say over the encoder.
+# 5. **But so does the retuned SMADRON, with no bottleneck at all.** In our run with seed 0 it beats
+#    `iborm-vib` on both scores, and with seed 1 it loses on both. Its code keeps a little more of
+#    the badges, at no cost that we can see. So the settings are cure enough, most likely because
+#    with a small λ1 the noisy TD loss has little say over the encoder.
 #
-# Without the last row we would have given the bottleneck all the credit. These are single short
+# Without the last row we would have given the bottleneck the credit. These are single short
 # runs, so read only the large gaps. [The full study](../docs/bottleneck.md) has five seeds, and
 # tunes every method.
 
@@ -160,8 +172,9 @@ claims = {
     "it succeeds on over 90%, by shorter routes than blind": (
         success["iborm-vib"] > 90 and steps["iborm-vib"] < steps["blind"] - 0.2
     ),
-    "retuned SMADRON is within 5 points of it": success["SMADRON, retuned"]
-    > success["iborm-vib"] - 5,
+    "so does retuned SMADRON": (
+        success["SMADRON, retuned"] > 90 and steps["SMADRON, retuned"] < steps["blind"] - 0.2
+    ),
 }
 for claim, holds in claims.items():
     print("holds:" if holds else "FAILS:", claim)

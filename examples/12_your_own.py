@@ -1,21 +1,23 @@
 # %% [markdown]
-# # 9. Your own task, and your own method
+# 12. Your own task, and your own method
 #
 # **You have an idea. How do you get from there to a table of seeds that tests it?**
 #
 # ## The idea
 #
 # Write a task and a method in one file, and name them on the command line as `file:Class`. All else
-# comes from the library: flags, run folders, resuming, test scores, plots and sweeps.
+# comes from the library: flags, run folders, resuming, test scores, plots, and *sweeps*, which
+# train a run for each combination of some settings.
 #
-# ![A task and a method go in, and scores come out](../docs/lessons/diagram9.png)
+# ![A task and a method go in, and scores come out](../docs/lessons/diagram12.png)
 #
 # Our task is a *stag hunt*. Each of two hunters may take a hare, worth 1, or go for the stag in the
 # left or the right wood. If both go to the wood where it is, each gets 3. Going for it in vain
 # costs 2.
 #
-# Early in training a teammate acts at random, and joins you one time in three. So the stag looks
-# worse than the hare, both hunters settle on hares, and from then on the stag really is worse:
+# Early in training a teammate acts at random, and joins you one time in three. So, as with lesson
+# 1's gold, the stag looks worse than the hare, both hunters settle on hares, and from then on the
+# stag really is worse:
 #
 # $$Q(\text{stag}) = \tfrac13 \cdot 3 + \tfrac23 \cdot (-2) = -\tfrac13 < 1 = Q(\text{hare})$$
 #
@@ -40,8 +42,8 @@
 # Here is the whole file, [hunt.py](hunt.py). A task plays E episodes side by side, so each of its
 # arrays has an axis for episodes, and then one for agents. It needs four methods. `reset` starts
 # the episodes, `observe` gives each agent its own view and its teammates' behaviour, `step` applies
-# the actions, and `keep` drops the episodes that have ended. A Gymnasium or PettingZoo environment
-# would do as well.
+# the actions, and `keep` drops the episodes that have ended. A task written for Gymnasium or
+# PettingZoo, two standard libraries, would do as well.
 #
 # The method overrides one function of IBORM. Its new setting becomes the flag `--bad-news`.
 
@@ -108,19 +110,20 @@ figure, axis = plt.subplots(figsize=(6.5, 3.8), layout="constrained")
 for share, found in returns.items():
     axis.plot(share + 0.015 * (np.arange(len(found)) - 1), found, "o", color="C0")
 axis.axvline(1 / 3, color="0.4", linestyle=":")
-axis.text(0.35, 2, "the predicted limit, β = 1/3", color="0.4")
+axis.text(0.35, 2.5, "the predicted limit, β = 1/3", color="0.4")
 axis.set(xlabel="β, the share of bad news that is learned", xticks=list(returns))
 axis.set(ylabel="test return, a dot for each seed", ylim=(0.5, 3.5))
 axis.set_yticks([1, 2, 3], ["hare: 1", "2", "stag: 3"])
-figure.savefig("lesson9.png")
+figure.savefig("lesson12.png")
 
 # %% [markdown]
 # ## What the picture shows
 #
 # Plain IBORM, on the right, takes the hare on every seed. Reading a teammate's behaviour can't
-# help, since there is none to read before the only step. A strong optimist catches the stag. Just
-# under the predicted limit, luck may decide: the network's values are noisy, and a teammate doesn't
-# stay random for long. The picture shows one hunter's return, and the table the sum of both.
+# help, since there is none to read before the only step. A strong optimist catches the stag. Near
+# the predicted limit, on either side, luck may decide, and a team may catch the stag in one wood
+# only: the network's values are noisy, and a teammate doesn't stay random for long. The picture
+# shows one hunter's return, and the table's `team_return` is the sum of both.
 #
 # That is a result about one task, which was built to suit the method. Before you believe in the
 # method, look for the task that is built to break it.
@@ -140,7 +143,8 @@ plt.show()
 # 1. `--env-arg injury=8` makes a vain hunt cost 8. Where is the limit for β now? Check it with a
 #    sweep.
 # 2. Change the task so that the optimist does worse than plain IBORM.
-# 3. Would VDN, from lesson 7, catch the stag?
+# 3. Would VDN, from lesson 9, catch the stag?
 #
-# The manual has the details of [tasks](../docs/own-task.md) and [methods](../docs/own-method.md),
-# and [the course page](../docs/course.md) has three ideas for a project.
+# The manual has the details of [tasks](../docs/own-task.md) and [methods](../docs/own-method.md).
+#
+# **Exercise:** `optimist_value`, in [exercises.py](exercises/exercises.py).

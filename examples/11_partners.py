@@ -1,0 +1,142 @@
+# %% [markdown]
+# # 11. Playing with partners
+#
+# **A team that trained together scores well. Does a member still, beside someone that it has never
+# met?**
+#
+# ## The idea
+#
+# So far, nearly every agent has trained with copies of itself, which is called *self-play*, and has
+# been tested the same way. Lesson 4 warned that such a team may win by a convention. A robot that
+# is to work with people, or with another maker's robots, can't count on one.
+#
+# So let one learner take one *seat* in the team, and give the other to a *partner*, a policy that
+# doesn't learn. Scoring every policy with every other is called *cross-play*. Its results form a
+# matrix, whose diagonal has the scores of self-play.
+#
+# Our task is foraging on a board of 7 by 7, where each of the three foods takes both players. They
+# must therefore agree on which comes next. There are six scripts, which each take the foods in an
+# order of their own: from the `top`, `bottom`, `left` or `right`, or beginning with the `nearest`
+# to where they started, or the `farthest`.
+#
+# One cure for a convention is to train with varied partners. Each episode then draws one of three
+# scripts, and the learner isn't told which. The test uses the other three. Those *unseen* partners
+# are to a team what lesson 2's test data is to a fit.
+#
+# ![Training and test have different partners](../docs/lessons/diagram11.png)
+#
+# To follow a partner, it should help to see how it has been moving. We compare three learners.
+# Blind DQN sees only where its partner stands. IBORM also has its code of the partner's last move.
+# The simple rival is DQN with lesson 10's history, which just sees its last two observations.
+#
+# ## Predict
+#
+# Two DQN teams train by self-play, and each collects nearly all the food. What will one of their
+# players collect with the other team's? And with a script? Then rank the three learners that train
+# with scripts.
+#
+# ## The experiment
+
+# %%
+import os
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+import tinyiborm
+
+SEED, QUICK = int(os.getenv("SEED", "0")), bool(os.getenv("QUICK"))
+shared = {"env": "foraging-7x7-2p-3f-coop", "steps": 2500 if QUICK else 400_000}
+TRAINING, UNSEEN = ["top", "left", "nearest"], ["bottom", "right", "farthest"]
+EPISODES = 2 if QUICK else 300
+
+teams = [tinyiborm.train("dqn", seed=2 * SEED + number, **shared) for number in range(2)]
+pairs = tinyiborm.crossplay([*teams, *UNSEEN], episodes=EPISODES)
+matrix = np.reshape([pair["score"] for pair in pairs], (5, 5))
+
+names = ["DQN, one seed", "DQN, another", *UNSEEN]
+figure, axis = plt.subplots(figsize=(5.5, 4.8), layout="constrained")
+axis.imshow(matrix, vmin=0, vmax=1, cmap="Blues")
+for (row, column), score in np.ndenumerate(matrix):
+    colour = "white" if score > 0.6 else "black"
+    axis.text(column, row, f"{score:.2f}", ha="center", va="center", color=colour)
+axis.set_xticks(range(5), names, rotation=30, ha="right")
+axis.set_yticks(range(5), names)
+axis.set_title("the share of the food that a pair collects")
+figure.savefig("lesson11-crossplay.png")
+
+# %% [markdown]
+# Now train with the first three scripts, and test with the three of the matrix.
+
+# %%
+learners = {
+    "blind DQN": {"algo": "dqn"},
+    "IBORM": {"algo": "iborm"},
+    "DQN with history": {"algo": "dqn", "history": 2},
+}
+runs, unseen = {}, {"self-play DQN": matrix[:2, 2:].mean()}
+for name, settings in learners.items():
+    runs[name] = tinyiborm.train(partners=TRAINING, seed=SEED, **shared, **settings)
+    unseen[name] = tinyiborm.evaluate(runs[name], partners=UNSEEN, episodes=EPISODES)["team_return"]
+
+figure, axis = plt.subplots(figsize=(7, 2.6), layout="constrained")
+bars = axis.barh(list(unseen), list(unseen.values()), color=["0.7", "C0", "C0", "C0"])
+axis.bar_label(bars, fmt="%.2f", padding=3)
+axis.set(xlim=(0, 1.05), xlabel="share of the food, with the unseen scripts")
+axis.invert_yaxis()
+figure.savefig("lesson11.png")
+for name, score in unseen.items():
+    print(f"{name}: {score:.2f} with the unseen scripts")
+
+# %% [markdown]
+# A mean can hide a partner that the learner can't play with. In a notebook, `evaluate` shows a row
+# for each.
+
+# %%
+tinyiborm.evaluate(runs["IBORM"], partners=TRAINING + UNSEEN, episodes=EPISODES)
+
+# %% [markdown]
+# ## What the picture shows
+#
+# The matrix is dark on its diagonal: a policy gets along with a copy of itself. Only `farthest`
+# doesn't, since two copies start in different places, and so choose different foods. Beside a
+# script, a DQN player loses most of its score. The two DQN teams do get along with each other, so
+# they have found much the same convention. That is likely because the observation lists the food
+# that is nearest to the team first. Testing with other seeds alone would have missed the problem.
+#
+# Training with varied partners wins back most of the loss, even for the blind learner. Seeing the
+# partner's moves adds a little more. This is the job that IBORM was made for, and it does lead the
+# blind learner. But plain DQN with a short history does better still, with no encoder and
+# no critics.
+#
+# These are single short runs, so trust the large gap more than the small ones.
+# [The full study](../docs/partners.md) has several seeds, and PPO too.
+
+# %%
+claims = {
+    "all but farthest collect over 0.85 with themselves": matrix.diagonal()[:4].min() > 0.85,
+    "self-play DQN collects under 0.5 with the scripts": unseen["self-play DQN"] < 0.5,
+    "the two DQN teams collect over 0.85 with each other": matrix[:2, :2].min() > 0.85,
+    "training with other scripts adds over 0.3": (
+        unseen["blind DQN"] > unseen["self-play DQN"] + 0.3
+    ),
+    "IBORM leads blind DQN, and DQN with history leads IBORM": (
+        unseen["blind DQN"] < unseen["IBORM"] < unseen["DQN with history"]
+    ),
+}
+for claim, holds in claims.items():
+    print("holds:" if holds else "FAILS:", claim)
+plt.show()
+
+# %% [markdown]
+# ## Discuss
+#
+# 1. A paper reports only the diagonal of its matrix. Does a high score there show that its agents
+#    can read a teammate?
+# 2. Our unseen scripts are close relatives of the training scripts. What does the test show, and
+#    what would you add before the learner plays with a person?
+# 3. Two players can block each other for a whole episode. Perhaps a history only helps the learner
+#    to notice that it is stuck. What control would tell that from reading a partner?
+#
+# **Exercise:** `belief`, in [exercises.py](exercises/exercises.py). It reads a partner in the
+# plainest way.
