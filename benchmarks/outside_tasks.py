@@ -1,6 +1,6 @@
 """IBORM and independent Q-learning on three outside tasks, beside standing still and random play.
 
-python benchmarks/outside_tasks.py OUT, in about ten core-minutes. It needs the `dev` extra.
+python benchmarks/outside_tasks.py OUT, in about 15 core-minutes. It needs the `dev` extra.
 """
 
 import sys
@@ -24,7 +24,7 @@ EPISODES = 300
 def trained(out: Path, algo: str, env: str, seed: int) -> str:
     folder = out / f"{algo}-{env.replace(':', '-')}-{seed}"
     tinyiborm.train(algo, folder, resume=folder.exists(), env=env, seed=seed)
-    return f"{tinyiborm.evaluate(folder, EPISODES)['mean_return']:.2f}"
+    return f"{tinyiborm.evaluate(folder, EPISODES)['team_return']:.2f}"
 
 
 def stand_still(task: tinyiborm.Task) -> np.ndarray:
@@ -34,11 +34,11 @@ def stand_still(task: tinyiborm.Task) -> np.ndarray:
 
 def row(out: Path, env: str) -> list[str]:
     still = score_returns(make_task(env), stand_still, EPISODES, 0, lambda *_: None)
-    fixed = (f"{found['mean_return']:.2f}" for found in (still["baselines"]["random"], still))
+    fixed = (f"{found['team_return']:.2f}" for found in (still["baselines"]["random"], still))
     learned = (", ".join(trained(out, a, env, seed) for seed in range(3)) for a in ("iborm", "dqn"))
     return [env, *fixed, *learned]
 
 
 if __name__ == "__main__":
-    header = ["return per agent", "random", "standing still", "iborm", "dqn"]
+    header = ["team return", "random", "standing still", "iborm", "dqn"]
     print(table(header, [row(Path(sys.argv[1]), env) for env in ENVS]))

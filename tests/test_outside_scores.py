@@ -137,8 +137,7 @@ class Dealer(Once):
 def test_episodes_that_no_seed_decides_are_not_copied_and_eval_says_so(tmp_path):
     scores = scored(Dealer(), tmp_path)
     low, high = scores["return_interval"]
-    # The policy and random play take turns, so its 100 returns are 2 apart.
-    assert (high - low) / 2 == pytest.approx(1.984 * 2 * np.arange(100).std(ddof=1) / 10, 1e-3)
+    assert (high - low) / 2 == pytest.approx(1.984 * np.arange(100).std(ddof=1) / 10, 1e-3)
     assert "seed doesn't fully determine" in describe("run", scores)
 
 

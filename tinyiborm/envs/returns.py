@@ -37,6 +37,7 @@ def _scores(rollouts: list[Rollout], names: list[str] | None) -> dict[str, Any]:
     # A task doesn't say what returns are possible, so the interval keeps to those that were seen.
     interval = np.clip([mean - half, mean + half], each.min(), each.max())
     scores = {
+        "learners": returns.shape[1],
         "episodes": len(each),
         "mean_return": mean,
         "return_interval": interval.tolist() if len(each) > 1 else None,
@@ -57,14 +58,16 @@ def _scores(rollouts: list[Rollout], names: list[str] | None) -> dict[str, Any]:
 def score_returns(
     task: Task, policy: Policy, episodes: int, seed: int, watch: Watch, side_by_side: int = 50
 ) -> dict[str, Any]:
-    policies = policy, random_policy(np.random.default_rng([seed, EVALUATION, 1]))
-    starts = [np.random.default_rng([seed, EVALUATION]) for _ in policies]
-    played: list[list[Rollout]] = [[] for _ in policies]
-    for done in range(0, episodes, side_by_side):
-        count = min(side_by_side, episodes - done)
-        for player, rng, rollouts in zip(policies, starts, played, strict=True):
-            task.reset(rng, count)
+    """Random play comes afterwards, from the same starts. Were the two to take turns, a task that
+    remembers its last episode would meet each seed twice in a row, which skews its starts."""
+
+    def play(player: Policy, done_before: int) -> dict[str, Any]:
+        rng, rollouts = np.random.default_rng([seed, EVALUATION]), []
+        for done in range(0, episodes, side_by_side):
+            task.reset(rng, count := min(side_by_side, episodes - done))
             rollouts.append(Rollout(task, count).finish(player))
-        watch(done + count, episodes, "episodes")
-    ours, random = (_scores(each, getattr(task, "agent_names", None)) for each in played)
-    return {"learners": played[0][0].returns.shape[1]} | ours | {"baselines": {"random": random}}
+            watch((done_before + done + count) // 2, episodes, "episodes")
+        return _scores(rollouts, getattr(task, "agent_names", None))
+
+    dice = np.random.default_rng([seed, EVALUATION, 1])
+    return play(policy, 0) | {"baselines": {"random": play(random_policy(dice), episodes)}}
