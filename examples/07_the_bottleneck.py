@@ -148,7 +148,7 @@ figure.savefig("lesson7.png")
 # 2. **Badges do harm.** They fill most of SMADRON's code, and it fails far more often than if it
 #    were blind. The likely reason is that an episode's badges are unique. A network can use them to
 #    memorise that episode's luck, which is of no use in the next.
-# 3. **The paper's bottleneck doesn't mend that.** IBORM's code is still mostly badges, and it
+# 3. **IBORM's bottleneck doesn't mend that.** Its code is still mostly badges, and it
 #    scores as SMADRON does. Lesson 8 shows how weak its λ2 term is.
 # 4. **`iborm-vib` does.** Its code is almost free of badges, and it gets much of the benefit of
 #    watching.

@@ -112,16 +112,16 @@ figure.savefig("lesson9.png")
 # %% [markdown]
 # ## What the picture shows
 #
-# Start on the left. IQL's own seeds lie about 0.1 apart, and the placebo shows a gap that luck
-# alone has made. So one run of each method would settle little.
+# Start on the left. IQL's best and worst seeds are 0.1 or more apart, and the placebo shows a gap
+# that luck alone has made. So one run of each method would settle little.
 #
 # With default settings, IBORM is ahead of IQL, if narrowly, and VDN is further ahead. A careless
 # paper would stop there. But change one number, and plain IQL has a higher mean than that IBORM.
 # With all three at a learning rate of 0.01, we can't tell IBORM or VDN from IQL.
 #
-# **The verdict:** all three learn this task, far beyond random play, and this experiment gives no
-# evidence that IBORM or VDN is a better method than IQL. Their leads came from IQL's learning rate.
-# An interval covers the luck of seeds, but not the choice of settings, so a fair comparison tunes
+# **The verdict:** all three learn this task, far beyond random play, and this experiment doesn't
+# show that IBORM or VDN is a better method than IQL. Their leads came from IQL's learning rate. An
+# interval covers the luck of seeds, but not the choice of settings, so a fair comparison tunes
 # every method alike.
 #
 # **Nor can we conclude:**

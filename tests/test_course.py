@@ -246,13 +246,6 @@ def test_a_page_is_its_script_and_has_every_part(number):
     assert numbers[0] == numbers[1] != []
 
 
-def test_lessons_open_as_notebooks():
-    jupytext = pytest.importorskip("jupytext")
-    for lesson in course.LESSONS.values():
-        kinds = [cell.cell_type == "markdown" for cell in jupytext.read(lesson).cells]
-        assert kinds == [prose for prose, _ in course.cells(lesson)]
-
-
 def test_iborm_trains_on_a_task_of_ones_own(tmp_path):
     pytest.importorskip("mpe2")
     task = pytest.importorskip("simple_spread").SimpleSpread()

@@ -90,7 +90,7 @@ def problem_with_case(name: str, answer: Callable, case: dict) -> str | None:
         message = f"{name}({', '.join(given)}) {found}"
         return ": ".join(filter(None, [message, next(causes, case["hint"])]))
     if repr(arguments) != repr(case["arguments"]):
-        return "it changes its arguments: copy an array before you assign into it, or use += on it"
+        return "it changes its arguments, as `x += ...` and `x[i] = ...` do: work on a copy"
     if name in DIFFERENTIATED:
         return gradient_problem(answer, arguments, DIFFERENTIATED[name])
     return None
@@ -169,8 +169,8 @@ if __name__ == "__main__":
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     options = parser.parse_args()
     files = [Path(word) for word in options.words if word.endswith(".py")]
-    if len(files) > 1:
-        parser.error("give one file at a time")
+    if len(files) > 1 or not all(file.is_file() for file in files):
+        parser.error(f"give one file that exists, and not {', '.join(map(str, files))}")
     result = mark([word for word in options.words if not word.endswith(".py")], *files)
     print(json.dumps(result) if options.json else as_text(result))
     sys.exit(result["mark"] < result["out_of"])
