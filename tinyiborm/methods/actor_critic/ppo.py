@@ -23,7 +23,7 @@ from tinyiborm.methods import tuning
 from tinyiborm.methods.actor_critic.returns import successors
 from tinyiborm.methods.base import LearnerConfig, Method, Rows, setting
 
-NAVIGATION = {"steps": 300_000, "team_reward": False, "gamma": 0.6, "gae_lambda": 0.5}
+NAVIGATION = {"gamma": 0.99, "gae_lambda": 0.0, "entropy": 0.05, "update_every": 2048, "epochs": 2}
 MEMORY = 0.95  # In each round, the returns' centre and spread keep this share of their old values.
 
 
@@ -35,7 +35,7 @@ class PpoConfig(LearnerConfig):
     batch_size: int = setting(512, "Transitions for each step of the optimiser.", 2, 100_000)
     gae_lambda: float = setting(0.8, "λ of GAE: 0 trusts the critic, and 1 the rewards.", 0, 1)
     clip: float = setting(0.2, "A probability gains nothing by changing more than this.", 0, 10)
-    entropy: float = setting(0.025, "Weight of the entropy bonus, which falls to 0.", 0, 10)
+    entropy: float = setting(0.035, "Weight of the entropy bonus, which falls to 0.", 0, 10)
     steps: int | None = 1_000_000
     side_by_side: int = 512
     history: int = 3
@@ -82,11 +82,12 @@ class Ppo(Method):
         self.actor = MLP(own.shape[-1], *hidden, task.actions, floor=-1)
         halves = (math.ceil(units / 2) for units in hidden)  # One number needs fewer units.
         self.critic = MLP(self.state(own).shape[-1], *halves, 1, floor=-1)
-        self.params = {
-            "actor": self.actor.init(self.rng, 0.01),
-            "critic": self.critic.init(self.rng, 0.1),
+        self.params = {  # Small first weights are soon outweighed by what is learned.
+            "actor": 0.4 * self.actor.init(self.rng, 0.01),
+            "critic": 0.4 * self.critic.init(self.rng, 0.1),
         }
         self.optimizer = Adam(self.params)
+        self.optimizer.beta2 = 0.99  # A run has only a few thousand of its steps.
         # The critic predicts standardised returns, so the units of reward don't matter.
         self.returns = {"centre": 0.0, "variance": 0.0, "rounds": 0}
         self.episode_steps = 500.0  # The last round's mean. A high guess keeps the first one short.
