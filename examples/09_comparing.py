@@ -112,7 +112,7 @@ figure.savefig("lesson9.png")
 # %% [markdown]
 # ## What the picture shows
 #
-# Start on the left. IQL's best and worst seeds are 0.1 or more apart, and the placebo shows a gap
+# Start on the left. IQL's best and worst seeds are roughly 0.1 apart, and the placebo shows a gap
 # that luck alone has made. So one run of each method would settle little.
 #
 # With default settings, IBORM is ahead of IQL, if narrowly, and VDN is further ahead. A careless
