@@ -1,11 +1,12 @@
 """The runs of docs/methods/ppo.md: python benchmarks/ppo.py OUT [WORD...], in about a core-hour.
 
-It needs the `dev` extra and rware. With words, it takes only the rows whose names hold one of
+It needs the `dev` extra and box2d. With words, it takes only the rows whose names hold one of
 them. Run it again to go on after an interruption. It writes OUT/ppo.csv.
 """
 
 import json
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +15,23 @@ import gymnasium
 import tinyiborm
 from tinyiborm.common.files import write_csv
 
-STRANGERS = {"partners": "top+left+nearest", "test_partners": "bottom+right+farthest"}
-UNTRIED = "Taxi-v4", "FrozenLake8x8-v1", "rware:rware-tiny-2ag-v2"
+PARTICLES = "mpe2.simple_speaker_listener_v4", "mpe2.simple_spread_v4"
+UNTRIED = "LunarLander-v3", "Blackjack-v1", "mpe2.simple_reference_v3"
+FIRST_SEED = 10  # No seed from here to 99 was used for tuning.
 # The method, the task, the number of seeds, the test's episodes, and any other flags.
 ROWS: list[tuple[str, str, int, int, dict[str, Any]]] = [
     ("ppo", "foraging-8x8-2p-3f", 5, 1000, {"view": "raw"}),
     ("ppo", "foraging-2s-8x8-2p-2f-coop", 5, 1000, {"view": "raw"}),
     ("ppo", "foraging-10x10-3p-3f", 5, 1000, {"view": "raw", "steps": 2_000_000}),
     ("ppo", "foraging-2s-10x10-3p-3f", 5, 1000, {"view": "raw", "steps": 2_000_000}),
-    ("ppo", "foraging-7x7-2p-3f-coop", 5, 1000, STRANGERS),
-    ("ppo", "navigation", 5, 1000, {}),
+    ("ppo", "navigation", 5, 2000, {}),
+    *((algo, "navigation", 10, 2000, {}) for algo in ("vdn", "qmix")),
     ("ppo", "CartPole-v1", 3, 100, {}),
     ("ppo", "Acrobot-v1", 3, 100, {}),
     ("ppo", "lbforaging:Foraging-2s-8x8-2p-2f-coop-v3", 3, 300, {}),
-    ("ppo", "mpe2.simple_speaker_listener_v4", 3, 300, {}),
-    ("ppo", "mpe2.simple_spread_v4", 3, 300, {}),
-    *((algo, env, 3, 50, {}) for env in UNTRIED for algo in ("ppo", "iborm")),
+    *((algo, env, 3, 1000, {}) for env in PARTICLES for algo in ("ppo", "dqn", "iborm")),
+    *((algo, env, 3, 300, {}) for env in UNTRIED for algo in ("ppo", "iborm")),
+    *(("ppo", env, 3, 300, {"steps": 100_000}) for env in UNTRIED),  # That is iborm's length.
 ]
 
 
@@ -46,7 +48,9 @@ def team_return_in_lbforaging(folder: Path, env: str, episodes: int) -> float:
 
 
 def result(folder: Path, algo: str, env: str, episodes: int, **flags: Any) -> dict[str, Any]:
+    began = time.process_time()
     tinyiborm.train(algo, folder, resume=folder.exists(), env=env, **flags)
+    seconds = round(time.process_time() - began, 1)
     scores = tinyiborm.evaluate(folder, episodes)
     measure = "success_rate" if env == "navigation" else "team_return"
     if flags.get("view") == "raw":
@@ -56,14 +60,15 @@ def result(folder: Path, algo: str, env: str, episodes: int, **flags: Any) -> di
         "measure": measure,
         "score": scores[measure],
         "random": scores["baselines"].get("random", {}).get(measure),
+        "cpu_seconds": seconds,
     }
 
 
 def main(out: Path, words: list[str]) -> None:
-    for seed in range(5):
-        for algo, env, seeds, episodes, flags in ROWS:
-            name = f"{algo}_{env.replace(':', '_')}_seed{seed}"
-            wanted = seed < seeds and any(word in name for word in words or [""])
+    for algo, env, seeds, episodes, flags in ROWS:
+        for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+            name = f"{algo}_{env.replace(':', '_')}_{flags.get('steps', 'default')}_seed{seed}"
+            wanted = any(word in name for word in words or [""])
             if wanted and not (file := out / f"{name}.json").exists():
                 found = result(out / name, algo, env, episodes, seed=seed, **flags)
                 file.write_text(json.dumps(found))

@@ -136,7 +136,7 @@ class Plan:
         bare = self.kind.make(self.method_type.needs)
         task: Any = Socket(bare)
         socket = task
-        if self.kind.rescaled or self.method_type.standardises:
+        if self.kind.rescaled or self.kind.name in self.method_type.standardises:
             task = Rescaled(task)
             if measure:
                 task.measure()

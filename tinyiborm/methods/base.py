@@ -113,7 +113,7 @@ class Method(ABC):
     saved: ClassVar[tuple[str, ...]] = ("rng", "done", "params")
     default_task: ClassVar[dict[str, Any]] = {"env": "navigation"}
     needs = DISCRETE  # the sort of task that it can learn
-    standardises = False  # whether it wants even a built-in task's features rescaled
+    standardises: tuple[str, ...] = ()  # the built-in tasks whose features it wants rescaled
     samples = False  # whether its policy draws actions from `rng`, or takes the best
     step_cost = 1  # A step of training costs at least this many of a test.
     unit: str = "episodes"  # what `done` and `total` count

@@ -17,6 +17,21 @@ from tinyiborm.methods import tuning
 from tinyiborm.methods.base import Config
 from tinyiborm.methods.dqn import Dqn, DqnConfig
 
+# Steps that are large beside the rewards shake a team out of conventions that avoid conflicts but
+# never arrive.
+NAVIGATION = {
+    "learning_rate": 0.012,
+    "reward_scale": 0.02,
+    "anneal": 0.7,
+    "gamma": 0.3,
+    "target_rate": 0.1,
+    "batch_size": 16,
+    "replay_size": 200,
+    "hidden1": 128,
+    "hidden2": 128,
+    "mixer_size": 8,
+}
+
 
 @dataclass
 class VdnConfig(DqnConfig):
@@ -24,7 +39,7 @@ class VdnConfig(DqnConfig):
 
     def tuned(self, kind: Any) -> dict[str, Any]:
         if kind.name == "navigation":
-            return {"learning_rate": 0.001}
+            return NAVIGATION if self.preset == "stable" else {}
         if kind.name != "foraging":
             return {}
         # A team's transition holds one for each player, so this gives a team as much data.

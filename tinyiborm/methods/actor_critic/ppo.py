@@ -23,7 +23,17 @@ from tinyiborm.methods import tuning
 from tinyiborm.methods.actor_critic.returns import successors
 from tinyiborm.methods.base import LearnerConfig, Method, Rows, setting
 
-NAVIGATION = {"gamma": 0.99, "gae_lambda": 0.0, "entropy": 0.05, "update_every": 2048, "epochs": 2}
+# Large, frequent steps shake a team out of conventions that avoid conflicts but never arrive.
+NAVIGATION = {
+    "steps": 2_000_000,
+    "update_every": 1024,
+    "epochs": 2,
+    "batch_size": 256,
+    "learning_rate": 0.015,
+    "entropy": 0.02,
+    "gae_lambda": 0.0,
+    "history": 1,
+}
 MEMORY = 0.95  # In each round, the returns' centre and spread keep this share of their old values.
 
 
@@ -73,7 +83,7 @@ class Ppo(Method):
     config: PpoConfig
     saved = (*Method.saved, "optimizer", "returns", "episode_steps")
     losses = ("policy_loss", "value_loss", "entropy")
-    standardises = samples = True
+    standardises, samples = ("foraging",), True
 
     def __init__(self, config: PpoConfig, task: Task) -> None:
         super().__init__(config, task)
