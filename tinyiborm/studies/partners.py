@@ -16,7 +16,7 @@ from tinyiborm.sweeps.tables import Arms, Columns, Result, compared
 
 TASK: dict[str, Any] = {"env": "foraging-7x7-2p-3f-coop", "steps": 1_000_000}
 SEEN, UNSEEN = ["top", "left", "nearest"], ["bottom", "right", "farthest"]
-SEEDS, POOL_SEEDS, RANDOM_MOVES = range(5), range(10, 16), 0.1
+SEEDS, POOL_SEEDS, RANDOM_MOVES = range(10, 15), range(20, 36), 0.1
 LEARNERS: Settings = {
     "dqn": {"algo": "dqn"},
     "smadqn": {"algo": "smadqn"},
@@ -27,7 +27,8 @@ LEARNERS: Settings = {
     "ppo": {"algo": "ppo"},
 }
 CLOSE = ("smadron", "iborm")  # These two differ so little that they get ten seeds.
-POOL: Settings = {"ppo": {"algo": "ppo"}}
+# Finished runs give way to their partner, so a learner among them never has to. These don't.
+POOL: Settings = {"half-trained dqn": {"algo": "dqn", "steps": 150_000}}
 SCORES = {
     "with its training partners": "as_trained",
     "with unseen partners": "team_return",
@@ -46,7 +47,8 @@ def work(job: Job, folder: Path) -> Result:
 
     result = train_and_score(job, folder)
     restless = evaluate(folder, plan=replace(job.plan, method_type=Restless))
-    as_trained = evaluate(folder, plan=job.plan, partners=job.settings.get("partners", []))
+    partners = job.settings.get("partners", [])
+    as_trained = evaluate(folder, 200, plan=job.plan, partners=partners)  # for each partner
     return result | {"restless": restless["team_return"], "as_trained": as_trained["team_return"]}
 
 
@@ -67,7 +69,7 @@ def study(lab: Lab) -> list[str]:
     lab.train("pool", POOL, POOL_SEEDS, **TASK)
     pooled = train("with-runs", "dqn", "iborm", "ppo", partners=[lab.out / "pool"])
     scripted = train("with-scripts", *(a for a in LEARNERS if a not in CLOSE), partners=SEEN)
-    scripted |= train("with-scripts", *CLOSE, seeds=range(10), partners=SEEN)
+    scripted |= train("with-scripts", *CLOSE, seeds=range(10, 20), partners=SEEN)
 
     def columns(arms: Arms) -> Columns:
         return {heading: (arms, measure) for heading, measure in SCORES.items()}

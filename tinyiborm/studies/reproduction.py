@@ -5,7 +5,7 @@ from typing import Any
 
 from tinyiborm.common.files import write_csv, write_text
 from tinyiborm.common.settings import checked
-from tinyiborm.studies import bottleneck, foraging, paper, sets
+from tinyiborm.studies import bottleneck, foraging, paper, partners, sets
 from tinyiborm.studies.study import Lab
 from tinyiborm.sweeps.folder import refuse_overwriting
 from tinyiborm.sweeps.tables import KEY, Rows
@@ -18,6 +18,7 @@ STUDIES = {  # each with the minutes that it takes on one core of the machine in
     "bottleneck": (bottleneck.study, 40),
     "sets": (sets.study, 10),
     "foraging": (foraging.study, 70),
+    "partners": (partners.study, 40),
 }
 QUICK_NOTE = "The quick form: these runs are too few and too short to judge a method by.\n\n"
 
