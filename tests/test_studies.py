@@ -14,7 +14,7 @@ from tinyiborm.envs import make_task
 from tinyiborm.envs.foraging import kind
 from tinyiborm.envs.navigation import trials
 from tinyiborm.experiments.runs import Run
-from tinyiborm.studies import bottleneck, foraging, paper, probes, sets, study
+from tinyiborm.studies import bottleneck, foraging, paper, partners, probes, sets, study
 from tinyiborm.studies.reproduction import STUDIES
 from tinyiborm.sweeps.grid import grid
 
@@ -43,7 +43,9 @@ def from_published_data(name, out, monkeypatch):
         monkeypatch.setattr(module, "save", lambda *_: None)
     if name == "sets":  # Its scripts take too long to score again, so their rows are left out.
         monkeypatch.setattr(sets, "RIVALS", ())
-    results, report = tinyiborm.reproduce(name, out)
+    monkeypatch.setattr(partners, "crossplay", lambda *_: None)
+    monkeypatch.chdir(out)  # The names of runs hold the path of their pool of partners.
+    results, report = tinyiborm.reproduce(name, "results")
     assert {(result["sweep"], result["run"]) for result in results} == rows.keys()
     return report.read_text("utf-8")
 

@@ -15,7 +15,7 @@ from tinyiborm.experiments.guests import as_text, find_guests
 from tinyiborm.plots.canvas import picture
 from tinyiborm.plots.comparisons import plot_matrix
 from tinyiborm.sweeps.folder import refuse_overwriting
-from tinyiborm.sweeps.tables import Result, Rows, cell, heading, matching, table
+from tinyiborm.sweeps.tables import Result, Rows, cell, heading, matching, number, table
 
 SELF, SEEN, UNSEEN = PAIRINGS = "itself", "training partners", "unseen partners"
 
@@ -87,8 +87,9 @@ def crossplay(
         write_csv(files[0], list(matrix.values()))
         write_text(files[1], summed_up(rows))
     labels, measure = list(dict.fromkeys(row["learner"] for row in rows)), rows[0]["measure"]
-    texts = [cell([row["score"]], measure) + "*" * (row["pairing"] == SEEN) for row in rows]
+    scores = [row["score"] for row in rows]
+    texts = [number(r["score"], scores, measure) + "*" * (r["pairing"] == SEEN) for r in rows]
     key = "\n* one has trained with the other" * any(row["pairing"] == SEEN for row in rows)
-    figure = plot_matrix(labels, [row["score"] for row in rows], texts, heading(measure) + key)
+    figure = plot_matrix(labels, scores, texts, heading(measure) + key)
     png = picture(figure, files[2] if out else None).base64()
     return Rows(rows, f"{summed_up(rows)}\n![The matrix](data:image/png;base64,{png})")

@@ -43,7 +43,7 @@ def paired(ours: Seeds, theirs: Seeds) -> list[float]:
     return [ours[seed] - theirs[seed] for seed in ours if seed in theirs]
 
 
-def _number(value: float, scores: Iterable[float], measure: str, sign: str = "") -> str:
+def number(value: float, scores: Iterable[float], measure: str, sign: str = "") -> str:
     """A rate is in percent. Any other score gets the three significant digits of its largest."""
     digits = max(0, 3 - math.ceil(math.log10(max(map(abs, scores)) or 1)))
     if measure.endswith(PERCENT):
@@ -55,7 +55,7 @@ def cell(values: Sequence[float], measure: str = "") -> str:
     """The mean, and the range of the seeds if there are several: 93.0 (91.0 to 95.0)."""
     if not len(values):
         return "–"
-    mean, low, high = (_number(of(values), values, measure) for of in (fmean, min, max))
+    mean, low, high = (number(of(values), values, measure) for of in (fmean, min, max))
     return f"{mean} ({low} to {high})" if len(values) > 1 else mean
 
 
@@ -65,8 +65,8 @@ def difference(ours: Seeds, theirs: Seeds, measure: str = "") -> str:
         return "–"
     scores = [*ours.values(), *theirs.values()]
     mean, half = mean_interval(differences)
-    interval = f" ± {_number(half, scores, measure)}" if len(differences) > 1 else ""
-    return _number(mean, scores, measure, "+") + interval
+    interval = f" ± {number(half, scores, measure)}" if len(differences) > 1 else ""
+    return number(mean, scores, measure, "+") + interval
 
 
 def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:

@@ -1,7 +1,7 @@
-"""The runs of docs/methods/ppo.md: python benchmarks/ppo.py OUT [WORD...], in about a core-hour.
+"""What default settings score, for docs/methods: python benchmarks/defaults.py OUT [WORD...].
 
-It needs the `dev` extra and box2d. With words, it takes only the rows whose names hold one of
-them. Run it again to go on after an interruption. It writes OUT/ppo.csv.
+It takes about two core-hours, and needs the `dev` extra and box2d. With words, it takes only the
+runs whose names hold one of them. It resumes if stopped, and writes OUT/defaults.csv.
 """
 
 import json
@@ -32,6 +32,8 @@ ROWS: list[tuple[str, str, int, int, dict[str, Any]]] = [
     *((algo, env, 3, 1000, {}) for env in PARTICLES for algo in ("ppo", "dqn", "iborm")),
     *((algo, env, 3, 300, {}) for env in UNTRIED for algo in ("ppo", "iborm")),
     *(("ppo", env, 3, 300, {"steps": 100_000}) for env in UNTRIED),  # That is iborm's length.
+    *((algo, "CartPole-v1", 3, 100, {}) for algo in ("a2c", "a3c")),
+    *((algo, "Pendulum-v1", 3, 100, {}) for algo in ("ddpg", "d4pg")),
 ]
 
 
@@ -74,7 +76,7 @@ def main(out: Path, words: list[str]) -> None:
                 file.write_text(json.dumps(found))
                 print(*found.values(), flush=True)
     rows = [json.loads(file.read_text()) for file in sorted(out.glob("*.json"))]
-    write_csv(out / "ppo.csv", rows)
+    write_csv(out / "defaults.csv", rows)
 
 
 if __name__ == "__main__":
