@@ -10,6 +10,7 @@ from conftest import ROOT, build
 
 import tinyiborm
 from tinyiborm import UserError
+from tinyiborm.common import progress
 from tinyiborm.envs import make_task
 from tinyiborm.envs.foraging import kind
 from tinyiborm.envs.navigation import trials
@@ -156,3 +157,12 @@ def test_each_part_of_the_behaviour_is_all_that_its_variant_sees():
         features = np.eye(method.task.observe().behaviour.shape[-1], dtype=np.float32)
         seen.append(np.flatnonzero(method.encode(method.params, features).any(1)).tolist())
     assert seen == [[0, 1], list(range(2, 25))]
+
+
+def test_each_sweep_of_a_study_has_its_own_estimate_of_the_time_left(monkeypatch, capsys):
+    clock = iter([0, 0, 600, 600, 610])
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    bar = progress.Progress()
+    for done, total in [(0, 1), (1, 1), (0, 4), (1, 4)]:
+        bar.show(done, total)
+    assert capsys.readouterr().err.endswith("1/4 runs  0m 30s left\n")

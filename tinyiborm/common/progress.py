@@ -38,6 +38,8 @@ class Progress:
     def show(self, done: int, total: int, unit: str = "runs", note: str = "") -> None:
         now, done = time.monotonic(), min(done, total)
         began, first = self.start = self.start or (now, done)
+        if done == total:  # A study goes on to its next sweep, which needs an estimate of its own.
+            self.start = None
         tenth = 10 * done // total
         due = tenth != self.tenth or (self.redraws and now - self.drawn_at > 0.1)
         if self.silent or now < self.quiet_until or not due:
