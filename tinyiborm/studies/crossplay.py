@@ -88,8 +88,9 @@ def crossplay(
         write_text(files[1], summed_up(rows))
     labels, measure = list(dict.fromkeys(row["learner"] for row in rows)), rows[0]["measure"]
     scores = [row["score"] for row in rows]
-    texts = [number(r["score"], scores, measure) + "*" * (r["pairing"] == SEEN) for r in rows]
+    shown = [number(score, scores, measure) for score in scores]
+    texts = [text + "*" * (row["pairing"] == SEEN) for text, row in zip(shown, rows, strict=True)]
     key = "\n* one has trained with the other" * any(row["pairing"] == SEEN for row in rows)
-    figure = plot_matrix(labels, scores, texts, heading(measure) + key)
+    figure = plot_matrix(labels, list(map(float, shown)), texts, heading(measure) + key)
     png = picture(figure, files[2] if out else None).base64()
     return Rows(rows, f"{summed_up(rows)}\n![The matrix](data:image/png;base64,{png})")
