@@ -17,7 +17,6 @@ from tinyiborm.common.files import write_csv
 
 PARTICLES = "mpe2.simple_speaker_listener_v4", "mpe2.simple_spread_v4"
 UNTRIED = "LunarLander-v3", "Blackjack-v1", "mpe2.simple_reference_v3"
-FIRST_SEED = 10  # No seed from here to 99 was used for tuning.
 # The method, the task, the number of seeds, the test's episodes, and any other flags.
 ROWS: list[tuple[str, str, int, int, dict[str, Any]]] = [
     ("ppo", "foraging-8x8-2p-3f", 5, 1000, {"view": "raw"}),
@@ -68,7 +67,8 @@ def result(folder: Path, algo: str, env: str, episodes: int, **flags: Any) -> di
 
 def main(out: Path, words: list[str]) -> None:
     for algo, env, seeds, episodes, flags in ROWS:
-        for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+        first = 20 if env == "navigation" else 10  # Tuning never saw these seeds.
+        for seed in range(first, first + seeds):
             name = f"{algo}_{env.replace(':', '_')}_{flags.get('steps', 'default')}_seed{seed}"
             wanted = any(word in name for word in words or [""])
             if wanted and not (file := out / f"{name}.json").exists():

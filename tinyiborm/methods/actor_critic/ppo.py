@@ -26,13 +26,16 @@ from tinyiborm.methods.base import LearnerConfig, Method, Rows, setting
 # Large, frequent steps shake a team out of conventions that avoid conflicts but never arrive.
 NAVIGATION = {
     "steps": 2_000_000,
-    "update_every": 1024,
+    "update_every": 512,
     "epochs": 2,
     "batch_size": 256,
-    "learning_rate": 0.015,
-    "entropy": 0.02,
+    "learning_rate": 0.008,
+    "entropy": 0.025,
+    "gamma": 0.99,
     "gae_lambda": 0.0,
     "history": 1,
+    "hidden1": 128,
+    "hidden2": 128,
 }
 MEMORY = 0.95  # In each round, the returns' centre and spread keep this share of their old values.
 
