@@ -27,7 +27,7 @@ LEARNERS: Settings = {
     "ppo": {"algo": "ppo"},
 }
 CLOSE = ("smadron", "iborm")  # These two differ so little that they get ten seeds.
-# Finished runs give way to their partner, so a learner among them never has to. These don't.
+# Finished runs all share one convention. Half-trained ones differ, and so teach a learner more.
 POOL: Settings = {"half-trained dqn": {"algo": "dqn", "steps": 150_000}}
 SCORES = {
     "with its training partners": "as_trained",
