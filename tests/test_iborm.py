@@ -238,6 +238,8 @@ def test_it_fails_untrained_and_learns_from_rewards(algo):
         ("dqn", {"agents": 4}, "iborm"),
         ("dqn", {"agents": 4, "strangers": True}, ""),
         ("a2c", {"agents": 3}, "iborm"),
+        ("vdn", {"agents": 3}, ""),
+        ("qmix", {"agents": 3}, "vdn"),
         ("iborm", {"agents": 8}, ""),
         ("iborm", {"agents": 9}, "iborm-set"),
         ("vdn", {"env": "foraging-8x8-2p-2f"}, ""),
