@@ -26,8 +26,10 @@ PLAYERS_AT_ONCE = 512  # in all the episodes that run side by side
 class PackageTranslator(Translator):
     """Reads lbforaging's tuple of observations, and writes a tuple of actions."""
 
+    now: Array
+
     def __init__(self, task: Foraging) -> None:
-        self.rules, self.view, self.now = task.rules, task.view, np.empty(0)
+        self.rules, self.view = task.rules, task.view
 
     def read(self, observations: Any, infos: Any, first: bool) -> Observation:
         shape = self.rules.players, 3 * (self.rules.foods + self.rules.players)
