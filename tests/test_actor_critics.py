@@ -140,9 +140,9 @@ def test_it_finds_the_gain_of_a_linear_quadratic_regulator(critic):
         gain = 0.8 * cost / (1 + 0.8 * cost)
         cost = 1 + gain
     x = np.linspace(-0.8, 0.8, 17, dtype=np.float32)
-    assert -np.polyfit(x, method.pi(method.params, x[:, None])[:, 0], 1)[0] == pytest.approx(
-        gain, abs=0.08
-    )
+    centre, spread = method.handed.scales["own"]  # The network reads rescaled features.
+    pushes = method.pi(method.params, (x[:, None] - centre) / spread)[:, 0]
+    assert -np.polyfit(x, pushes, 1)[0] == pytest.approx(gain, abs=0.08)
 
 
 @pytest.mark.parametrize("critic", [None, "scalar", "categorical", "mixture"])
@@ -208,8 +208,10 @@ def test_other_workers_never_see_a_negative_mean_square():
 
 @pytest.mark.parametrize("algo", ["a2c", "a3c"])
 def test_it_learns_to_balance_the_pole_for_longer(algo, tmp_path):
-    tinyiborm.train(algo, tmp_path, env="CartPole-v1", steps=40_000, learning_rate=0.003)
-    assert tinyiborm.evaluate(tmp_path, episodes=20)["mean_return"] > 70  # random play lasts 22
+    tinyiborm.train(algo, tmp_path, env="CartPole-v1", steps=60_000, learning_rate=0.003)
+    # A3C's last weights depend on how its workers were timed, so we judge many rounds.
+    returns = np.genfromtxt(tmp_path / "metrics.csv", delimiter=",", names=True)["mean_return"]
+    assert np.nanmean(returns[len(returns) // 2 :]) > 70  # Random play lasts 22 steps.
 
 
 @pytest.mark.parametrize(

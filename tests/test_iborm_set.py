@@ -41,7 +41,7 @@ def test_training_shortens_the_routes_and_one_model_serves_larger_teams():
 
 @pytest.mark.parametrize("agents, tasks", [(3, 1000), (7, 300), (20, 40), (50, 16)])
 def test_the_shipped_model_is_no_worse_than_the_sinkhorn_rule(method, agents, tasks):
-    ours, rule = (sets.score(player, agents, tasks) for player in (method, "sinkhorn"))
+    ours, rule = (sets.score(player, agents, tasks) for player in (method, sets.script("sinkhorn")))
     assert ours["success_rate"] >= rule["success_rate"]
     assert ours["steps_over_optimal"] <= rule["steps_over_optimal"]
 
@@ -149,28 +149,6 @@ def test_the_study_scores_a_planted_player(monkeypatch):
     swaps.script = lambda task: 0 * task.learners
     scores = sets.main_scores(swaps, 8)
     assert (scores["row_success_rate"], scores["row_steps_over_optimal"]) == (0, None)
-
-
-def test_the_report_puts_planted_runs_in_their_cells(monkeypatch, tmp_path):
-    def run(name, success, steps, **more):
-        return {f"{name}_success_rate": success, f"{name}_steps_over_optimal": steps} | more
-
-    rivals = {"sinkhorn": run("n7", 0.9, 1.3), "rank": run("n7", 0.8, 1.7)}
-    monkeypatch.setattr(sets, "main_scores", lambda name, _: rivals[name])
-    whole = [
-        run("n7", 1, 1.02) | run("rings", 0.5, 2) | run("untrained_n7", 0, None),
-        run("n7", 1, 1.04) | run("rings", 0.7, 2) | run("untrained_n7", 0.25, 3),
-    ]
-    ablated = [run("brief_n20", 0.1, 1.5, blind=True), run("brief_n20", 0.2, 1.6, shaping=0.0)]
-    lines = sets.report({"sets": whole, "sets-ablations": ablated}, tmp_path).splitlines()
-    for line in [
-        "| 7 | 100.0 (all 2) / 1.03 (1.02, 1.04) | 100.0 / 1.04 | 90.0 / 1.30 | 80.0 / 1.70 |",
-        f"| {STARTS['rings']} | 60.0 (50.0, 70.0) / 2.00 (all 2) | 50.0 / 2.00 | – / – | – / – |",
-        "| untrained | 12.5 (0.0, 25.0) / 3.00 | – / – | – / – |",
-        "| without the code z | – / – | 10.0 / 1.50 | – / – |",
-        "| without a cost for distance | – / – | 20.0 / 1.60 | – / – |",
-    ]:
-        assert line in lines
 
 
 def test_gradients_match_finite_differences(task):

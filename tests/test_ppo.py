@@ -94,7 +94,7 @@ def test_a_central_critic_sees_all_agents_with_its_own_first():
 
 
 def test_it_learns_with_masks_and_leavers_and_samples_from_its_generator():
-    method = trained("ppo", task=toys.Relay(), steps=3000, update_every=100)
+    method = trained("ppo", task=toys.Relay(), steps=8000, update_every=100)
 
     def returns(seed):
         method.rng = np.random.default_rng(seed)

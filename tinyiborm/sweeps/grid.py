@@ -89,8 +89,8 @@ def naming_method(algo: str) -> Iterator[None]:
 def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any) -> list[Job]:
     """Each axis is a value or several. A method skips the settings that it doesn't have."""
     values = {name: _values(name, axis) for name, axis in axes.items()}
-    if algo is None and values.get("start_from"):  # As in `train`, it brings its method.
-        algo = Plan.of(Run.open(values["start_from"][0]), task).algo
+    if algo is None and (origin := next(filter(None, values.get("start_from", ())), None)):
+        algo = Plan.of(Run.open(origin), task).algo  # As in `train`, that run brings its method.
     algos = _values("algo", "iborm" if algo is None else algo)
     if not 1 <= (size := len(algos) * prod(map(len, values.values()))) <= MAX_RUNS:
         raise UserError(f"a sweep holds 1 to {MAX_RUNS:,} runs, not {size:,}")
