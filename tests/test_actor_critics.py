@@ -247,3 +247,11 @@ def test_a_dead_worker_leaves_a_run_that_resumes_and_no_process_outlives_it(algo
     process.communicate()
     wait_until(lambda: not any(map(alive, workers)), seconds=30)
     assert cli("plot", tmp_path, "--out", tmp_path / "curves.png").exit_code == 0
+
+
+def test_an_actor_comes_back_from_where_tanh_is_flat():
+    method = build("ddpg", Regulator(), steps=2000, warmup=300, gamma=0.8, learning_rate=0.005)
+    method.actor.layers(method.params["actor"])[-1][1][:] = 30  # the last layer's bias
+    list(method.train())
+    at_rest = method.pi(method.params, np.zeros((1, 1), np.float32))
+    assert abs(at_rest.item()) < 0.3

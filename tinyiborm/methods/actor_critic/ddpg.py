@@ -85,7 +85,10 @@ class Ddpg(Method):
 
     def actor_loss(self, params: Arrays, batch: Arrays) -> Arrays:
         """-Q(s, π(s)), with the critic frozen: its gradient is the chain ∇_a Q ∇_θ π."""
-        return {"loss": -mean(self.q(self.params, batch["own"], self.pi(params, batch["own"])))}
+        unsquashed = self.actor(params["actor"], batch["own"])
+        value = mean(self.q(self.params, batch["own"], tanh(unsquashed)))
+        # Far from 0, tanh passes no gradient. Without a pull back, an actor can stick there.
+        return {"loss": 1e-3 * mean(row_sum(unsquashed * unsquashed)) - value}
 
     def update(self, batch: Arrays) -> Arrays:
         config = self.config
