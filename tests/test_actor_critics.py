@@ -208,7 +208,7 @@ def test_other_workers_never_see_a_negative_mean_square():
 
 @pytest.mark.parametrize("algo", ["a2c", "a3c"])
 def test_it_learns_to_balance_the_pole_for_longer(algo, tmp_path):
-    tinyiborm.train(algo, tmp_path, env="CartPole-v1", steps=60_000, learning_rate=0.003)
+    tinyiborm.train(algo, tmp_path, env="CartPole-v1", steps=60_000)
     # A3C's last weights depend on how its workers were timed, so we judge many rounds.
     returns = np.genfromtxt(tmp_path / "metrics.csv", delimiter=",", names=True)["mean_return"]
     assert np.nanmean(returns[len(returns) // 2 :]) > 70  # Random play lasts 22 steps.
