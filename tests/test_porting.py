@@ -1,13 +1,16 @@
+import json
 import re
 import subprocess
 import sys
 
+import micro_iborm
 import numpy as np
 import pytest
 from conftest import ROOT, SMALL, cli, refused
 
 import tinyiborm
 from tinyiborm import Observation, Step
+from tinyiborm.experiments.vectors import update_vectors
 
 
 class Menu:
@@ -130,6 +133,9 @@ def test_a_planted_bug_is_located(exported, name, right, wrong, first):
     [
         ("np.sqrt(v_hat) + 1e-8", "np.sqrt(v_hat + 1e-8)", "after/critic_"),
         ("self.t[name], rate", 'self.t["decision"] + 1, rate', "after/critic_observation/w1"),
+        ("m / (1 - 0.9**t), v / (1 - 0.999**t)", "m, v", "after/critic_observation/w1"),
+        ("m / (1 - 0.9**t)", "m", "after/critic_observation/w1"),
+        ("self.t[name], rate", "self.t[name] - 1, rate", "after/critic_observation/w1"),
         ("x, z, self.log_average[name])", "x, z, old)", "grad/critic_observation/w1"),
         (
             "(y - prediction)",
@@ -151,7 +157,7 @@ def test_the_pages_other_traps_show_where_it_says(exported, right, wrong, first)
         (lambda v: v, "agrees"),
         (lambda v: v | {"setting/gamma": 7}, "agrees"),
         (lambda v: v | {"batch/reward": v["batch/reward"] + 1}, "batch/reward differs"),
-        (lambda v: v | {"grad/encoder/w1": v["grad/encoder/w1"].T}, "w1 is float32 (32, 10)"),
+        (lambda v: v | {"grad/encoder/w1": v["grad/encoder/w1"].T}, "w1 has the shape (32, 10)"),
         (lambda v: v | {"value/loss": np.nan, "value/z": 1.001 * v["value/z"]}, "value/z differs"),
         (lambda v: v | {"value/loss": np.nan}, "\nyours is nan, and ours is "),
         (lambda v: {k: a for k, a in v.items() if k != "value/td_loss"}, "td_loss is missing"),
@@ -160,6 +166,75 @@ def test_the_pages_other_traps_show_where_it_says(exported, right, wrong, first)
 def test_check_port_names_the_first_difference(exported, change, report):
     code, message = verdict(exported(), change)
     assert report in message and code == (report != "agrees")
+
+
+def test_adams_counts_are_low_however_long_the_run(small_run):
+    method = tinyiborm.load(small_run)
+    method.optimizer.steps = 50_000
+    vectors = update_vectors(method)
+    assert vectors["adam_steps/decision"] == 10 and method.optimizer.steps == 50_000
+
+
+@pytest.fixture(scope="module")
+def in_json(small_run, tmp_path_factory):
+    """A folder with ours.json and ours.npz, and the answer of a port that read only the JSON."""
+    folder = tmp_path_factory.mktemp("json")
+    for name in ("ours.json", "ours.npz"):
+        assert cli("export", small_run, "--out", folder / name).exit_code == 0
+    given = json.loads((folder / "ours.json").read_text("ascii"))
+    results = micro_iborm.repeat_update({name: np.array(value) for name, value in given.items()})
+    return folder, {name: np.array(value).tolist() for name, value in results.items()}
+
+
+def test_json_holds_the_very_numbers_of_the_npz(in_json):
+    folder, _ = in_json
+    lists = {name: array.tolist() for name, array in np.load(folder / "ours.npz").items()}
+    assert list(json.loads((folder / "ours.json").read_bytes()).items()) == list(lists.items())
+
+
+@pytest.mark.parametrize("ours", ["ours.json", "ours.npz"])
+def test_either_file_may_be_json(in_json, ours):
+    folder, answer = in_json
+    np.savez(folder / "theirs.npz", **answer)
+    assert tinyiborm.check_port(folder / ours, folder / "theirs.npz") is None
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        text = json.dumps({"note": "γ", **answer}, indent=1, sort_keys=True, ensure_ascii=False)
+        (folder / "theirs.JSON").write_text(text, encoding, newline="\r\n")
+        assert tinyiborm.check_port(folder / ours, folder / "theirs.JSON") is None
+
+
+@pytest.mark.parametrize(
+    "value, report",
+    [
+        (1000, "value/loss differs"),
+        (None, "yours is nan"),
+        ([0.5], "value/loss has the shape (1,), not ()"),
+        ([[1], [1, 2]], "theirs.json is not a rectangular array"),
+        ({"data": 1}, "theirs.json is not a rectangular array"),
+    ],
+)
+def test_a_wrong_value_in_json_is_named(in_json, value, report):
+    folder, answer = in_json
+    (folder / "theirs.json").write_text(json.dumps(answer | {"value/loss": value}))
+    result = cli("check-port", folder / "ours.json", folder / "theirs.json")
+    assert result.exit_code == 1 and report in result.output and "value/loss" in result.output
+
+
+@pytest.mark.parametrize(
+    "content, cause", [(b'{"a": [1,', "line 1"), (b"PK\x03\xff", "not valid"), (b"[]", "object")]
+)
+def test_a_file_that_is_no_json_object_is_refused(in_json, content, cause):
+    folder, _ = in_json
+    (folder / "bad.json").write_bytes(content)
+    assert cause in refused("check-port", folder / "ours.npz", folder / "bad.json")
+
+
+@pytest.mark.parametrize("name", ["shipped", "vib, masked"])
+def test_the_types_are_as_the_page_says(exported, name):
+    for key, array in np.load(exported(name)).items():
+        whole = re.search("^batch/(action|teammate_actions|negatives)|^adam_steps", key)
+        promised = "int64" if whole else "float64" if "log_average" in key else "float32"
+        assert key.startswith("setting/") or array.dtype == promised, key
 
 
 def test_check_port_shows_the_worst_entry(exported):

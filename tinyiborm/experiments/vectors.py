@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
-from tinyiborm.common.files import read_arrays, write_arrays
 from tinyiborm.common.settings import checked
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.mine import Mine, negatives_order
@@ -17,6 +16,7 @@ from tinyiborm.engine.optim import Adam
 from tinyiborm.envs.protocol import Rollout, by_learner, stack
 from tinyiborm.experiments.runs import refuse_run_file
 from tinyiborm.experiments.trained import Trained
+from tinyiborm.experiments.vector_files import read_vectors, write_vectors
 from tinyiborm.methods import METHODS
 from tinyiborm.methods.base import Method
 from tinyiborm.methods.dqn import TD_WEIGHT, Dqn
@@ -26,6 +26,10 @@ from tinyiborm.methods.smadqn import Smadqn
 from tinyiborm.methods.vdn import Vdn
 
 RESULTS = ("value/", "grad/", "after/")  # A port has to compute these, and is given the rest.
+
+# Adam's bias correction fades as its count grows, so a port without one would pass on a long run's
+# own counts. These are small, and they differ so that a port which mixes them up fails too.
+ADAM_STEPS, CRITIC_ADAM_STEPS = 10, 20
 
 
 def _layers(prefix: str, network: MLP, params: Array) -> Arrays:
@@ -44,6 +48,14 @@ def _state(name: str, network: MLP, params: Arrays, adam: Adam, key: str) -> Arr
         | _layers(f"adam_v/{name}", network, adam.v[key])
         | {f"adam_steps/{name}": np.array(adam.steps)}
     )
+
+
+def _set_count(adam: Adam, steps: int) -> None:
+    """The averages are scaled to suit the new count, so that a step keeps its size."""
+    for averages, beta in ((adam.m, adam.beta1), (adam.v, adam.beta2)):
+        for average in averages.values():
+            average *= (1 - beta**steps) / (1 - beta**adam.steps)
+    adam.steps = steps
 
 
 def _columns(method: Dqn, joint: Arrays, shown: tuple[str, ...]) -> Arrays:
@@ -85,11 +97,11 @@ def update_vectors(method: Method) -> Arrays:
         raise UserError("export takes a run that was trained with Adam, not RMSProp")
     rng, shared_task = np.random.default_rng(0), {id(t): t for t in (method.task, method.socket)}
     method = deepcopy(method, dict(shared_task))
-    while method.optimizer.steps < 10:  # Adam's first steps turn on the sign of tiny gradients
+    while method.optimizer.steps < ADAM_STEPS:  # The first steps turn on tiny gradients' signs.
         method.update(_fresh_batch(method, rng), learning_rate=0.0)
     adam: Any = method.optimizer
-    batch, updated = _fresh_batch(method, rng), deepcopy(method, dict(shared_task))
-    updated.update(batch, method.config.learning_rate)
+    _set_count(adam, ADAM_STEPS)
+    batch = _fresh_batch(method, rng)
     networks, critics = {"decision": method.decision}, {}
     if isinstance(method, Smadron):
         networks |= {"encoder": method.encoder, "classifier": method.classifier}
@@ -97,7 +109,10 @@ def update_vectors(method: Method) -> Arrays:
         actions = one_hot(batch["teammate_actions"], method.task.actions)
         for name, x in (("observation", batch["next_behaviour"]), ("action", actions)):
             if isinstance(critic := method.estimators[name], Mine):
+                _set_count(critic.optimizer, CRITIC_ADAM_STEPS)
                 critics[f"critic_{name}"] = critic, x
+    updated = deepcopy(method, dict(shared_task))
+    updated.update(batch, method.config.learning_rate)
 
     out = {f"setting/{name}": np.array(value) for name, value in _settings(method).items()}
     out |= {f"batch/{name}": column for name, column in batch.items()}
@@ -132,10 +147,10 @@ def update_vectors(method: Method) -> Arrays:
 
 
 def export(run: str | Path, out: str | Path, task: Any = None) -> None:
-    """Write the weights of a run, and one whole update from them, to an .npz file."""
+    """Write the weights of a run, and one whole update from them, to a .json or .npz file."""
     refuse_run_file(Path(out))
     with Trained.open(run, task) as trained:
-        write_arrays(Path(out), update_vectors(trained.method))
+        write_vectors(Path(out), update_vectors(trained.method))
 
 
 def _worst_entry(gaps: Array, got: Array, want: Array, allowed: float) -> str:
@@ -150,24 +165,35 @@ def _worst_entry(gaps: Array, got: Array, want: Array, allowed: float) -> str:
     )
 
 
+def _numbers(vectors: dict[str, Any], name: str, path: str | Path) -> Array:
+    """JSON's null becomes NaN, for which many languages write it."""
+    try:
+        return np.array(vectors[name], float)
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{name} in {path} is not a rectangular array of numbers") from error
+
+
 def check_port(ours: str | Path, theirs: str | Path, tolerance: float = 1e-4) -> str | None:
     """Describe the first quantity that differs, in the order computed. None if all agree."""
     checked("tolerance", tolerance, float, 0, 1)
-    expected, actual = read_arrays(Path(ours)), read_arrays(Path(theirs))
+    expected, actual = read_vectors(Path(ours)), read_vectors(Path(theirs))
     if "setting/actions" not in expected:
         raise UserError(f"{ours} was not written by `tinyiborm export`: give that file first")
-    for name, want in expected.items():
-        if name not in actual:
-            if name.startswith(RESULTS):
-                return f"{name} is missing from {theirs}"
-        elif not name.startswith("setting/") and want.size:
-            got = actual[name]
-            if got.shape != want.shape or got.dtype.kind not in "biuf":
-                return f"{name} is {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
-            # New weights are judged by their step, which is small beside the weights themselves.
-            start = expected[name.replace("after", "before")] if name.startswith("after/") else 0
-            allowed = tolerance * np.abs(want - start).max() + 3e-7 * (np.abs(want).max() + 1)
-            gaps = np.abs(got.astype(float) - want)
-            if not gaps.max() <= allowed:
-                return f"{name} {_worst_entry(gaps, got, want, allowed)}"
+    for name in expected:
+        if name.startswith(RESULTS) and name not in actual:
+            return f"{name} is missing from {theirs}"
+        if name.startswith("setting/") or name not in actual:
+            continue
+        want, got = _numbers(expected, name, ours), _numbers(actual, name, theirs)
+        if not want.size:
+            continue
+        if got.shape != want.shape:
+            return f"{name} has the shape {got.shape}, not {want.shape}"
+        judged = want
+        if name.startswith("after/"):  # A step is small beside the weights that it changes.
+            judged = want - _numbers(expected, name.replace("after", "before"), ours)
+        allowed = tolerance * np.abs(judged).max() + 3e-7 * (np.abs(want).max() + 1)
+        gaps = np.abs(got - want)
+        if not gaps.max() <= allowed:
+            return f"{name} {_worst_entry(gaps, got, want, allowed)}"
     return None
