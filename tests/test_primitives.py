@@ -1,10 +1,13 @@
 """Each fused primitive against the same expression in plain autograd."""
 
+import subprocess
+import sys
+
 import autograd.numpy as anp
 import numpy as np
 import pytest
 from autograd import grad, make_vjp
-from conftest import assert_matches_finite_differences
+from conftest import ROOT, assert_matches_finite_differences
 
 from tinyiborm import UserError
 from tinyiborm.engine import ops
@@ -161,11 +164,53 @@ def test_a_gradient_that_autograd_had_wrong_is_right(name, rng):
         lambda x: anp.cross(x[0], x),
         lambda x: anp.linspace(x, 1.0, 3),
         lambda x: anp.sum(x, where=CHOSEN),
+        lambda x: anp.mean(x, where=CHOSEN),
+        lambda x: x.std(where=CHOSEN),
+        lambda x: anp.linalg.norm(anp.stack([x, x, x]), axis=(-2, -1)),
     ],
 )
 def test_a_gradient_that_stays_wrong_is_refused(wrong, rng):
     with pytest.raises(UserError, match="autograd's gradient of"):
         differentiate(lambda p: {"loss": anp.sum(wrong(p["x"]))}, {"x": rng.normal(size=(3, 3))})
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        lambda x: anp.linalg.solve(anp.stack([x, x.T]) + 3 * CHOSEN, anp.stack([x, x])),
+        lambda x: anp.linalg.norm(x, axis=(0, 1)),
+        lambda x: anp.linalg.norm(x, keepdims=True),
+        lambda x: anp.kron(anp.stack([x, x]), x),
+        lambda x: anp.cross(x, np.arange(3.0)),
+        lambda x: anp.linspace(x[0], x[1], 3),
+        lambda x: anp.sum(x, where=CHOSEN | True),
+    ],
+)
+def test_a_right_gradient_of_a_suspect_function_is_kept(right, rng):
+    def loss(p):
+        return anp.sum(anp.sin(right(p["x"])))
+
+    params = {"x": rng.normal(size=(3, 3)).astype(np.float32)}
+    _, grads = differentiate(lambda p: {"loss": loss(p)}, params)
+    assert_matches_finite_differences(loss, params, grads)
+
+
+OWN_CLIP = """
+from autograd import grad
+from autograd.extend import defvjp, primitive
+
+@primitive
+def clip(x, low, high):
+    return min(max(x, low), high)
+
+defvjp(clip, lambda *_: lambda g: g)  # It passes gradients straight through.
+import tinyiborm.engine.autodiff
+assert grad(clip)(5.0, 0.0, 1.0) == 1
+"""
+
+
+def test_a_users_primitive_keeps_its_gradient_whatever_its_name():
+    subprocess.run([sys.executable, "-c", OWN_CLIP], cwd=ROOT, check=True)
 
 
 def test_squared_error_refuses_to_broadcast():
