@@ -85,8 +85,8 @@ def test_a_worker_that_was_forked_under_the_lock_does_not_keep_it(tmp_path):
 
 def test_users_text_stays_text(tmp_path):
     assert table(["h"], [["a|<b>\n*c*"]]).splitlines()[2] == r"| a\|\<b\> \*c\* |"
-    write_csv(tmp_path / "t.csv", [{"env": "=1+1", "return": -2.5}])
-    assert (tmp_path / "t.csv").read_text() == "env,return\n'=1+1,-2.5\n"
+    write_csv(tmp_path / "t.csv", [{"env": "=1+1", "=2+2": -2.5}])
+    assert (tmp_path / "t.csv").read_text() == "env,'=2+2\n'=1+1,-2.5\n"
 
 
 def test_a_sweep_is_the_same_on_any_workers_skips_what_is_done_and_guards_its_folder(tmp_path):

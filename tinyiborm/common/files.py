@@ -85,7 +85,7 @@ def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
     text = io.StringIO()
     columns = dict.fromkeys(name for row in rows for name in row)
     writer = csv.DictWriter(text, columns, lineterminator="\n")
-    writer.writeheader()
+    writer.writerow({name: cell(name) for name in columns})
     writer.writerows({name: cell(value) for name, value in row.items()} for row in rows)
     write_text(path, text.getvalue())
 
