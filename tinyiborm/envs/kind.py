@@ -11,7 +11,7 @@ import numpy as np
 from tinyiborm.common import EVALUATION, Array, UserError, Watch
 from tinyiborm.common.settings import Settings, flag, setting
 from tinyiborm.envs.players import Player, Translator
-from tinyiborm.envs.protocol import Policy, Rollout, peek
+from tinyiborm.envs.protocol import Observation, Policy, Rollout, peek
 from tinyiborm.envs.returns import score_returns
 
 DISCRETE, CONTINUOUS, BOARD_GAME = "discrete actions", "continuous actions", "a board game"
@@ -32,6 +32,7 @@ class Kind(Settings, ABC):
     name: ClassVar[str]
     rescaled: ClassVar[bool] = True  # False if its features and rewards already suit a network
     scripts: ClassVar[Mapping[str, Policy]] = {}  # hand-written policies, by name
+    chooses_behaviour = True  # False if its behaviour only repeats an agent's own observations
     test_episodes = 100
     side_by_side = 50  # test episodes at once
 
@@ -57,11 +58,15 @@ class Kind(Settings, ABC):
             raise UserError(f"this method needs {needs}, and {self.env} {has} {offered}")
 
     @cached_property
-    def transition_bytes(self) -> int:
-        """What one learner's step takes up in a replay."""
-        own, behaviour = peek(task := self.make(DISCRETE))
+    def sample(self) -> Observation:
+        """One observation, to size things by."""
+        seen = peek(task := self.make(DISCRETE))
         self.close(task)
-        return 2 * (own[0, 0].nbytes + behaviour[0, 0].nbytes)
+        return seen
+
+    def for_tests(self) -> "Kind | None":
+        """This kind, for tests that must leave training untouched. None if there can be none."""
+        return self
 
     def test_task(self, player: Player) -> Any:
         """The bare task that a player is tested on."""

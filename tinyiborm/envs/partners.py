@@ -66,7 +66,7 @@ class Partnered(Wrapper):
 
     def observe(self, view: Any = None) -> Observation:
         """A partner may have been trained on another `view`. Each is worked out once a step."""
-        view = None if view == getattr(self.inner, "view", None) else view
+        view = None if view == self.inner.view else view
         if view not in self.views:
             self.views[view] = self.inner.observe(view) if view else self.inner.observe()
         return self.views[view]
@@ -87,6 +87,7 @@ class Partnered(Wrapper):
             acting=mine if step.acting is None else mine & step.acting,
             finished=~mine if step.finished is None else ~mine | step.finished,
             seats=self.seats,
+            waiting=np.zeros_like(mine) if step.acting is None else step.waiting,
         )
 
     def keep(self, running: Array) -> None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from tinyiborm.common import Array, Arrays
+from tinyiborm.envs.credit import credited
 
 
 class Observation(NamedTuple):
@@ -30,6 +31,7 @@ class Step(NamedTuple):
     acting: Array | None = None  # (E, L) who took part in this step, if learners come and go
     finished: Array | None = None  # (E, L) for whom nothing follows, though the episode may go on
     seats: Array | None = None  # (E,) which agent is the learner, if partners play the others
+    waiting: Array | None = None  # (E, L) who will sit out the next step, if the task knows
 
 
 class Task(Protocol):
@@ -50,6 +52,48 @@ class Task(Protocol):
         """Drop the episodes that have ended: those where the (E,) mask is false."""
 
 
+class FullTask:
+    """What the engine may ask of a task beyond the members of `Task`, with the usual answers.
+
+    The built-in tasks are of this class, and the gate makes a user's task into one.
+    """
+
+    masked = False
+    continuous = False  # whether actions are (E, L, `actions`) numbers from -1 to 1
+    view: Any = None  # for a task whose `observe` can take another view
+    agent_names: list[str] = []  # if its agents are told apart
+    largest_reward = 1.0  # Learners divide by this what `for_learning` gives them.
+
+    @property
+    def alone(self) -> bool:
+        """Whether its episodes have to be played one at a time."""
+        return False
+
+    def measure(self, inherits: bool = False) -> None:
+        """A new run is about to begin."""
+
+    def start_learning(self) -> None:
+        """From now on, its episodes are those of training."""
+
+    def for_learning(self, rewards: Array, team_reward: bool) -> Array:
+        """Scores stay in the task's own units, but learning may have others."""
+        return rewards
+
+    def state(self) -> Arrays:
+        """What a checkpoint keeps of the task."""
+        return {}
+
+    def restore(self, arrays: Arrays) -> None:
+        """Take up a `state`."""
+
+    def catch_up(self, arrays: Arrays) -> float:
+        """Take in the `state` of a copy that has been playing in another process.
+
+        Returns the factor that turns the rewards which that copy gave for learning into ours.
+        """
+        return 1.0
+
+
 Policy = Callable[[Any], Array]  # the task -> (E, L) actions
 
 
@@ -59,17 +103,22 @@ def peek(task: Task) -> Observation:
     return task.observe()
 
 
-def masked(task: Task, own: Array, values: Array) -> Array:
+def at_once(task: Any, episodes: int) -> int:
+    """How many of these episodes the task can play side by side."""
+    return 1 if episodes > 1 and task.alone else episodes
+
+
+def masked(task: Any, own: Array, values: Array) -> Array:
     """(..., actions) values, with those of forbidden actions too low ever to be chosen."""
-    if not getattr(task, "masked", False):
+    if not task.masked:
         return values
     return values + 1e30 * (own[..., : task.actions] - 1)
 
 
-def random_actions(task: Task, own: Array, rng: np.random.Generator) -> Array:
+def random_actions(task: Any, own: Array, rng: np.random.Generator) -> Array:
     """For each learner, any action that is allowed."""
     shape = *own.shape[:-1], task.actions
-    if getattr(task, "continuous", False):
+    if task.continuous:
         return rng.uniform(-1, 1, shape).astype(np.float32)
     return masked(task, own, rng.random(shape)).argmax(-1)
 
@@ -81,7 +130,9 @@ def stack(batches: list[Arrays]) -> Arrays:
 def by_learner(joint: Arrays) -> Arrays:
     """(E, L, ...) columns -> a row for each learner that took part."""
     if "acting" in joint:
-        return {name: part[joint["acting"]] for name, part in joint.items() if name != "acting"}
+        acting = joint["acting"]
+        columns = {name: part for name, part in joint.items() if name != "acting"}
+        return by_learner(columns) if acting.all() else {k: v[acting] for k, v in columns.items()}
     rows = joint["reward"].size
     return {name: part.reshape(rows, *part.shape[2:]) for name, part in joint.items()}
 
@@ -92,7 +143,7 @@ class Rollout:
     It stops early once they have taken `budget` steps in all.
     """
 
-    def __init__(self, task: Task, episodes: int, budget: float = math.inf) -> None:
+    def __init__(self, task: Any, episodes: int, budget: float = math.inf) -> None:
         self.task, self.budget = task, budget
         self.live = np.arange(episodes)  # the episodes still running
         self.steps = np.zeros(episodes, int)
@@ -130,16 +181,16 @@ class Rollout:
         seen = self.task.observe()
         learners = seen.own.shape[1]
         streams = np.arange(len(self.live) * learners).reshape(-1, learners)
-        # Scores stay in the task's own units, but a rescaled task has others for learning.
-        for_learning = getattr(self.task, "rescale_rewards", lambda rewards: rewards)
         for actions, step in self.play(lambda _: act(seen)):  # noqa: B023 (the latest is meant)
-            after, rewards = self.task.observe(), for_learning(step.rewards).astype(np.float32)
+            after, over = self.task.observe(), step.terminated | step.truncated
+            rewards = self.task.for_learning(step.rewards, team_reward).astype(np.float32)
             if team_reward:
                 rewards[:] = rewards.sum(1, keepdims=True)
             continues = (~step.terminated[:, None]).astype(np.float32).repeat(learners, 1)
-            if step.finished is not None:
+            # An agent that has finished, and yet goes on acting, still has a share in its team.
+            if step.finished is not None and not (team_reward and step.acting is None):
                 continues[step.finished] = 0
-            yield {
+            joint = {
                 "own": seen.own,
                 "behaviour": seen.behaviour,
                 "action": actions,
@@ -149,16 +200,19 @@ class Rollout:
                 "next_behaviour": after.behaviour,
                 "teammate_actions": step.teammate_actions,
                 "stream": streams[self.live],
-            } | ({} if step.acting is None else {"acting": step.acting})
-            running = ~(step.terminated | step.truncated)
-            seen = after if running.all() else after.of(running)
+            }
+            if step.acting is not None:  # `credited` reads these.
+                joint |= {"acting": step.acting, "over": over[:, None].repeat(learners, 1)}
+                joint |= {} if step.waiting is None else {"waiting": step.waiting}
+            yield joint
+            seen = after.of(~over) if over.any() else after
 
     def transitions(
-        self, act: Callable[[Observation], Array], team_reward: bool = False
+        self, act: Callable[[Observation], Array], team_reward: bool = False, gamma: float = 1.0
     ) -> Iterator[Arrays]:
-        """For each step in which a learner acted, a batch with a row for each one that did."""
-        batches = map(by_learner, self.joint_transitions(act, team_reward))
-        return (batch for batch in batches if len(batch["reward"]))
+        """Batches with a row for each action that a learner took, as soon as it is `credited`."""
+        steps = credited(self.joint_transitions(act, team_reward), gamma, team_reward)
+        return (batch for batch in map(by_learner, steps) if len(batch["reward"]))
 
     def own_returns(self) -> Array:
         """(E,): among partners, the return of the learner's seat."""

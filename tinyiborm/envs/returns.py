@@ -7,7 +7,15 @@ import numpy as np
 
 from tinyiborm.common import EVALUATION, Array, Watch
 from tinyiborm.common.intervals import mean_interval, wilson_interval
-from tinyiborm.envs.protocol import Observation, Policy, Rollout, Step, Task, random_actions
+from tinyiborm.envs.protocol import (
+    Observation,
+    Policy,
+    Rollout,
+    Step,
+    Task,
+    at_once,
+    random_actions,
+)
 
 
 def random_policy(rng: np.random.Generator) -> Policy:
@@ -16,18 +24,19 @@ def random_policy(rng: np.random.Generator) -> Policy:
 
 def random_play(task: Task, seed: int, budget: int) -> Iterator[tuple[Observation, Step]]:
     """What eight episodes of random play see before each step, and the step. They stop early once
-    they have taken `budget` steps in all."""
-    task.reset(rng := np.random.default_rng(seed), 8)
+    they have taken `budget` steps in all. A task that has to be played alone gets one episode."""
+    episodes = at_once(task, 8)
+    task.reset(rng := np.random.default_rng(seed), episodes)
     seen: list[Observation] = []
 
     def look_and_act(task: Task) -> Array:
         seen.append(task.observe())
         return random_actions(task, seen[-1].own, rng)
 
-    return ((seen.pop(), step) for _, step in Rollout(task, 8, budget).play(look_and_act))
+    return ((seen.pop(), step) for _, step in Rollout(task, episodes, budget).play(look_and_act))
 
 
-def _scores(rollouts: list[Rollout], names: list[str] | None) -> dict[str, Any]:
+def _scores(rollouts: list[Rollout], names: list[str]) -> dict[str, Any]:
     returns, steps, success = (
         np.concatenate([getattr(rollout, name) for rollout in rollouts])
         for name in ("returns", "steps", "success")
@@ -56,10 +65,11 @@ def _scores(rollouts: list[Rollout], names: list[str] | None) -> dict[str, Any]:
 
 
 def score_returns(
-    task: Task, policy: Policy, episodes: int, seed: int, watch: Watch, side_by_side: int = 50
+    task: Any, policy: Policy, episodes: int, seed: int, watch: Watch, side_by_side: int = 50
 ) -> dict[str, Any]:
     """Random play comes afterwards, from the same starts. Were the two to take turns, a task that
     remembers its last episode would meet each seed twice in a row, which skews its starts."""
+    side_by_side = at_once(task, side_by_side)
 
     def play(player: Policy, done_before: int) -> dict[str, Any]:
         rng, rollouts = np.random.default_rng([seed, EVALUATION]), []
@@ -67,7 +77,7 @@ def score_returns(
             task.reset(rng, count := min(side_by_side, episodes - done))
             rollouts.append(Rollout(task, count).finish(player))
             watch((done_before + done + count) // 2, episodes, "episodes")
-        return _scores(rollouts, getattr(task, "agent_names", None))
+        return _scores(rollouts, task.agent_names)
 
     dice = np.random.default_rng([seed, EVALUATION, 1])
     return play(policy, 0) | {"baselines": {"random": play(random_policy(dice), episodes)}}

@@ -10,6 +10,7 @@ from tinyiborm.common import UserError
 from tinyiborm.common.imports import refuse_foreign_code
 from tinyiborm.common.settings import checked, flag
 from tinyiborm.envs import KINDS, find_kind
+from tinyiborm.envs.games.kind import NoTask
 from tinyiborm.envs.kind import BOARD_GAME, Kind
 from tinyiborm.envs.outside.kind import HandedKind, OutsideKind
 from tinyiborm.envs.partners import OwnFunction, Partner, Partnered
@@ -22,6 +23,7 @@ from tinyiborm.experiments.guests import Company, Functions, Guest, as_text, fin
 from tinyiborm.experiments.runs import CHECKPOINT, CONFIG, Run, put_state
 from tinyiborm.methods import METHODS, find_method
 from tinyiborm.methods.base import LENGTHS, Config, Method
+from tinyiborm.methods.defaults import RESCALED_FOR
 
 TASK_OPTIONS = {name: spec for kind in KINDS for name, spec in kind.settings().items()}
 COMMAND_OPTIONS = {"algo", "out", "resume", "task", "watch", "tell", "jobs", "scheduler", "help"}
@@ -131,18 +133,16 @@ class Plan:
     def partners(self, test: bool) -> list[Partner]:
         return [partner_for(guest, self.kind, self.functions) for guest in self.guests(test)]
 
-    def assemble(self, measure: bool = False) -> Method:
+    def assemble(self) -> Method:
         """The method inside its wrappers, with its first weights and with no partners."""
         bare = self.kind.make(self.method_type.needs)
-        task: Any = Socket(bare)
+        plays_a_game = self.method_type.needs == BOARD_GAME
+        task: Any = Socket(NoTask() if plays_a_game else bare)
         socket = task
-        if self.kind.rescaled or self.kind.name in self.method_type.standardises:
+        if self.kind.rescaled or self.config.is_of(*RESCALED_FOR.get(self.kind.name, ())):
             task = Rescaled(task)
-            if measure:
-                task.measure()
         if length := self.settings.get("history"):
             task = History(task, length)
-        plays_a_game = self.method_type.needs == BOARD_GAME
         method = self.method_type(self.config, bare if plays_a_game else task)
         method.socket, method.handed = socket, task
         return method
@@ -150,11 +150,14 @@ class Plan:
     def build(self, fresh: bool = True) -> Method:
         """The method, ready to train. If it isn't `fresh`, a checkpoint is to follow."""
         self.gather()
-        method = self.assemble(measure=fresh)
+        method = self.assemble()
         if fresh:
             self.kind.check_new_run(method.socket.bare, method.config)
         if fresh and self.start:
             _take_weights(method, self.start)
+        if fresh:
+            method.handed.measure(inherits=bool(self.start))
+        method.handed.start_learning()
         method.socket.seat(partners := self.partners(test=False))
         testers = self.partners(test=True) if self.settings.get("test_partners") else []
         for partner in partners + testers:  # One step shows whether it can play here.

@@ -119,7 +119,7 @@ def update_vectors(method: Method) -> Arrays:
     out["batch/negatives"] = negatives_order(len(batch["action"]))
     if isinstance(method, IbormVib):  # A copy of the method draws the same noise as the update did.
         code_shape = *batch["teammate_actions"].shape, method.config.code_size
-        out["batch/noise"] = deepcopy(method, dict(shared_task)).noise(code_shape)
+        out["batch/noise"] = deepcopy(method, dict(shared_task)).reader.noise(code_shape)
     out |= _layers("before/target", method.decision, method.target["decision"])
     for name, network in networks.items():
         out |= _state(name, network, method.params, adam, name)

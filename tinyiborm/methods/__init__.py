@@ -10,6 +10,7 @@ from tinyiborm.methods.actor_critic.ppo import Ppo
 from tinyiborm.methods.base import Method
 from tinyiborm.methods.dqn import Dqn
 from tinyiborm.methods.iborm import Iborm, Smadron
+from tinyiborm.methods.iborm_belief import IbormBelief
 from tinyiborm.methods.iborm_set import IbormSet
 from tinyiborm.methods.iborm_vib import IbormVib
 from tinyiborm.methods.planning.alphago import AlphaGo
@@ -25,6 +26,7 @@ METHODS: dict[str, type[Method]] = {
     "dqn": Dqn,
     "vdn": Vdn,
     "qmix": Qmix,
+    "iborm-belief": IbormBelief,
     "iborm-vib": IbormVib,
     "iborm-set": IbormSet,
     "ppo": Ppo,

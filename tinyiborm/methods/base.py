@@ -13,6 +13,8 @@ from tinyiborm.common import MAX_SEED, TRAINING, Array, Arrays, UserError
 from tinyiborm.common.settings import Settings, setting
 from tinyiborm.envs.kind import DISCRETE, Kind
 from tinyiborm.envs.players import Socket
+from tinyiborm.envs.protocol import at_once
+from tinyiborm.methods import defaults
 
 Row = dict[str, float]  # one line of metrics.csv
 Rows = Generator[Row, None, None]
@@ -22,11 +24,13 @@ LENGTHS, MAX_TEST_EPISODES = ("episodes", "steps"), 100_000
 
 @dataclass
 class Config(Settings):
-    """A method's settings, and the one home of their defaults.
+    """A method's settings.
 
-    A field's value serves any task, and `tuned` says where a built-in one calls for another.
-    What a class says in either way outranks what its parents say.
+    A field's value serves any task. defaults.py says, by `family`, where a task calls for another,
+    and a subclass may say so in `tuned`. What a class says outranks what its parents say.
     """
+
+    family: ClassVar[str] = ""
 
     seed: int = setting(0, "Seeds all that is random in the run.", 0, MAX_SEED)
     test_episodes: int | None = setting(None, "Episodes of the final test.", 1, MAX_TEST_EPISODES)
@@ -39,9 +43,11 @@ class Config(Settings):
     def suited(self, kind: Kind, given: dict[str, Any]) -> Any:
         """A config with the defaults for this kind of task, wherever `given` is silent."""
         layers: list[dict[str, Any]] = []
+        by_family = defaults.for_task(kind, self)
         for base in reversed([each for each in type(self).__mro__ if issubclass(each, Settings)]):
             declared = inspect.get_annotations(base).keys() & base.settings().keys()
             layers.append({name: base.settings()[name].default for name in declared})
+            layers.append(by_family.get(vars(base).get("family", ""), {}))
             layers.append(vars(base).get("tuned", Config.tuned)(self, kind))
         values: dict[str, Any] = {}
         for layer in (*layers, given):
@@ -52,7 +58,10 @@ class Config(Settings):
 
     def caveat(self, kind: Kind) -> str:
         """What to tell a user first, if the method is known not to learn this task."""
-        return ""
+        return defaults.caveat(kind, self)
+
+    def is_of(self, *families: str) -> bool:
+        return any(vars(base).get("family") in families for base in type(self).__mro__)
 
     def unused(self) -> tuple[str, ...]:
         """Settings that have no effect, given the others."""
@@ -75,6 +84,8 @@ class DiscountConfig(NetworkConfig):
 @dataclass
 class LearnerConfig(DiscountConfig):
     """For a method that learns on any task with discrete actions, alone or in a team."""
+
+    family = "learner"
 
     episodes: int | None = setting(None, "Episodes to train for.", 1, 10_000_000)
     steps: int | None = setting(100_000, "Steps of the task to train for.", 1, 100_000_000)
@@ -113,7 +124,7 @@ class Method(ABC):
     saved: ClassVar[tuple[str, ...]] = ("rng", "done", "params")
     default_task: ClassVar[dict[str, Any]] = {"env": "navigation"}
     needs = DISCRETE  # the sort of task that it can learn
-    standardises: tuple[str, ...] = ()  # the built-in tasks whose features it wants rescaled
+    any_team = False  # whether one set of weights serves teams of any size
     samples = False  # whether its policy draws actions from `rng`, or takes the best
     step_cost = 1  # A step of training costs at least this many of a test.
     unit: str = "episodes"  # what `done` and `total` count
@@ -128,6 +139,11 @@ class Method(ABC):
         self.rng = np.random.default_rng([config.seed, TRAINING])
         self.done = 0
 
+    @property
+    def shown(self) -> str:
+        """What its policy reads of teammates' behaviour, for reports. Empty if that isn't known."""
+        return ""
+
     @abstractmethod
     def train(self) -> Rows:
         """Yield metrics wherever `saved` holds all that is needed to go on from there."""
@@ -139,7 +155,9 @@ class Method(ABC):
     def next_round(self, side_by_side: int) -> tuple[int, float]:
         """How many episodes to start, and how many steps they may take in all."""
         left = self.total - self.done
-        return min(side_by_side, left), left if self.unit == "steps" else math.inf
+        return at_once(
+            self.task, min(side_by_side, left)
+        ), left if self.unit == "steps" else math.inf
 
     def mean_losses(self, updates: list[Arrays]) -> Row:
         """NaN, an empty cell, where there was no update."""

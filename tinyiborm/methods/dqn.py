@@ -4,6 +4,7 @@ The other Q-learners add to this one. Some show the network a code z of what tea
 steps of an update pass a `z` along. Here it is None. Line numbers are those of IBORM's Algorithm 1.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -16,9 +17,10 @@ from tinyiborm.engine.ops import pick, squared_error
 from tinyiborm.engine.optim import Adam, RMSProp, annealed, soft_update
 from tinyiborm.engine.replay import Replay
 from tinyiborm.envs import protocol
+from tinyiborm.envs.credit import credited
 from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Observation, Rollout, Task, by_learner, masked, peek
-from tinyiborm.methods import tuning
+from tinyiborm.methods import defaults
 from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, TargetSettings, setting
 
 TD_WEIGHT = 10.0  # Adam all but ignores this factor. It gives the loss the size that IBORM's has.
@@ -26,6 +28,8 @@ TD_WEIGHT = 10.0  # Adam all but ignores this factor. It gives the loss the size
 
 @dataclass
 class DqnConfig(TargetSettings, LearnerConfig):
+    family = "dqn"
+
     preset: str = setting("stable", "The set of defaults to start from.", "stable", "paper", "fast")
     double: bool = setting(True, "Double Q-learning: G picks the next action, the target rates it.")
     epsilon: float = setting(0.05, "Chance of a random action in training.", 0, 1)
@@ -35,14 +39,9 @@ class DqnConfig(TargetSettings, LearnerConfig):
     gamma: float = 0.95
     anneal: float = 0.5
     hidden1: int = 128
-    largest_team: ClassVar[int] = 3  # that it learns on navigation, with its defaults
 
     def tuned(self, kind: Kind) -> dict[str, Any]:
-        return tuning.q_learning(kind, self) | tuning.preset(self.preset, kind)
-
-    def caveat(self, kind: Kind) -> str:
-        crowded = tuning.too_many_agents(kind, self.largest_team)
-        return crowded or tuning.limited_sight(kind, self.history)
+        return defaults.preset(self.preset, kind)
 
 
 class Dqn(Method):
@@ -68,6 +67,10 @@ class Dqn(Method):
         sizes = {name: part[0, 0].size for name, part in seen._asdict().items()}
         row_floats = sum(sizes.get(name.removeprefix("next_"), 0) for name in self.columns)
         self.replay = Replay(config.replay_size, row_floats)
+
+    @property
+    def shown(self) -> str:
+        return "nothing"
 
     def build_inputs(self, seen: Observation) -> int:
         """Set up whatever comes before the network G, and return how many numbers G reads."""
@@ -127,6 +130,11 @@ class Dqn(Method):
         rows = by_learner({k: v for k, v in joint.items() if k in self.columns or k == "acting"})
         return rows | {"reward": self.config.reward_scale * rows["reward"]}
 
+    def collect(self, rollout: Rollout) -> Iterator[Arrays]:
+        """Lines 7 and 8: play, and yield the transitions of each step."""
+        steps = rollout.joint_transitions(self.explore, self.config.team_reward)
+        return credited(steps, self.config.gamma, self.config.team_reward)
+
     def progress(self) -> float:
         return (self.steps if self.unit == "steps" else self.done) / self.total
 
@@ -137,13 +145,14 @@ class Dqn(Method):
             episodes, budget = self.next_round(config.side_by_side)
             self.task.reset(self.rng, episodes)  # line 5
             rollout, updates = Rollout(self.task, episodes, budget), []
-            for joint in rollout.joint_transitions(self.explore, config.team_reward):  # lines 7, 8
+            for joint in self.collect(rollout):
                 self.replay.add(**self.experience(joint))  # line 9
                 self.steps += len(rollout.live)
                 learning_rate = annealed(config.learning_rate, self.progress(), config.anneal)
                 due = (self.steps - config.warmup) // config.update_every
                 while self.optimizer.steps < due and len(self.replay):
                     batch = self.replay.sample(self.rng, config.batch_size)  # line 11
+                    batch["reward"] /= self.task.largest_reward
                     updates.append(self.update(batch, learning_rate))  # lines 12 to 16
             self.done = self.steps if self.unit == "steps" else self.done + episodes
             yield rollout.scores() | self.mean_losses(updates)

@@ -10,7 +10,6 @@ from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.common.settings import checked
 from tinyiborm.engine import ops
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
-from tinyiborm.engine.mine import Estimator, Mine, Unmeasured
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.optim import Adam, annealed
 from tinyiborm.engine.sinkhorn import balance, round_to_matching
@@ -21,7 +20,13 @@ from tinyiborm.envs.navigation.task import Navigation
 from tinyiborm.envs.navigation.views import View
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.methods.base import Config, Method, Rows, setting
-from tinyiborm.methods.iborm import EncoderSettings, InformationSettings, equation_8
+from tinyiborm.methods.readers import (
+    BottleneckReader,
+    EncoderSettings,
+    InformationSettings,
+    equation_8,
+    of_reader,
+)
 
 UNITS = np.array([5, 1, 1], np.float32)  # of a pair's distance, gain and stride, in metres
 
@@ -60,7 +65,8 @@ class IbormSet(Method):
     config: IbormSetConfig
     saved = (*Method.saved, "optimizer", "estimators")
     default_task = {"env": "navigation", "agents": 12}  # It trains on teams of 3 to that many.
-    any_team = True  # One set of weights serves teams of any size.
+    any_team = True
+    estimators = of_reader("estimators")
 
     def __init__(self, config: IbormSetConfig, task: Any) -> None:
         super().__init__(config, task)
@@ -70,36 +76,25 @@ class IbormSet(Method):
                 "--behaviour, --distractors or --badges"
             )
         checked("agents", task.agents, int, 3, 20)
-        self.encoder = MLP(len(UNITS), 32, config.code_size)
-        # It scores one pair at a time, so it serves any N.
-        self.classifier = MLP(config.code_size, 16, 32, 1)
+        # It reads one pair at a time, for the one action of picking it, and so serves any N.
+        self.reader = BottleneckReader(config, len(UNITS), 1, self.rng)
+        self.reader.measure(self.reader.make_estimator)
         self.decision = MLP(1 + config.code_size, config.width, config.width, 1)
-        measured = bool(config.lambda2 or config.lambda3)
-        self.estimators: dict[str, Estimator] = {
-            name: Mine(self.rng, size + config.code_size, config.mine_learning_rate)
-            if measured
-            else Unmeasured()
-            for name, size in (("observation", len(UNITS)), ("action", 1))
-        }
-        self.params = {
-            "encoder": self.encoder.init(self.rng),
-            "classifier": self.classifier.init(self.rng),
-            "decision": self.decision.init(self.rng, 0.01),
-        }
+        self.params = self.reader.init() | {"decision": self.decision.init(self.rng, 0.01)}
         self.optimizer, self.total = Adam(self.params), config.episodes
-        self.losses = ("policy_loss", "cross_entropy") + ("mi_observation", "mi_action") * measured
+        self.losses = ("policy_loss", *self.reader.losses)
 
-    def encode(self, params: Arrays, pairs: Array) -> Array:
-        """A code for each agent-target pair."""
-        h = self.encoder(params["encoder"], pairs)
-        return ops.squash(h, self.config.code_activation, self.config.code_scale)
+    @property
+    def shown(self) -> str:
+        return "nothing" if self.config.blind else self.reader.shows
 
     def classify(self, params: Arrays, z: Array) -> Array:
-        return ops.flatten(self.classifier(params["classifier"], z))
+        """For each agent, the logits of the target that it picked."""
+        return ops.flatten(self.reader.classify(params, z))
 
     def beliefs(self, task: Navigation) -> Array:
         """(E, L, J, targets): what each learner makes of its teammates' last moves."""
-        logits = self.classify(self.params, self.encode(self.params, true_pairs(task)))
+        logits = self.classify(self.params, self.reader.encode(self.params, true_pairs(task)))
         teammates = task.of_learners(task.teammates(task.positions))
         return ops.softmax(logits)[np.arange(len(logits))[:, None, None], teammates]
 
@@ -113,7 +108,7 @@ class IbormSet(Method):
 
     def preferences(self, pairs: Array, rounds: int) -> Array:
         """The logits to play by. The policy learns best when it is soft, and plays best sharp."""
-        z = self.encode(self.params, pairs)
+        z = self.reader.encode(self.params, pairs)
         return self.logits(self.params, pairs, z, rounds, self.config.sharpness)
 
     def choose(self, logits: Array) -> Array:
@@ -157,16 +152,13 @@ class IbormSet(Method):
             "cross_entropy": ops.cross_entropy(self.classify(params, z), last_picks),
             "policy_loss": ops.mean((config.entropy * anp.exp(log_p) - weights) * log_p)
             * z.shape[1],
-            "mi_observation": self.estimators["observation"].estimate(pairs, z),
-            "mi_action": self.estimators["action"].estimate(last_picks[..., None], z),
-        }
+        } | self.reader.information(pairs, last_picks[..., None], z)
         return terms | {"loss": equation_8(config, *terms.values())}
 
     def update(self, pairs: Array, last_picks: Array) -> Arrays:
         def objective(params: Arrays) -> Arrays:
-            z = self.encode(params, pairs)
-            self.estimators["observation"].fit(pairs, stop_gradient(z))
-            self.estimators["action"].fit(last_picks[..., None], stop_gradient(z))
+            z = self.reader.encode(params, pairs)
+            self.reader.fit(pairs, last_picks[..., None], z)
             return self.loss(params, pairs, z, last_picks)
 
         terms, grads = differentiate(objective, self.params)

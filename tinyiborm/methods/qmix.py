@@ -9,7 +9,6 @@ from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import row_sum
 from tinyiborm.engine.optim import copy
-from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Task, peek
 from tinyiborm.methods.base import Config, setting
 from tinyiborm.methods.vdn import Vdn, VdnConfig
@@ -17,13 +16,9 @@ from tinyiborm.methods.vdn import Vdn, VdnConfig
 
 @dataclass
 class QmixConfig(VdnConfig):
-    mixer_size: int = setting(32, "Hidden units of the mixer, and of its hypernetworks.", 1, 512)
+    family = "qmix"
 
-    def caveat(self, kind: Kind) -> str:
-        warning = super().caveat(kind)
-        if not warning and kind.name == "navigation":
-            return "this method learns navigation on about half of all seeds. --algo vdn is surer."
-        return warning
+    mixer_size: int = setting(32, "Hidden units of the mixer, and of its hypernetworks.", 1, 512)
 
 
 def elu(x: Array) -> Array:

@@ -10,20 +10,21 @@ from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.autodiff import stop_gradient
 from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Observation
-from tinyiborm.methods import tuning
+from tinyiborm.methods import defaults
 from tinyiborm.methods.base import Config, setting
 from tinyiborm.methods.dqn import Dqn, DqnConfig
+from tinyiborm.methods.readers import Reader
 
 
 @dataclass
 class SmadqnConfig(DqnConfig):
+    family = "smadqn"
+
     hindsight: bool = setting(False, "Score an action knowing what teammates did in the same step.")
     lambda1: float = setting(0.1, "Weight of the reinforcement learning term.", 0, 10_000)
-    largest_team = 8
 
     def tuned(self, kind: Kind) -> dict[str, Any]:
-        by_task = {"navigation": {"hindsight": True, "lambda1": 10}, "foraging": {"lambda1": 10}}
-        return by_task.get(kind.name, {}) | tuning.preset(self.preset, kind)
+        return defaults.preset(self.preset, kind)
 
 
 class Smadqn(Dqn):
@@ -31,6 +32,7 @@ class Smadqn(Dqn):
 
     config_type: ClassVar[type[Config]] = SmadqnConfig
     config: SmadqnConfig
+    reader_type: ClassVar[type[Reader]] = Reader
     authors_view = True  # It sees navigation just as the authors' SMADQN code does.
 
     def __init__(self, config: SmadqnConfig, task: Any) -> None:
@@ -40,18 +42,27 @@ class Smadqn(Dqn):
         self.columns += () if config.hindsight else ("behaviour",)
         super().__init__(config, task)
 
+    @property
+    def shown(self) -> str:
+        return self.reader.shows
+
     def build_inputs(self, seen: Observation) -> int:
         behaviour = seen.behaviour[0, 0]
+        self.reader = self.reader_type(self.config, behaviour.shape[1], self.task.actions, self.rng)
         self.params |= self.build_encoder(*behaviour.shape)
-        return super().build_inputs(seen) + self.encode(self.params, behaviour).size
+        z = self.encode(self.params, behaviour)
+        return super().build_inputs(seen) + self.reader.shown(self.params, z).size
 
     def build_encoder(self, teammates: int, features: int) -> Arrays:
         """The first weights of whatever `encode` needs."""
-        return {}
+        return self.reader.init()
 
     def encode(self, params: Arrays, behaviour: Array) -> Array:
-        """(..., J, features) -> z. SMADQN hands behaviour to G as it is."""
-        return behaviour
+        """(..., J, features) -> z = ENC(x). SMADQN's reader leaves behaviour as it is."""
+        return self.reader.encode(params, behaviour)
+
+    def g_values(self, params: Arrays, own: Array, z: Array) -> Array:
+        return super().g_values(params, own, self.reader.shown(self.params, z))
 
     def act(self, seen: Observation) -> Array:
         """Line 7. Acting can only use zᵗ, which shows the teammates' previous moves."""

@@ -4,48 +4,25 @@ Each agent acts on its own utility, as in `Dqn`. Only learning looks at the whol
 transition here is a step of all L agents.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from tinyiborm.common import Array, Arrays
-from tinyiborm.engine.ops import one_hot, row_sum
+from tinyiborm.engine.ops import one_hot, pick, row_sum
 from tinyiborm.engine.replay import Replay
-from tinyiborm.envs.protocol import Task, peek
-from tinyiborm.methods import tuning
+from tinyiborm.envs.protocol import Rollout, Task, peek
 from tinyiborm.methods.base import Config
 from tinyiborm.methods.dqn import Dqn, DqnConfig
-
-# Steps that are large beside the rewards shake a team out of conventions that avoid conflicts but
-# never arrive.
-NAVIGATION = {
-    "learning_rate": 0.012,
-    "reward_scale": 0.02,
-    "anneal": 0.7,
-    "gamma": 0.3,
-    "target_rate": 0.1,
-    "batch_size": 16,
-    "replay_size": 200,
-    "hidden1": 128,
-    "hidden2": 128,
-    "mixer_size": 8,
-}
 
 
 @dataclass
 class VdnConfig(DqnConfig):
-    team_reward: ClassVar[bool] = True  # type: ignore[misc]  # Here it is no choice.
+    family = "vdn"
 
-    def tuned(self, kind: Any) -> dict[str, Any]:
-        if kind.name == "navigation":
-            return NAVIGATION if self.preset == "stable" else {}
-        if kind.name != "foraging":
-            return {}
-        # A team's transition holds one for each player, so this gives a team as much data.
-        alone = tuning.q_learning(kind, self)
-        team = {name: alone[name] // kind.rules.players for name in ("batch_size", "replay_size")}
-        return team | ({} if kind.view == "raw" else {"learning_rate": 0.01})
+    team_reward: ClassVar[bool] = True  # type: ignore[misc]  # Here it is no choice.
 
 
 class Vdn(Dqn):
@@ -76,13 +53,26 @@ class Vdn(Dqn):
     def prediction(self, params: Arrays, batch: Arrays, z: None) -> Array:
         return self.team_value(params, batch["own"], batch["action"], batch["acting"])
 
+    def collect(self, rollout: Rollout) -> Iterator[Arrays]:
+        """The team's value passes from step to step, whoever acts. Only a learner that is alone
+        among partners needs crediting for the steps that it sits out."""
+        if self.task.partners:
+            return super().collect(rollout)
+        return rollout.joint_transitions(self.explore, team_reward=True)
+
     def experience(self, joint: Arrays) -> Arrays:
         """A row for each episode, which keeps the agents of one step together."""
-        return {
+        acting = joint.get("acting", np.ones(joint["action"].shape, bool))
+        team_reward = pick(joint["reward"], acting.argmax(1))  # Any one that acted holds it.
+        remaining = joint["continues"] > 0  # That includes an agent who has just joined.
+        if "waiting" in joint:
+            remaining &= ~joint["waiting"]
+        rows = {
             "own": joint["own"],
             "action": joint["action"],
-            "acting": joint.get("acting", np.ones(joint["action"].shape, bool)),
-            "reward": self.config.reward_scale * joint["reward"][:, 0],  # Each holds the team's.
+            "acting": acting,
+            "reward": self.config.reward_scale * team_reward,
             "next_own": joint["next_own"],
-            "remaining": joint["continues"] > 0,  # That includes an agent who has just joined.
+            "remaining": remaining,
         }
+        return {name: column[acting.any(1)] for name, column in rows.items()}

@@ -11,7 +11,7 @@ import numpy as np
 from tinyiborm.common import EVALUATION, Array
 from tinyiborm.common.settings import setting
 from tinyiborm.envs.foraging.drawing import draw
-from tinyiborm.envs.foraging.rules import Rules
+from tinyiborm.envs.foraging.rules import HORIZON, Rules
 from tinyiborm.envs.foraging.scripts import SCRIPTS
 from tinyiborm.envs.foraging.task import Foraging
 from tinyiborm.envs.foraging.views import VIEWS
@@ -45,6 +45,7 @@ class PackageTranslator(Translator):
 @dataclass
 class ForagingKind(Kind):
     name, rescaled, scripts, test_episodes = "foraging", False, SCRIPTS, 1000
+    horizon = HORIZON
 
     view: str = setting("relative", "What a player sees; raw is lbforaging's own.", *VIEWS)
 

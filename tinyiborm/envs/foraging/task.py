@@ -7,10 +7,10 @@ import numpy as np
 from tinyiborm.common import Array
 from tinyiborm.envs.foraging.rules import HORIZON, Rules, load
 from tinyiborm.envs.foraging.views import VIEWS
-from tinyiborm.envs.protocol import Observation, Step
+from tinyiborm.envs.protocol import FullTask, Observation, Step
 
 
-class Foraging:
+class Foraging(FullTask):
     actions = 6
 
     def __init__(self, rules: Rules, view: str = "relative") -> None:

@@ -8,10 +8,10 @@ from tinyiborm.common import Array
 from tinyiborm.envs.navigation.layouts import random_layouts
 from tinyiborm.envs.navigation.rules import World
 from tinyiborm.envs.navigation.views import View
-from tinyiborm.envs.protocol import Observation, Step
+from tinyiborm.envs.protocol import FullTask, Observation, Step
 
 
-class Navigation(World):
+class Navigation(World, FullTask):
     per_episode = (*World.per_episode, "badges")
     layouts: Array | None = None  # A test sets these, for `reset` to use in place of random ones.
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
-from tinyiborm.envs.outside.copies import generators_in, layers, reseed, seeded_globals
+from tinyiborm.envs.outside.copies import Original, generators_in, layers, reseed, seeded_globals
 from tinyiborm.envs.outside.dialects import ByAgent
 from tinyiborm.envs.outside.gate import TaskTranslator, flags, shaped
 from tinyiborm.envs.outside.spaces import Spaces
-from tinyiborm.envs.protocol import Observation, Step
+from tinyiborm.envs.protocol import Observation, Step, random_actions
 
 RESULTS = "observation", "reward", "terminated", "truncated", "info"
 LIMITS = "max_episode_steps", "_max_episode_steps", "max_cycles", "max_steps"  # the usual names
@@ -66,6 +66,7 @@ class Episode:
         self.won: ByAgent = {}  # What each agent's latest step said of success.
         observations, infos = self.reset(seed)
         self.present = self.dialect.listed(self.env)
+        self.movers = self.dialect.movers(self.env, self.present)
         self.now = self.before = self.read(observations, self.dialect.infos(infos))
 
     def read(self, observations: Any, infos: ByAgent) -> Array:
@@ -75,10 +76,10 @@ class Episode:
                 raise UserError(f"{agent} is to act, but has no observation or no spaces")
         return self.spaces.rows(seen, infos)
 
-    def step(self, actions: list[Any]) -> list[tuple[float, bool, bool]]:
-        """For each agent: its reward, whether it acted, and whether nothing follows for it."""
-        dialect, acted, cut_short = self.dialect, self.present, []
-        given = self.env.step(self.spaces.native(actions, acted))
+    def step(self, actions: list[Any]) -> list[tuple[float, bool, bool, bool]]:
+        """For each agent: its reward, and whether it acted, has finished, and is now to wait."""
+        dialect, asked, moved, cut_short = self.dialect, self.present, self.movers, []
+        given = self.env.step(self.spaces.native(actions, asked))
         observations, rewards, terminated, truncated, infos = _results("step()", given, *RESULTS)
         rewards, infos = dialect.by_agent("reward", rewards), dialect.infos(infos)
         terminated = dialect.by_agent("terminated", terminated)
@@ -90,7 +91,7 @@ class Episode:
                     f"{agent} came back after it had left, which isn't supported: keep it in the "
                     "episode while it waits, and ignore its actions"
                 )
-        for agent in acted:
+        for agent in asked:
             if not (agent in rewards and agent in terminated and agent in truncated):
                 raise UserError(f"{agent} acted, but lacks a reward, `terminated` or `truncated`")
             ended = _flag("the task's `terminated`", terminated[agent])
@@ -100,10 +101,16 @@ class Episode:
                 self.gone.add(agent)
             self.won[agent] = _success(infos.get(agent) or {})
         self.present = [agent for agent in listed if agent not in self.gone]
+        self.movers = dialect.movers(self.env, self.present)
         self.before, self.now = self.now, self.read(observations, infos)
         going_on = self.present + cut_short
         return [
-            (_reward(agent, rewards.get(agent, 0.0)), agent in acted, agent not in going_on)
+            (
+                _reward(agent, rewards.get(agent, 0.0)),
+                agent in moved,
+                agent not in going_on,
+                agent in self.present and agent not in self.movers,
+            )
             for agent in self.spaces.agents
         ]
 
@@ -111,8 +118,16 @@ class Episode:
 class Adapter:
     """Discrete actions count from 0, and continuous ones lie in [-1, 1]."""
 
-    def __init__(self, recipe: Callable[[], Any], first: Any, needs: str, masks: bool) -> None:
+    def __init__(
+        self,
+        recipe: Callable[[], Any],
+        first: Any,
+        needs: str,
+        masks: bool,
+        original: Original | None = None,
+    ) -> None:
         self.recipe, self.arguments = recipe, (recipe, None, needs, masks)
+        self.original, self.copied = original, original and original.digest()
         self.pool = [Episode(first := recipe() if first is None else first)]
         weakref.finalize(self, _close, self.pool)  # for whoever never calls `close`
         with seeded_globals(0):
@@ -132,6 +147,9 @@ class Adapter:
     drop_copies = close  # The next `reset` makes new ones.
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
+        if self.original and (digest := self.original.digest()) != self.copied:
+            self.drop_copies()
+            self.copied = digest
         self.pool += [Episode(self.recipe()) for _ in range(episodes - len(self.pool))]
         self.episodes = self.pool[:episodes]
         seeds = rng.integers(2**31, size=episodes).tolist()  # These fit any generator.
@@ -151,7 +169,8 @@ class Adapter:
         self.seed += 1
         with seeded_globals(self.seed):
             outcomes = np.array(list(map(Episode.step, self.episodes, actions.tolist())))
-        rewards, acting, finished = outcomes[..., 0], outcomes[..., 1] > 0, outcomes[..., 2] > 0
+        rewards = outcomes[..., 0]
+        acting, finished, waiting = outcomes[..., 1:].transpose(2, 0, 1) > 0
         over = np.array([not each.present for each in self.episodes])
         taken = np.full(acting.shape, -1) if self.continuous else np.where(acting, actions, -1)
         won = [each.won.values() for each in self.episodes]
@@ -164,7 +183,36 @@ class Adapter:
             success=np.array([all(each) for each in won]) if spoken else None,
             acting=acting,
             finished=finished,
+            waiting=waiting,
         )
+
+    def traces(self, seeds: list[int], steps: int = 20) -> list[list[Any]]:
+        """What new copies see and earn, when they play these seeds at random side by side."""
+        self.drop_copies()
+        self.pool += [Episode(self.recipe()) for _ in seeds]
+        traces: list[list[Any]] = [[] for _ in seeds]
+        for time in range(steps):
+            for episode, seed, trace in zip(self.pool, seeds, traces, strict=True):
+                with seeded_globals(steps * seed + time):
+                    if not time:
+                        episode.start(self.spaces, seed)
+                    elif episode.present:
+                        dice = np.random.default_rng([seed, time])
+                        actions = random_actions(self, episode.now, dice)
+                        trace.append(episode.step(actions.tolist()))
+                trace.append(episode.now.tobytes())
+        return traces
+
+    def needs_to_be_alone(self) -> bool:
+        """Whether episodes play otherwise beside others, as they do on one shared simulator."""
+        seeds = list(range(8))
+        alone = [self.traces([seed])[0] for seed in seeds]
+        try:
+            return self.traces(seeds) != alone
+        except Exception:  # Alone they raised nothing, so it is the company that they can't bear.
+            return True
+        finally:
+            self.drop_copies()
 
     def render(self) -> Any:
         return self.episodes[0].env.render()
@@ -180,7 +228,7 @@ class EnvironmentTranslator(TaskTranslator):
     now: Array
 
     def read(self, observations: Any, infos: Any, first: bool) -> Observation:
-        spaces = self.gate.inner.spaces
+        spaces = self.gate.adapter.spaces
         if spaces.masks_in_info and infos is None:
             raise UserError("this task's masks are in its infos: call act(observations, infos)")
         seen = spaces.dialect.by_agent("observation", observations)
@@ -192,4 +240,4 @@ class EnvironmentTranslator(TaskTranslator):
         return self.gate.admit(spaces.observation(now, before))
 
     def write(self, actions: Array) -> Any:
-        return self.gate.inner.spaces.native(actions[0].tolist(), self.present)
+        return self.gate.adapter.spaces.native(actions[0].tolist(), self.present)

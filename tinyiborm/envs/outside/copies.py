@@ -1,17 +1,16 @@
 """Copies of an environment: each as it was given, and each with random numbers of its own."""
 
-import gc
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
-from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.random import mtrand
 
 from tinyiborm.common.imports import import_extra
+from tinyiborm.common.walking import GENERATOR, Walk
 
 _LENT = np.random.MT19937()
 
@@ -22,7 +21,7 @@ def layers(env: Any) -> list[Any]:
     return [env, *layers(inner)] if hasattr(inner, "__dict__") else [env]
 
 
-def attributes(env: Any) -> list[dict[str, Any]]:
+def _attributes(env: Any) -> list[dict[str, Any]]:
     """Each layer's attributes, but for those that can't be copied, such as a window or a font."""
     kept: list[dict[str, Any]] = []
     for layer in layers(env):
@@ -34,25 +33,32 @@ def attributes(env: Any) -> list[dict[str, Any]]:
     return kept
 
 
-def copied(env: Any, kept: list[dict[str, Any]], render_mode: str | None = None) -> Any:
-    """Some environments copy themselves by running their constructor again, which forgets later
-    changes. So the copy is also given the original's `attributes`."""
-    env, kept = deepcopy((env, kept))
-    for depth, values in enumerate(kept):
-        vars(layers(env)[depth]).update(values)
-    return env
+class Original:
+    """An environment that the user handed over. It is never played: each call makes a copy."""
+
+    def __init__(self, env: Any, attributes: list[dict[str, Any]] | None = None) -> None:
+        self.env = env
+        for depth, values in enumerate(attributes or ()):
+            vars(layers(env)[depth]).update(values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Some environments copy themselves by running their constructor again, which forgets
+        later changes. So a copy is also given the original's attributes."""
+        return Original, (self.env, _attributes(self.env))
+
+    def __call__(self, render_mode: str | None = None) -> Any:
+        return deepcopy(self).env
+
+    def digest(self) -> str:
+        """It changes whenever the user changes her environment, as in a curriculum."""
+        return Walk(list(map(vars, layers(self.env)))).digest()
 
 
 def generators_in(env: Any) -> list[Any]:
-    """The random generators that an environment holds, however deep."""
+    """The random generators that an environment owns, however deep."""
     getattr(env.unwrapped, "np_random", None)  # Gymnasium makes this one on its first use.
-    parts, seen = [env], {id(env)}
-    for part in parts:
-        if not isinstance(part, type | ModuleType | FunctionType):  # These lead to everything.
-            new = {id(each): each for each in gc.get_referents(part) if id(each) not in seen}
-            seen.update(new)
-            parts += new.values()
-    return [part for part in parts if isinstance(part, np.random.BitGenerator | random.Random)]
+    owned = Walk(list(map(vars, layers(env)))).objects
+    return [part for part in owned if isinstance(part, GENERATOR)]
 
 
 def reseed(generators: list[Any], seed: int) -> None:

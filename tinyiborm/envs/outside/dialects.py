@@ -6,17 +6,22 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import UserError
+from tinyiborm.envs.outside.copies import layers
 
 ByAgent = dict[Any, Any]
+TURN_BASED = "turn_based_aec_to_parallel_wrapper"  # It asks all for an action, and plays one.
 
 
 class Parallel:
     """PettingZoo, whose agents may join and leave. It speaks in such dictionaries itself."""
 
+    takes_turns = False
+
     def __init__(self, env: Any) -> None:
         self.agents = list(env.possible_agents)
         self.observation_spaces = list(map(env.observation_space, self.agents))
         self.action_spaces = list(map(env.action_space, self.agents))
+        self.takes_turns = any(type(layer).__name__ == TURN_BASED for layer in layers(env))
 
     def by_agent(self, field: str, value: Any) -> ByAgent:
         if not isinstance(value, dict):
@@ -31,6 +36,13 @@ class Parallel:
 
     def listed(self, env: Any) -> list[Any]:
         return list(env.agents)
+
+    def movers(self, env: Any, present: list[Any]) -> list[Any]:
+        """Those whose actions the next step will play."""
+        if not self.takes_turns:
+            return present
+        game = next(layer.aec_env for layer in layers(env) if type(layer).__name__ == TURN_BASED)
+        return [agent for agent in present if agent == game.agent_selection]
 
 
 class Single(Parallel):

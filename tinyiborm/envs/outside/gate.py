@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
+from tinyiborm.envs.outside import probes
 from tinyiborm.envs.players import Translator, sizes
-from tinyiborm.envs.protocol import Observation, Step
-from tinyiborm.envs.returns import random_play
-
-OPPOSED = -0.4  # Two agents compete if their rewards have a correlation below this.
+from tinyiborm.envs.protocol import FullTask, Observation, Step
 
 Shape = tuple[int | str, ...]  # a name stands for any size
 
@@ -37,11 +35,12 @@ def shaped(field: str, value: Any, shape: Shape) -> Array:
 
 
 def numbers(field: str, value: Any, shape: Shape, dtype: type = np.float32) -> Array:
+    """In `dtype`, or in float64 if that is what it takes to keep all their digits."""
     array = shaped(field, value, shape)
     if array.size and not (peak := float(np.abs(array).max())) < 1e30:
         found = "NaN" if math.isnan(peak) else f"{peak:g}"
         raise UserError(f"{field} holds {found}; expected finite numbers within ±1e30")
-    return array.astype(dtype, copy=False)
+    return array.astype(np.promote_types(array.dtype, dtype), copy=False)
 
 
 def whole_numbers(field: str, value: Any, shape: Shape, low: int, high: int) -> Array:
@@ -65,14 +64,18 @@ def _unpacked(form: Any, call: str, given: Any) -> Any:
         raise UserError(f"the task's {call} gave {given!r:.60}; expected {expected}") from error
 
 
-class Gate:
+class Gate(FullTask):
     """A `Task` that is safe to learn from, whatever `inner` does. Every episode of it ends."""
 
-    def __init__(self, inner: Any, time_limit: int, continuous: bool = False) -> None:
-        self.inner, self.time_limit, self.cut_off = inner, time_limit, 0
+    def __init__(
+        self, inner: Any, time_limit: int, continuous: bool = False, adapter: Any = None
+    ) -> None:
+        """`inner` is also the `adapter`, if the task is a Gymnasium or PettingZoo environment."""
+        self.inner, self.adapter, self.time_limit, self.cut_off = inner, adapter, time_limit, 0
         self.masked = bool(getattr(inner, "masked", False))
         self.continuous = continuous
         self.winnable = False
+        self.paid_alike = True  # At every step so far, all agents got the same reward.
         self.learners: int | str = "learners"
         self.shapes: tuple[Shape, Shape] = ("features",), ("teammates", "features")
         self.reset(np.random.default_rng(0), 1)
@@ -85,6 +88,8 @@ class Gate:
         self.agent_names = list(map(str, getattr(inner, "agent_names", numbered)))
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
+        if episodes > 1 and self.alone:
+            raise UserError("episodes of this task disturb each other: play one at a time")
         self.inner.reset(rng, episodes)
         self.episodes, self.time = episodes, 0
 
@@ -137,8 +142,11 @@ class Gate:
             success=flag_field("success", each),
             acting=flag_field("acting", team),
             finished=flag_field("finished", team),
+            waiting=flag_field("waiting", team),
         )
         self.time += 1
+        if self.paid_alike and self.learners != 1:
+            self.paid_alike = bool((step.rewards == step.rewards[:, :1]).all())
         self.winnable |= step.success is not None  # Some tasks mention success only when it comes.
         if self.winnable and step.success is None:
             step = step._replace(success=np.zeros(each, bool))
@@ -148,41 +156,30 @@ class Gate:
         return step
 
     @cached_property
+    def alone(self) -> bool:
+        return bool(self.adapter and self.adapter.needs_to_be_alone())
+
+    @cached_property
     def competes(self) -> bool:
-        """Whether, in random play, one agent tends to lose on the steps on which another gains."""
-        if self.learners == 1:
-            return False
-        # Differences between episodes at the same step leave out what depends on time alone.
-        gains: list[Array] = []
-        while sum(map(len, gains)) < 2000:
-            for _, step in random_play(self, seed=len(gains), budget=8000):
-                gains.append(np.diff(step.rewards, axis=0))
-        covariance = np.cov(np.concatenate(gains).T)
-        deviation = np.sqrt(covariance.diagonal())
-        return bool((covariance < OPPOSED * np.outer(deviation, deviation)).any())
+        return self.learners != 1 and probes.competes(self)
 
     @cached_property
     def repeatable(self) -> bool:
-        """Whether the same seeds give the same episodes, whatever was played before them."""
-
-        def played(seed: int) -> list[int]:
-            steps = random_play(self, seed, 8 if seed else 800)  # Most show only their starts.
-            return [hash(seen.own.tobytes() + step.rewards.tobytes()) for seen, step in steps]
-
-        first = {seed: played(seed) for seed in range(16)}
-        if hasattr(self.inner, "drop_copies"):  # New ones show what a constructor draws at random.
-            self.inner.drop_copies()
-        return first == {seed: played(seed) for seed in reversed(first)}
+        return probes.repeats(self)
 
     def state(self) -> Arrays:
-        """What a checkpoint keeps of the task."""
-        kept = {"sizes": self.sizes, "winnable": self.winnable}
+        kept = {"sizes": self.sizes, "winnable": self.winnable, "paid_alike": self.paid_alike}
         return {f"task/{name}": np.asarray(value) for name, value in kept.items()}
+
+    def catch_up(self, arrays: Arrays) -> float:
+        self.paid_alike &= bool(arrays["task/paid_alike"])
+        return 1.0
 
     def restore(self, arrays: Arrays) -> None:
         if (then := str(arrays.get("task/sizes", self.sizes))) != self.sizes:
             raise UserError(f"the run's task had {then}; this task has {self.sizes}")
         self.winnable = bool(arrays.get("task/winnable", False))
+        self.paid_alike = bool(arrays.get("task/paid_alike", True))
 
 
 def _or_no_teammates(value: Any, empty_shape: tuple[Any, ...]) -> Any:

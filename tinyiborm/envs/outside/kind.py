@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ import numpy as np
 from tinyiborm.common import UserError, Watch
 from tinyiborm.common.settings import setting
 from tinyiborm.envs.kind import BOARD_GAME, CONTINUOUS, DISCRETE, Frame, Kind
-from tinyiborm.envs.outside import recipes
+from tinyiborm.envs.outside import probes, recipes
 from tinyiborm.envs.outside.adapter import Adapter, EnvironmentTranslator
-from tinyiborm.envs.outside.copies import attributes, copied
+from tinyiborm.envs.outside.copies import Original
 from tinyiborm.envs.outside.gate import Gate, TaskTranslator
 
 ENVIRONMENT_LIMIT, TASK_LIMIT = 1000, 10_000  # steps in an episode, where none is declared
@@ -27,13 +28,18 @@ class OutsideKind(Kind):
     time_limit: int | None = setting(None, "Steps after which an episode is cut off.", 1, 10**9)
     masks: bool = setting(True, "Obey the task's action masks.")
     interests: str = setting(
-        "auto", "Whether agents compete; auto judges by random play.", "auto", "shared", "opposed"
+        "auto",
+        "Shared pays all the team's reward; opposed forbids that.",
+        "auto",
+        "shared",
+        "opposed",
     )
 
     def __post_init__(self) -> None:
         arguments = recipes.keywords(self.env_arg)
         self.env_arg = repr(arguments) if arguments else ""  # A run records it as text.
         super().__post_init__()
+        self.original: Original | None = None  # the environment, if the user handed one over
         self.recipe = partial(recipes.made_by, self.env, self.find_recipe(arguments))
 
     def find_recipe(self, arguments: dict[str, Any]) -> recipes.Recipe:
@@ -48,20 +54,35 @@ class OutsideKind(Kind):
             raise UserError(f"this method plays --env tictactoe or go5, not {self.env}")
         made = self.recipe()
         if recipes.is_task(made):
-            limit = TASK_LIMIT
             if hasattr(made, "continuous"):
                 self.require(needs, CONTINUOUS if made.continuous else DISCRETE)
+            gate = Gate(made, self.time_limit or TASK_LIMIT, needs == CONTINUOUS)
         else:
-            made = Adapter(self.recipe, made, needs, self.masks)
-            limit = max(ENVIRONMENT_LIMIT, made.own_limit or 0)
-        gate = Gate(made, self.time_limit or limit, needs == CONTINUOUS)
+            adapter = Adapter(self.recipe, made, needs, self.masks, self.original)
+            limit = max(ENVIRONMENT_LIMIT, adapter.own_limit or 0)
+            gate = Gate(adapter, self.time_limit or limit, needs == CONTINUOUS, adapter)
         if self.interests != "auto":
             gate.competes = self.interests == "opposed"
         return gate
 
+    @cached_property
+    def horizon(self) -> int:
+        """The task's time limit: the user's, or its own, or else that for an environment."""
+        gate = self.make(DISCRETE)
+        declared = gate.adapter and gate.adapter.own_limit
+        limit = declared or probes.truncation(gate, ENVIRONMENT_LIMIT)
+        self.close(gate)
+        return min(filter(None, (self.time_limit, limit)), default=ENVIRONMENT_LIMIT)
+
+    @cached_property
+    def chooses_behaviour(self) -> bool:  # type: ignore[override]
+        gate = self.make(DISCRETE)
+        self.close(gate)
+        return not gate.adapter and self.sample.behaviour.size > 0
+
     def check_new_run(self, gate: Gate, config: Any) -> None:
         """Refuses settings that would do something other than what they say."""
-        own_limit = getattr(gate.inner, "own_limit", None) or math.inf
+        own_limit = (gate.adapter and gate.adapter.own_limit) or math.inf
         asked = self.time_limit or recipes.keywords(self.env_arg).get("max_episode_steps") or 0
         if asked > own_limit:
             raise UserError(
@@ -83,17 +104,17 @@ class OutsideKind(Kind):
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
         gate = player.socket.bare
-        competes, repeatable = gate.competes, gate.repeatable
         # Copies whose randomness we can't seed might all play the same episode, so one plays all.
-        self.side_by_side = 1 if isinstance(gate.inner, Adapter) and not repeatable else 50
-        gate.cut_off = 0
+        self.side_by_side = 1 if gate.adapter and not gate.repeatable else 50
+        competes, repeatable, gate.cut_off = gate.competes, gate.repeatable, 0
         scores = super().score(player, episodes, seed, watch, **options)
-        scores |= {"competitive": competes, "repeatable": repeatable}
+        one_team = gate.paid_alike if self.interests == "auto" else self.interests == "shared"
+        scores |= {"one_team": one_team, "competitive": competes, "repeatable": repeatable}
         return scores | ({"cut_off_at": gate.time_limit} if gate.cut_off else {})
 
     def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
         """An environment draws only if it was made with a render mode, so we make it again."""
-        if isinstance(adapter := player.socket.bare.inner, Adapter):
+        if adapter := player.socket.bare.adapter:
             first = adapter.pool[0].env
             if "rgb_array" not in getattr(first, "metadata", {}).get("render_modes", ()):
                 raise UserError(f"{self.env} doesn't draw itself: it has no rgb_array render mode")
@@ -116,7 +137,7 @@ class OutsideKind(Kind):
 
     def translator(self, player: Any) -> TaskTranslator:
         gate = player.socket.bare
-        return (EnvironmentTranslator if isinstance(gate.inner, Adapter) else TaskTranslator)(gate)
+        return (EnvironmentTranslator if gate.adapter else TaskTranslator)(gate)
 
 
 def _itself(task: Any) -> Any:
@@ -125,7 +146,7 @@ def _itself(task: Any) -> Any:
 
 @dataclass
 class HandedKind(OutsideKind):
-    """A `tinyiborm.Task` is used as it is. An environment is copied for each episode."""
+    """A `tinyiborm.Task` is used as it is. An environment is copied, again if it has changed."""
 
     env: str = field(default="your own task", init=False)
     env_arg: str = field(default="", init=False)
@@ -142,7 +163,17 @@ class HandedKind(OutsideKind):
             )
         if recipes.is_task(self.task):
             return partial(_itself, self.task)
-        return partial(copied, self.task, attributes(self.task))
+        self.original = Original(self.task)
+        return self.original
+
+    def for_tests(self) -> "Kind | None":
+        """A `Task` may count its episodes, or change in other ways, so tests play a copy of it."""
+        if self.original:
+            return self
+        try:
+            return deepcopy(self)
+        except Exception:  # It may hold a connection, for example.
+            return None
 
     def close(self, task: Gate) -> None:
         if task.inner is not self.task:  # The user closes her own task.

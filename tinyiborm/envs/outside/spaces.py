@@ -4,6 +4,7 @@ An agent's row is its action mask (if any agent has one), its observation, flatt
 with zeros to the longest, and its number as a one-hot (if it has teammates).
 """
 
+import math
 from copy import copy
 from typing import Any
 
@@ -13,7 +14,7 @@ from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.envs.kind import CONTINUOUS
 from tinyiborm.envs.outside.dialects import ByAgent, Parallel, Single, Tuples
-from tinyiborm.envs.outside.gate import shaped
+from tinyiborm.envs.outside.gate import flags, shaped
 from tinyiborm.envs.protocol import Observation
 
 MASK = "action_mask"  # the usual key, in an observation or in an info
@@ -35,6 +36,45 @@ def _choices(space: Any) -> list[Any]:
         )
     combinations = np.array(list(np.ndindex(*space.nvec.flat)), space.dtype)
     return list(space.start + combinations.reshape(-1, *space.shape))
+
+
+def _parts(mask: Any) -> list[Any]:
+    """The flat masks within a mask. Gymnasium nests them as deep as the space is shaped."""
+    rows = mask if isinstance(mask, tuple | list) or np.ndim(mask) else ()
+    if not any(isinstance(row, tuple | list) or np.ndim(row) for row in rows):
+        return [mask]
+    return [part for row in rows for part in _parts(row)]
+
+
+def _allowed(field: str, mask: Any, counts: list[int]) -> Array:
+    """A flag for each combination of an action's parts, which have these counts of choices."""
+    if len(counts) == 1 and not isinstance(mask, tuple):
+        return shaped(field, mask, (counts[0],))
+    parts, combinations = _parts(mask), math.prod(counts)
+    if len(parts) == 1 and len(counts) > 1:
+        if np.size(mask) == sum(counts) == combinations:
+            raise UserError(
+                f"{field} has {combinations} flags, which could be for each part's choices or for "
+                "their combinations: give a tuple with a mask for each part, as Gymnasium does"
+            )
+        if np.size(mask) == combinations:
+            return shaped(field, mask, (combinations,))
+        parts = np.split(shaped(field, mask, (sum(counts),)), np.cumsum(counts)[:-1])
+    if len(parts) != len(counts):
+        raise UserError(f"{field} has {len(parts)} parts, and the action has {len(counts)}")
+    allowed = np.ones(1, bool)
+    for part, count in zip(parts, counts, strict=True):
+        choices = flags(field, part, (count,))
+        choices[0] |= not choices.any()  # As in Gymnasium, a part with no choice takes its first.
+        allowed = np.outer(allowed, choices).ravel()
+    return allowed
+
+
+def _counts(space: Any) -> list[int]:
+    """The number of choices for each part of a discrete action."""
+    if isinstance(space, import_extra("gymnasium", "gym").spaces.MultiBinary):
+        return [2] * math.prod(space.shape)
+    return np.ravel(space.nvec if space.shape else space.n).tolist()
 
 
 def _box_size(space: Any) -> int:
@@ -69,6 +109,7 @@ class Spaces:
         moves = dialect.action_spaces
         self.choices = [] if self.continuous else list(map(_choices, moves))
         self.counts = list(map(_box_size, moves) if self.continuous else map(len, self.choices))
+        self.part_counts = [] if self.continuous else list(map(_counts, moves))
         self.actions, self.obeys_masks = max(self.counts), masks and not self.continuous
         seen, infos = dialect.by_agent("observation", seen), dialect.infos(infos)
         self.masks_in_info = any(self.mask(agent, infos) is not None for agent in self.agents)
@@ -105,14 +146,16 @@ class Spaces:
     def rows(self, observations: ByAgent, infos: ByAgent) -> Array:
         """(L, mask and observation). An absent agent's row is blank."""
         start = self.actions if self.masked else 0
-        rows = np.zeros((len(self.agents), start + max(self.sizes)), np.float32)
-        for agent, row, size, count in zip(self.agents, rows, self.sizes, self.counts, strict=True):
+        rows = np.zeros((len(self.agents), start + max(self.sizes)))
+        for number, agent in enumerate(self.agents):
+            row, size, count = rows[number], self.sizes[number], self.counts[number]
             if agent in observations:
                 row[start : start + size] = self.flat(agent, observations[agent], size)
             if (mask := self.mask(agent, observations, infos)) is not None:
                 if not self.masked:
                     raise UserError(f"the task's step() gives an {MASK}, so its reset() has to too")
-                row[:count] = shaped(f"the task's {MASK} for {agent}", mask, (count,))
+                field = f"the task's {MASK} for {agent}"
+                row[:count] = _allowed(field, mask, self.part_counts[number])
             if self.masked and not row[:count].any():  # It has no mask, or it isn't to act.
                 row[:count] = 1
         return rows

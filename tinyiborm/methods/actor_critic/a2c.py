@@ -1,7 +1,6 @@
 """Advantage actor-critic with n-step returns and an entropy bonus (Mnih et al., 2016)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
@@ -11,45 +10,21 @@ from tinyiborm.engine.autodiff import differentiate, stop_gradient
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import log_softmax, mean, pick, row_sum, sample, squared_error
 from tinyiborm.engine.optim import Adam, annealed
-from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Observation, Rollout, Task, masked, peek, stack
-from tinyiborm.methods import tuning
 from tinyiborm.methods.actor_critic.returns import n_step
 from tinyiborm.methods.base import LearnerConfig, Method, Row, Rows, setting
-
-NAVIGATION = {
-    "episodes": 10_000,
-    "gamma": 0.6,
-    "n_step": 2,
-    "reward_scale": 0.3,
-    "learning_rate": 0.005,
-    "entropy": 0.0,
-}
-FORAGING = {
-    "steps": 1_000_000,
-    "team_reward": True,
-    "gamma": 0.9,
-    "n_step": 5,
-    "reward_scale": 10.0,
-    "learning_rate": 0.01,
-    "side_by_side": 128,
-}
 
 
 @dataclass
 class A2cConfig(LearnerConfig):
+    family = "a2c"
+
     n_step: int = setting(32, "Rewards in a return before it bootstraps.", 1, 1000)
     entropy: float = setting(0.01, "Weight of the entropy bonus.", 0, 10)
     reward_scale: float = setting(0.1, "Multiplies rewards for learning only.", 1e-6, 1000)
     steps: int | None = 400_000
     side_by_side: int = 8
     learning_rate: float = 0.001
-
-    def tuned(self, kind: Kind) -> dict[str, Any]:
-        return {"navigation": NAVIGATION, "foraging": FORAGING}.get(kind.name, {})
-
-    def caveat(self, kind: Kind) -> str:
-        return tuning.too_many_agents(kind, 2) or tuning.limited_sight(kind, self.history)
 
 
 class A2c(Method):
@@ -59,6 +34,7 @@ class A2c(Method):
     config: A2cConfig
     saved = (*Method.saved, "optimizer")
     losses = ("policy_loss", "value_loss", "entropy")
+    samples = True
 
     def __init__(self, config: A2cConfig, task: Task) -> None:
         super().__init__(config, task)
@@ -71,11 +47,16 @@ class A2c(Method):
         }
         self.optimizer = Adam(self.params)
 
+    @property
+    def shown(self) -> str:
+        return "nothing"
+
     def logits(self, params: Arrays, own: Array) -> Array:
         return masked(self.task, own, self.actor(params["actor"], own))
 
     def policy(self, task: Task) -> Array:
-        return self.logits(self.params, task.observe().own).argmax(-1)
+        """The policy that it learns is one that samples, so that is how it is scored."""
+        return self.explore(task.observe())
 
     def explore(self, seen: Observation) -> Array:
         return sample(self.logits(self.params, seen.own), self.rng)
@@ -86,7 +67,7 @@ class A2c(Method):
     def returns(self, batch: Arrays) -> Array:
         """R_t = Σ γ^(k-t) r_k to the end of the segment, then the critic's value."""
         config = self.config
-        rewards = config.reward_scale * batch["reward"]
+        rewards = config.reward_scale / self.task.largest_reward * batch["reward"]
         discounts = config.gamma * batch["continues"]
         sums, left, last = n_step(rewards, discounts, batch["stream"], config.n_step)
         return sums + left * self.value(self.params, batch["next_own"][last])
@@ -114,12 +95,13 @@ class A2c(Method):
 
     def play_round(self) -> tuple[int, Row]:
         """Episodes side by side, with an update every n steps. Returns progress and metrics."""
-        episodes, budget = self.next_round(self.config.side_by_side)
+        config = self.config
+        episodes, budget = self.next_round(config.side_by_side)
         self.task.reset(self.rng, episodes)
         rollout, segment, updates = Rollout(self.task, episodes, budget), [], []
-        for transitions in rollout.transitions(self.explore, self.config.team_reward):
+        for transitions in rollout.transitions(self.explore, config.team_reward, config.gamma):
             segment.append(transitions)
-            if len(segment) == self.config.n_step:
+            if len(segment) == config.n_step:
                 updates.append(self.update(stack(segment)))
                 segment = []
         if segment:

@@ -34,12 +34,13 @@ class Worker(A2c):
             self.shared_m[name][:], self.shared_v[name][:] = adam.m[name], adam.v[name]
         self.params = copy(self.shared)
 
-    def __call__(self, job: tuple[int, int, int]) -> tuple[int, int, Row]:
-        seed, self.done, steps_before = job
+    def __call__(self, job: tuple[int, int, int, Arrays]) -> tuple[int, int, Row, Arrays]:
+        seed, self.done, steps_before, scales = job
         self.rng, self.optimizer.steps = np.random.default_rng(seed), steps_before
         self.params = copy(self.shared)
+        self.task.restore(scales)
         progress, row = self.play_round()
-        return self.optimizer.steps - steps_before, progress, row
+        return self.optimizer.steps - steps_before, progress, row, self.task.state()
 
 
 class A3c(A2c):
@@ -55,13 +56,14 @@ class A3c(A2c):
         adam = self.optimizer
         shared = [SharedArrays(part) for part in (self.params, adam.m, adam.v)]
 
-        def next_job() -> tuple[int, int, int]:
-            return int(self.rng.integers(2**63)), self.done, adam.steps
+        def next_job() -> tuple[int, int, int, Arrays]:
+            return int(self.rng.integers(2**63)), self.done, adam.steps, self.task.state()
 
         rounds = results(self.config.workers, next_job, Worker, self.config, self.task, shared)
         with closing(rounds):
             while self.done < self.total:
-                updates, progress, row = next(rounds)
+                updates, progress, row, scales = next(rounds)
+                self.task.catch_up(scales)
                 self.params, adam.m, adam.v = (copy(part.views()) for part in shared)
                 adam.steps += updates
                 self.done += progress

@@ -32,23 +32,24 @@ class D4pgConfig(DdpgConfig):
         return tuple(name for name, critic in owners.items() if critic != self.critic)
 
 
-class Actor(Ddpg):
+class Worker(Ddpg):
     """Plays an episode with the weights that it is sent, and returns n-step transitions."""
 
     config: D4pgConfig
 
-    def __call__(self, job: tuple[int, int, Array]) -> tuple[Arrays, Array, Row]:
-        seed, self.done, self.params["actor"] = job
+    def __call__(self, job: tuple[int, int, Array, Arrays]) -> tuple[Arrays, Array, Row, Arrays]:
+        seed, self.done, self.params["actor"], scales = job
+        self.task.restore(scales)
         self.rng = np.random.default_rng(seed)
         self.task.reset(self.rng, 1)
         rollout = Rollout(self.task, 1)
-        steps = rollout.transitions(self.explore)
+        steps = rollout.transitions(self.explore, gamma=self.config.gamma)
         rows = stack([self.experience(step) | {"stream": step["stream"]} for step in steps])
         sums, left, last = n_step(
             rows["reward"], rows["discount"], rows.pop("stream"), self.config.n_step
         )
         longer = {"reward": sums, "discount": left, "next_own": rows["next_own"][last]}
-        return rows | longer, rows["reward"], rollout.scores()
+        return rows | longer, rows["reward"], rollout.scores(), self.task.state()
 
 
 class D4pg(Ddpg):
@@ -67,7 +68,8 @@ class D4pg(Ddpg):
 
     def return_range(self) -> tuple[float, float]:
         """Every return that the rewards seen so far allow."""
-        low, high = self.reward_range / max(1 - self.config.gamma, 0.001)
+        rewards = self.reward_range / self.task.largest_reward
+        low, high = rewards / max(1 - self.config.gamma, 0.001)
         return low, high
 
     @property
@@ -119,13 +121,16 @@ class D4pg(Ddpg):
         return terms
 
     def train(self) -> Rows:
-        def next_job() -> tuple[int, int, Array]:
-            return int(self.rng.integers(2**63)), self.done, self.params["actor"]
+        def next_job() -> tuple[int, int, Array, Arrays]:
+            return int(self.rng.integers(2**63)), self.done, self.params["actor"], self.task.state()
 
-        episodes = results(self.config.workers, next_job, Actor, self.config, self.task)
+        episodes = results(self.config.workers, next_job, Worker, self.config, self.task)
         with closing(episodes):
             while self.done < self.total:
-                rows, rewards, scores = next(episodes)
+                rows, rewards, scores, scales = next(episodes)
+                # Two workers may each have met the run's first reward, and taken it for the unit.
+                to_our_unit = self.task.catch_up(scales)
+                rows["reward"], rewards = to_our_unit * rows["reward"], to_our_unit * rewards
                 seen = np.concatenate([self.reward_range, rewards])
                 self.reward_range = np.array([seen.min(), seen.max()])
                 yield scores | self.mean_losses(self.learn(rows, steps=int(scores["mean_steps"])))

@@ -107,12 +107,17 @@ class Ddpg(Method):
         self.replay.add(**rows)
         self.done += steps
         due = (self.done - config.warmup) // config.update_every - self.optimizers["actor"].steps
-        return [self.update(self.replay.sample(self.rng, config.batch_size)) for _ in range(due)]
+        updates = []
+        for _ in range(due):
+            batch = self.replay.sample(self.rng, config.batch_size)
+            batch["reward"] /= self.task.largest_reward
+            updates.append(self.update(batch))
+        return updates
 
     def train(self) -> Rows:
         while self.done < self.total:
             self.task.reset(self.rng, 1)
             rollout, updates = Rollout(self.task, 1), []
-            for transitions in rollout.transitions(self.explore):
+            for transitions in rollout.transitions(self.explore, gamma=self.config.gamma):
                 updates += self.learn(self.experience(transitions), steps=1)
             yield rollout.scores() | self.mean_losses(updates)

@@ -5,9 +5,10 @@ observations makes it MAPPO (Yu et al., 2022).
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import autograd.numpy as anp
 import numpy as np
@@ -17,85 +18,82 @@ from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import log_softmax, mean, pick, row_sum, sample, squared_error
 from tinyiborm.engine.optim import Adam, annealed
-from tinyiborm.envs.kind import Kind
+from tinyiborm.envs.credit import credited
 from tinyiborm.envs.protocol import Observation, Rollout, Task, by_learner, masked, peek, stack
-from tinyiborm.methods import tuning
-from tinyiborm.methods.actor_critic.returns import successors
-from tinyiborm.methods.base import LearnerConfig, Method, Rows, setting
+from tinyiborm.envs.wrappers import Recalling
+from tinyiborm.methods.actor_critic.returns import gae, successors
+from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, setting
+from tinyiborm.methods.readers import (
+    BeliefReader,
+    BottleneckReader,
+    EncoderSettings,
+    InformationSettings,
+    Reader,
+    of_reader,
+)
 
-# Large, frequent steps shake a team out of conventions that avoid conflicts but never arrive.
-NAVIGATION = {
-    "steps": 2_000_000,
-    "update_every": 512,
-    "epochs": 2,
-    "batch_size": 256,
-    "learning_rate": 0.008,
-    "entropy": 0.025,
-    "gamma": 0.99,
-    "gae_lambda": 0.0,
-    "history": 1,
-    "hidden1": 128,
-    "hidden2": 128,
-}
-MEMORY = 0.95  # In each round, the returns' centre and spread keep this share of their old values.
+MEMORY = 0.6  # At each update, the returns' centre and spread keep this share of their old values.
+STRETCH = 128  # An episode gives an update about this many steps at most.
+READERS = {"nothing": Reader, "raw": Reader, "code": BottleneckReader, "belief": BeliefReader}
 
 
 @dataclass
-class PpoConfig(LearnerConfig):
+class PpoConfig(InformationSettings, EncoderSettings, LearnerConfig):
+    family = "ppo"
+
+    reads: str = setting("nothing", "What it is shown of teammates.", *READERS)
     central_critic: bool = setting(False, "The critic sees every agent's observation: MAPPO.")
-    update_every: int = setting(6144, "Steps of the task in a round, roughly.", 1, 1_000_000)
-    epochs: int = setting(1, "Passes over a round's transitions.", 1, 100)
+    update_every: int = setting(2048, "Steps of the task for each update, roughly.", 1, 1_000_000)
+    epochs: int = setting(4, "Passes over an update's transitions.", 1, 100)
     batch_size: int = setting(512, "Transitions for each step of the optimiser.", 2, 100_000)
-    gae_lambda: float = setting(0.8, "λ of GAE: 0 trusts the critic, and 1 the rewards.", 0, 1)
+    gae_lambda: float = setting(0.95, "λ of GAE: 0 trusts the critic, and 1 the rewards.", 0, 1)
     clip: float = setting(0.2, "A probability gains nothing by changing more than this.", 0, 10)
-    entropy: float = setting(0.035, "Weight of the entropy bonus, which falls to 0.", 0, 10)
+    entropy: float = setting(0.01, "Weight of the entropy bonus, which falls to 0.", 0, 10)
+    entropy_floor: float = setting(0.4, "The share of its entropy that it keeps, at first.", 0, 1)
+    lambda1: float = setting(1.0, "Weight of PPO's loss, beside a reader's.", 0, 10_000)
     steps: int | None = 1_000_000
     side_by_side: int = 512
     history: int = 3
-    gamma: float = 0.95
-    learning_rate: float = 0.006
+    learning_rate: float = 0.003
 
-    def tuned(self, kind: Kind) -> dict[str, Any]:
-        if kind.name == "navigation":
-            return NAVIGATION
-        rivals = getattr(task := kind.make(), "competes", False)
-        kind.close(task)
-        return {"team_reward": not rivals}
-
-    def caveat(self, kind: Kind) -> str:
-        return tuning.too_many_agents(kind, 4)
-
-
-def gae(errors: Array, decays: Array, successor: Array) -> Array:
-    """Generalised advantage estimation (Schulman et al., 2016): A_t = δ_t + γλ A_t+1.
-
-    Each row has a TD error δ, a decay γλ that is 0 at a termination, and the row of its next step,
-    or -1. Each pass doubles the number of steps that a row has summed.
-    """
-    advantages, decays = errors.copy(), decays * (successor >= 0)
-    while decays.any():
-        advantages += decays * advantages[successor]
-        decays, successor = decays * decays[successor], successor[successor]
-    return advantages
+    def unused(self) -> tuple[str, ...]:
+        names = [] if self.reads == "code" else list(InformationSettings.settings())
+        if self.reads in ("nothing", "raw"):
+            names += ["lambda1", *EncoderSettings.settings()]
+        # A subclass that declares one of these anew has a use of its own for it.
+        ours = PpoConfig.__dataclass_fields__
+        return tuple(name for name in names if self.__dataclass_fields__[name] is ours[name])
 
 
 class Ppo(Method):
     """Proximal policy optimisation. It is scored as it trains: by sampling its actions."""
 
-    config_type = PpoConfig
+    config_type: ClassVar[type[Config]] = PpoConfig
     config: PpoConfig
-    saved = (*Method.saved, "optimizer", "returns", "episode_steps")
-    losses = ("policy_loss", "value_loss", "entropy")
-    standardises, samples = ("foraging",), True
+    saved = (*Method.saved, "optimizer", "estimators", "returns", "exploring", "episode_steps")
+    losses: tuple[str, ...] = ("policy_loss", "value_loss", "entropy")
+    samples = True
+    estimators = of_reader("estimators")
 
     def __init__(self, config: PpoConfig, task: Task) -> None:
         super().__init__(config, task)
         self.total, self.unit = config.length()
-        own, hidden = peek(task).own, (config.hidden1, config.hidden2)
-        self.actor = MLP(own.shape[-1], *hidden, task.actions, floor=-1)
+        seen = peek(task)
+        self.reads = config.reads != "nothing" and seen.behaviour.size > 0
+        self.reader = self.make_reader(seen.behaviour.shape[-1])
+        self.losses += self.reader.losses
+        self.params = self.reader.init()
+        if self.reads:
+            self.task = Recalling(task, lambda behaviour: self.read(self.params, behaviour))
+            seen = peek(self.task)
+        self.params |= self.build_encoder(seen)
+
+        z = self.encode(self.params, seen.own[0], seen.behaviour[0])
+        more, hidden = 0 if z is None else z[0].size, (config.hidden1, config.hidden2)
+        self.actor = MLP(seen.own.shape[-1] + more, *hidden, task.actions, floor=-1)
         halves = (math.ceil(units / 2) for units in hidden)  # One number needs fewer units.
-        self.critic = MLP(self.state(own).shape[-1], *halves, 1, floor=-1)
-        self.params = {  # Small first weights are soon outweighed by what is learned.
+        self.critic = MLP(self.state(seen.own).shape[-1] + more, *halves, 1, floor=-1)
+        self.params |= {  # Small first weights are soon outweighed by what is learned.
             "actor": 0.4 * self.actor.init(self.rng, 0.01),
             "critic": 0.4 * self.critic.init(self.rng, 0.1),
         }
@@ -103,13 +101,39 @@ class Ppo(Method):
         self.optimizer.beta2 = 0.99  # A run has only a few thousand of its steps.
         # The critic predicts standardised returns, so the units of reward don't matter.
         self.returns = {"centre": 0.0, "variance": 0.0, "rounds": 0}
-        self.episode_steps = 500.0  # The last round's mean. A high guess keeps the first one short.
+        self.exploring: dict[str, Any] = {"met_a_difference": False, "boost": 1.0}
+        self.episode_steps = float(STRETCH)  # the mean of the last round
 
-    def logits(self, params: Arrays, own: Array) -> Array:
-        return masked(self.task, own, self.actor(params["actor"], own))
+    @property
+    def shown(self) -> str:
+        return self.reader.shows if self.reads else "nothing"
+
+    def make_reader(self, features: int) -> Reader:
+        reader_type = READERS[self.config.reads] if self.reads else Reader
+        reader = reader_type(self.config, features, self.task.actions, self.rng)
+        if isinstance(reader, BottleneckReader):
+            reader.measure(reader.make_estimator)
+        return reader
+
+    def read(self, params: Arrays, behaviour: Array) -> Array:
+        return self.reader.shown(params, self.reader.encode(params, behaviour))
+
+    def build_encoder(self, seen: Observation) -> Arrays:
+        """The first weights of whatever a subclass's `encode` or `loss` needs."""
+        return {}
+
+    def encode(self, params: Arrays, own: Array, behaviour: Array) -> Any:
+        """z: what both networks read beside the agent's own observation, or None."""
+        return self.read(params, behaviour) if self.reads else None
+
+    def logits(self, params: Arrays, own: Array, z: Any) -> Array:
+        return masked(self.task, own, self.actor(params["actor"], own, z))
+
+    def preferences(self, seen: Observation) -> Array:
+        return self.logits(self.params, seen.own, self.encode(self.params, *seen))
 
     def policy(self, task: Task) -> Array:
-        return sample(self.logits(self.params, task.observe().own), self.rng)
+        return sample(self.preferences(task.observe()), self.rng)
 
     def state(self, own: Array) -> Array:
         """What each agent's critic sees. A central one sees all agents, its own agent first."""
@@ -117,61 +141,71 @@ class Ppo(Method):
             return own
         return np.concatenate([np.roll(own, -turn, 1) for turn in range(own.shape[1])], 2)
 
-    def value(self, state: Array) -> Array:
-        standardised = self.critic(self.params["critic"], state)[:, 0]
+    def value(self, state: Array, own: Array, behaviour: Array) -> Array:
+        z = self.encode(self.params, own, behaviour)
+        standardised = self.critic(self.params["critic"], state, z)[:, 0]
         return self.returns["centre"] + math.sqrt(self.returns["variance"]) * standardised
 
-    def collect(self, rollout: Rollout) -> Arrays:
-        """Play whole episodes. Returns a row for each step of each agent, in order of time."""
-        steps, logits = [], []
+    def collect(self, rollout: Rollout) -> Iterator[Arrays]:
+        """For each step of the task, a row for each transition that it completes."""
+        config, logits = self.config, []
 
         def act(seen: Observation) -> Array:
-            logits.append(self.logits(self.params, seen.own))
+            logits.append(self.preferences(seen))
             return sample(logits[-1], self.rng)
 
-        for joint in rollout.joint_transitions(act, self.config.team_reward):
-            del joint["behaviour"], joint["next_behaviour"], joint["teammate_actions"]
-            joint["state"] = self.state(joint["own"])
-            joint["next_state"] = self.state(joint.pop("next_own"))
-            steps.append(by_learner(joint | {"logits": logits.pop()}))
-        return stack(steps)
+        def noted(joint: Arrays) -> Arrays:
+            if config.central_critic:
+                joint["state"] = self.state(joint["own"])
+                joint["next_state"] = self.state(joint["next_own"])
+            return joint | {"logits": logits.pop()}
+
+        steps = map(noted, rollout.joint_transitions(act, config.team_reward))
+        return map(by_learner, credited(steps, config.gamma, config.team_reward))
 
     def estimate(self, rows: Arrays) -> Arrays:
-        """What `loss` needs, with advantages and the critic's targets both standardised."""
+        """The rows with what `loss` needs. Advantages and the critic's targets are standardised."""
         config, returns = self.config, self.returns
         returns["rounds"] += 1
         rate = max(1 - MEMORY, 1 / returns["rounds"])
         rewards, discounts = rows["reward"], config.gamma * rows["continues"]
-        # The centre is the one value for all states at which TD errors average 0. So where the
-        # reward never varies, the critic is right at once, and the policy goes on exploring.
+        # The centre is the one value for all states at which TD errors average 0.
         centre = float(rewards.mean()) / max(1 - float(discounts.mean()), 1e-3)
         returns["centre"] += rate * (centre - returns["centre"])
 
-        values, successor = self.value(rows["state"]), successors(rows["stream"])
+        values = self.value(rows.get("state", rows["own"]), rows["own"], rows["behaviour"])
+        successor = successors(rows["stream"])
         next_values, last = values[successor], successor < 0
-        next_values[last] = self.value(rows["next_state"][last])
+        after = rows.get("next_state", rows["next_own"]), rows["next_own"], rows["next_behaviour"]
+        next_values[last] = self.value(*(column[last] for column in after))
         errors = rewards + discounts * next_values - values
         advantages = gae(errors, config.gae_lambda * discounts, successor)
 
         targets = values + advantages - returns["centre"]
         returns["variance"] += rate * (float(np.square(targets).mean()) - returns["variance"])
-        return {name: rows[name] for name in ("own", "state", "action")} | {
+        # While one value fits every step, advantages are mere noise, which mustn't be magnified.
+        self.exploring["met_a_difference"] |= bool(np.ptp(rewards + discounts * centre))
+        standardised = (advantages - advantages.mean()) / (advantages.std() or 1)
+        return rows | {
             "old_log_p": pick(log_softmax(rows["logits"]), rows["action"]),
-            "advantage": (advantages - advantages.mean()) / (advantages.std() or 1),
+            "advantage": standardised * self.exploring["met_a_difference"],
             "target": targets[:, None] / (math.sqrt(returns["variance"]) or 1),
         }
 
     def loss(self, params: Arrays, batch: Arrays) -> Arrays:
         config, advantages = self.config, batch["advantage"]
-        log_p = log_softmax(self.logits(params, batch["own"]))
+        z = self.encode(params, batch["own"], batch["behaviour"])
+        log_p = log_softmax(self.logits(params, batch["own"], z))
         ratio = anp.exp(pick(log_p, batch["action"]) - batch["old_log_p"])
         clipped = anp.clip(ratio, 1 - config.clip, 1 + config.clip)
         policy_loss = mean(anp.maximum(ratio * -advantages, clipped * -advantages))
-        value_loss = squared_error(self.critic(params["critic"], batch["state"]), batch["target"])
+        values = self.critic(params["critic"], batch.get("state", batch["own"]), z)
+        value_loss = squared_error(values, batch["target"])
         entropy = -mean(row_sum(anp.exp(log_p) * log_p))
         bonus = annealed(config.entropy, self.done / self.total, config.anneal)
+        loss = policy_loss + value_loss - bonus * self.exploring["boost"] * entropy
         terms = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
-        return terms | {"loss": policy_loss + value_loss - bonus * entropy}
+        return terms | self.reader.loss(params, batch, loss)
 
     def improve(self, rows: Arrays) -> list[Arrays]:
         config, count, updates = self.config, len(rows["action"]), []
@@ -185,13 +219,46 @@ class Ppo(Method):
                 updates.append(terms)
         return updates
 
+    def keep_exploring(self, rows: Arrays, entropy: float) -> None:
+        """The entropy bonus grows while the policy is too sure for this stage of the run."""
+        choices = rows["own"][:, : self.task.actions].sum(1) if self.task.masked else None
+        most = np.log(self.task.actions if choices is None else choices).mean()
+        floor = self.config.entropy_floor * most * (1 - self.done / self.total)
+        change = 1.2 if entropy < floor else 1 / 1.2
+        self.exploring["boost"] = min(max(self.exploring["boost"] * change, 1.0), 100.0)
+
+    def update(self, steps: list[Arrays]) -> list[Arrays]:
+        """Learn from these steps, and empty the list."""
+        rows = stack(steps)
+        steps.clear()
+        if not len(rows["action"]):  # Among partners, the learner's seat may not have moved.
+            return []
+        updates = self.improve(self.estimate(rows))
+        self.keep_exploring(rows, self.mean_losses(updates)["entropy"])
+        return updates
+
     def train(self) -> Rows:
+        config, updates = self.config, []
+        steps: list[Arrays] = []
+        unlearned = 0  # how many steps of the task those hold
         while self.done < self.total:
-            wanted = math.ceil(self.config.update_every / self.episode_steps)
-            episodes, budget = self.next_round(min(wanted, self.config.side_by_side))
+            wanted = math.ceil(config.update_every / min(self.episode_steps, STRETCH))
+            episodes, budget = self.next_round(min(wanted, config.side_by_side))
             self.task.reset(self.rng, episodes)
-            rows = self.collect(rollout := Rollout(self.task, episodes, budget))
-            updates = self.improve(self.estimate(rows)) if len(rows["action"]) else []
+            rollout = Rollout(self.task, episodes, budget)
+            first_stream = len(steps) << 32  # No trajectory runs on from the round before.
+            for rows in self.collect(rollout):
+                steps.append(rows | {"stream": rows["stream"] + first_stream})
+                unlearned += len(rollout.live)
+                self.done += len(rollout.live) if self.unit == "steps" else 0
+                if unlearned >= 1.25 * config.update_every:  # These episodes are long.
+                    updates += self.update(steps)
+                    unlearned = 0
+            self.done += episodes if self.unit == "episodes" else 0
             self.episode_steps = float(rollout.steps.mean())
-            self.done += episodes if self.unit == "episodes" else int(rollout.steps.sum())
-            yield rollout.scores() | self.mean_losses(updates)
+            if steps and (unlearned >= config.update_every / 4 or self.done >= self.total):
+                updates += self.update(steps)
+                unlearned = 0
+            if not steps:  # A few that are left over join the next round, and delay the checkpoint.
+                yield rollout.scores() | self.mean_losses(updates)
+                updates = []

@@ -1,4 +1,4 @@
-"""n-step returns."""
+"""Sums of rewards along trajectories: n-step returns, and generalised advantages."""
 
 import numpy as np
 
@@ -28,3 +28,16 @@ def n_step(rewards: Array, discounts: Array, streams: Array, n: int) -> tuple[Ar
         sums[going] += left[going] * rewards[rows]
         left[going] *= discounts[rows]
     return sums, left, last
+
+
+def gae(errors: Array, decays: Array, successor: Array) -> Array:
+    """Generalised advantage estimation (Schulman et al., 2016): A_t = δ_t + γλ A_t+1.
+
+    Each row has a TD error δ, a decay γλ that is 0 at a termination, and the row of its next step,
+    or -1. Each pass doubles the number of steps that a row has summed.
+    """
+    advantages, decays = errors.copy(), decays * (successor >= 0)
+    while decays.any():
+        advantages += decays * advantages[successor]
+        decays, successor = decays * decays[successor], successor[successor]
+    return advantages

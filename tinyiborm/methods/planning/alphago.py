@@ -6,7 +6,6 @@ The "expert" is plain rollout search. No human games are used.
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from tinyiborm.engine.ops import cross_entropy, log_softmax, mean, row_sum, squa
 from tinyiborm.engine.optim import Adam
 from tinyiborm.engine.replay import Replay
 from tinyiborm.envs.games.position import Position, features
-from tinyiborm.envs.kind import Kind
 from tinyiborm.methods.base import Method, Rows, setting
 from tinyiborm.methods.planning.base import GameConfig, GameMethod
 from tinyiborm.methods.planning.search import Evaluator, rollout, rollout_evaluator
@@ -30,6 +28,8 @@ REINFORCE_RATE = 0.1  # This slows the learning rate, since a game's outcome is 
 
 @dataclass
 class AlphaGoConfig(GameConfig):
+    family = "alphago"
+
     expert_games: int = setting(400, "Games of rollout search to imitate.", 1, 1_000_000)
     train_simulations: int = setting(
         100, "Simulations for each move of a training game.", 2, 10_000
@@ -37,10 +37,6 @@ class AlphaGoConfig(GameConfig):
     games: int = setting(6400, "Games of self-play.", 1, 10_000_000)
     value_games: int = setting(6400, "Games that the value network is fitted to.", 1, 10_000_000)
     mix: float = setting(0.5, "λ, the rollout's share of a leaf's value.", 0, 1)
-
-    def tuned(self, kind: Kind) -> dict[str, Any]:
-        on_go = {"expert_games": 60, "train_simulations": 64}
-        return on_go if kind.env == "go5" else {"simulations": 400}
 
 
 class AlphaGo(GameMethod):

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
@@ -15,7 +14,6 @@ from tinyiborm.engine.ops import cross_entropy, squared_error, tanh
 from tinyiborm.engine.optim import Adam, annealed, copy
 from tinyiborm.engine.replay import Replay
 from tinyiborm.envs.games.position import Position, features
-from tinyiborm.envs.kind import Kind
 from tinyiborm.methods.base import Method, Rows, setting
 from tinyiborm.methods.planning.base import GameConfig, GameMethod
 from tinyiborm.methods.planning.search import Evaluator
@@ -28,14 +26,13 @@ REUSE = 32  # A new position is learned from this often on average: four times i
 
 @dataclass
 class AlphaZeroConfig(GameConfig):
+    family = "alphazero"
+
     games: int = setting(2400, "Games of self-play.", 1, 10_000_000)
     side_by_side: int = setting(24, "Episodes played at once.", 2, 256)
     train_simulations: int = setting(32, "Simulations for each move of a training game.", 2, 10_000)
     gate_every: int = setting(5, "Rounds between matches of the new network and the best.", 1, 1000)
     weight_decay: float = setting(1e-4, "c, the weight of ‖θ‖².", 0, 1)
-
-    def tuned(self, kind: Kind) -> dict[str, Any]:
-        return {"games": 1440} if kind.env == "go5" else {}
 
 
 class AlphaZero(GameMethod):

@@ -15,7 +15,7 @@ from tinyiborm.envs.games.position import (
     open_positions,
     perfect_moves,
 )
-from tinyiborm.envs.kind import BOARD_GAME, Kind
+from tinyiborm.envs.kind import BOARD_GAME
 from tinyiborm.methods.base import Method, NetworkConfig, ReplaySettings, Row, setting
 from tinyiborm.methods.planning.search import Evaluator, rollout_evaluator
 from tinyiborm.methods.planning.selfplay import (
@@ -30,14 +30,13 @@ from tinyiborm.methods.planning.selfplay import (
 
 @dataclass
 class GameConfig(ReplaySettings, NetworkConfig):
+    family = "planner"
+
     simulations: int = setting(200, "Simulations for each move in evaluation and play.", 1, 10_000)
     learning_rate: float = 0.003
     replay_size: int = 20_000
     hidden1: int = 128
     hidden2: int = 128
-
-    def tuned(self, kind: Kind) -> dict[str, Any]:
-        return {"simulations": 32, "hidden1": 256} if kind.env == "go5" else {}
 
 
 class GameMethod(Method):

@@ -1,0 +1,236 @@
+"""The one home of the defaults that depend on the task. docs/presets.md gives navigation's reasons.
+
+Each task has a function, which gives its changes for each `family` of settings. A config takes
+those of its own family and of its parents'.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from tinyiborm.common import UserError
+
+Changes = dict[str, Any]
+ByFamily = dict[str, Changes]
+
+# Large observations get a shorter replay, and PPO updates sooner.
+REPLAY_BYTES, UPDATE_BYTES = 100_000_000, 150_000_000
+RESCALED_FOR = {"foraging": ("ppo",)}  # Other families take a built-in task's features as they are.
+
+# The columns are for navigation, for foraging's two views, and for --preset paper. None changes
+# nothing. On the raw view, the network has to work offsets out for itself, and needs to be larger.
+# fmt: off
+TABLE = {
+    "":                ("navigation", "relative", "raw",     "paper"),
+    "episodes":        (10_000,       None,       None,      None),
+    "steps":           (None,         1_000_000,  1_000_000, None),
+    "side_by_side":    (10,           None,       None,      1),
+    "team_reward":     (False,        True,       True,      None),
+    "double":          (False,        True,       True,      None),
+    "epsilon":         (0.0,          0.05,       0.05,      None),
+    "exploration":     (0.0,          0.1,        0.1,       None),
+    "learning_rate":   (0.005,        0.003,      0.0015,    0.01),
+    "anneal":          (1.0,          1.0,        1.0,       0.0),
+    "gamma":           (0.6,          0.9,        0.9,       1.0),
+    "reward_scale":    (1.0,          10.0,       100.0,     None),
+    "target_rate":     (0.01,         0.1,        0.1,       0.001),
+    "batch_size":      (32,           256,        256,       32),
+    "replay_size":     (None,         50_000,     400_000,   1500),
+    "update_every":    (None,         128,        24,        5),
+    "warmup":          (200,          2000,       2000,      None),
+    "hidden1":         (300,          64,         128,       300),
+    "hidden2":         (200,          64,         128,       200),
+    "code_activation": (None,         None,       None,      "relu"),
+}
+# By the team's size. With no ε, a small network may write off one target for good.
+FAST = {
+    "":              (3,     4,     5,     6,     7),
+    "side_by_side":  (100,   20,    20,    20,    30),
+    "epsilon":       (0.01,  0.002, 0.002, 0.002, 0.002),
+    "learning_rate": (0.015, 0.004, 0.004, 0.004, 0.0035),
+    "anneal":        (None,  None,  None,  None,  0.5),
+    "gamma":         (0.25,  0.4,   0.4,   0.5,   0.6),
+    "reward_scale":  (None,  0.3,   0.3,   0.3,   0.3),
+    "target_rate":   (None,  0.1,   0.1,   0.1,   0.1),
+    "batch_size":    (128,   64,    64,    64,    64),
+    "replay_size":   (2000,  1200,  1200,  1500,  2500),
+    "update_every":  (28,    12,    8,     6,     9),
+    "hidden1":       (64,    128,   128,   128,   128),
+    "hidden2":       (64,    64,    64,    64,    64),
+    "code_scale":    (0.03,  0.3,   0.3,   0.5,   1.0),
+    "lambda1":       (None,  None,  None,  3.0,   1.0),
+}
+# fmt: on
+
+
+def _column(table: dict[str, tuple], heading: str | int) -> Changes:
+    place = table[""].index(heading)
+    return {name: row[place] for name, row in table.items() if name and row[place] is not None}
+
+
+def _navigation(kind: Any, config: Any) -> ByFamily:
+    team = min(kind.agents, 7)  # These give 200 steps of replay, and 25 new rows an update.
+    sizes = {"replay_size": 200 * team, "update_every": round(25 / team)}
+    # Steps that are large beside the rewards shake a team out of conventions that avoid conflicts
+    # but never arrive. VDN and PPO both need that.
+    vdn = {
+        "learning_rate": 0.012,
+        "reward_scale": 0.02,
+        "anneal": 0.7,
+        "gamma": 0.3,
+        "target_rate": 0.1,
+        "batch_size": 16,
+        "replay_size": 200,
+        "hidden1": 128,
+        "hidden2": 128,
+    }
+    ppo = {
+        "steps": 2_000_000,
+        "update_every": 512,
+        "epochs": 2,
+        "batch_size": 256,
+        "learning_rate": 0.008,
+        "entropy": 0.025,
+        "entropy_floor": 0.0,
+        "gamma": 0.99,
+        "gae_lambda": 0.0,
+        "history": 1,
+        "hidden1": 128,
+        "hidden2": 128,
+    }
+    a2c = {
+        "episodes": 10_000,
+        "gamma": 0.6,
+        "n_step": 2,
+        "reward_scale": 0.3,
+        "learning_rate": 0.005,
+        "entropy": 0.0,
+    }
+    is_stable = config.values().get("preset") == "stable"
+    return {
+        "dqn": _column(TABLE, "navigation") | sizes,
+        "smadqn": {"hindsight": True, "lambda1": 10},
+        "iborm-vib": {"hidden1": 128, "hidden2": 64},
+        "vdn": vdn if is_stable else {},
+        "ppo": ppo,
+        "a2c": a2c,
+    }
+
+
+def _foraging(kind: Any, config: Any) -> ByFamily:
+    dqn = _column(TABLE, kind.view) | {"side_by_side": kind.side_by_side}
+    dqn["replay_size"] = _replay_size(kind, config, dqn["replay_size"])
+    # A team's transition holds one for each player, so this gives a team as much data.
+    vdn = {name: dqn[name] // kind.rules.players for name in ("batch_size", "replay_size")}
+    # Steps are cheap here, so it pays to play more of them at once, and to learn from each once.
+    ppo = {
+        "team_reward": True,
+        "gamma": _discount(kind),
+        "update_every": _update_every(kind, config, 6144),
+        "epochs": 1,
+        "learning_rate": 0.006,
+        "gae_lambda": 0.8,
+        "entropy": 0.035,
+        "entropy_floor": 0.0,
+    }
+    a2c = {
+        "steps": 1_000_000,
+        "team_reward": True,
+        "gamma": 0.9,
+        "n_step": 5,
+        "reward_scale": 10.0,
+        "learning_rate": 0.01,
+        "side_by_side": 128,
+    }
+    return {
+        "dqn": dqn,
+        "smadqn": {"lambda1": 10},
+        "vdn": vdn | ({} if kind.view == "raw" else {"learning_rate": 0.01}),
+        "ppo": ppo,
+        "a2c": a2c,
+    }
+
+
+def _board_games(kind: Any, config: Any) -> ByFamily:
+    if kind.env == "tictactoe":
+        return {"alphago": {"simulations": 400}}
+    return {
+        "planner": {"simulations": 32, "hidden1": 256},
+        "alphago": {"expert_games": 60, "train_simulations": 64},
+        "alphazero": {"games": 1440},
+    }
+
+
+def _outside(kind: Any, config: Any) -> ByFamily:
+    """No setting here was tuned for one task. Each follows from what the task declares."""
+    changes: ByFamily = {"learner": {"team_reward": kind.interests == "shared"}}
+    if config.is_of("dqn"):
+        changes["dqn"] = {"replay_size": _replay_size(kind, config, config.replay_size)}
+    if config.is_of("ppo"):
+        changes["ppo"] = {
+            "gamma": _discount(kind),
+            "update_every": _update_every(kind, config, config.update_every),
+            # An environment's behaviour only repeats the agent's own observations.
+            "reads": "raw" if kind.chooses_behaviour else "nothing",
+        }
+    return changes
+
+
+BY_TASK: dict[str, Callable[[Any, Any], ByFamily]] = {
+    "navigation": _navigation,
+    "foraging": _foraging,
+    "board games": _board_games,
+    "outside": _outside,
+}
+
+
+def for_task(kind: Any, config: Any) -> ByFamily:
+    return BY_TASK.get(kind.name, lambda *_: {})(kind, config)
+
+
+def _discount(kind: Any) -> float:
+    """A reward at the time limit keeps about e⁻³ of its worth."""
+    return round(1 - 3 / max(kind.horizon, 50), 6)
+
+
+def _replay_size(kind: Any, config: Any, wanted: int) -> int:
+    own, behaviour = kind.sample
+    row_bytes = 2 * 4 * (own[0, 0].size + behaviour[0, 0].size)
+    return min(wanted, REPLAY_BYTES // (row_bytes * max(1, config.values().get("history", 0))))
+
+
+def _update_every(kind: Any, config: Any, wanted: int) -> int:
+    (own, behaviour), settings = kind.sample, config.values()
+    numbers = own.size * max(1, settings.get("history", 0)) + behaviour.size
+    if settings.get("reads") != "nothing" or kind.chooses_behaviour:
+        numbers += behaviour.size  # The mean of what it has read is as large, at most.
+    if settings.get("central_critic"):
+        numbers += own.shape[1] * (numbers - behaviour.size)
+    return max(1, min(wanted, UPDATE_BYTES // (2 * 4 * numbers)))
+
+
+def preset(name: str, kind: Any) -> Changes:
+    if name != "fast":
+        return _column(TABLE, "paper") if name == "paper" else {}
+    if kind.name != "navigation":
+        raise UserError(f"--preset fast is for navigation; {kind.env} has its own defaults")
+    return _column(FAST, min(max(kind.agents, 3), 7))
+
+
+def caveat(kind: Any, config: Any) -> str:
+    """A warning, where a family is known not to learn a built-in task with its defaults."""
+    if kind.name == "navigation" and not kind.strangers:
+        largest_teams = {"smadqn": 8, "dqn": 3, "ppo": 4, "a2c": 2}
+        most = next((n for family, n in largest_teams.items() if config.is_of(family)), 50)
+        if kind.agents > most:
+            better = "iborm learns this task"
+            if kind.agents > 8:
+                better = "iborm-set learns teams of up to 50"
+            return (
+                f"with {kind.agents} agents this method seldom learns, if at all. --algo {better}."
+            )
+        if config.is_of("qmix"):
+            return "this method learns navigation on about half of all seeds. --algo vdn is surer."
+    is_short_sighted = kind.name == "foraging" and kind.rules.sight
+    if is_short_sighted and config.is_of("dqn", "a2c") and not config.history:
+        return "with no --history this method leaves much of the food. --algo ppo learns this task."
+    return ""

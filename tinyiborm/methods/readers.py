@@ -1,0 +1,209 @@
+"""Ways to read a teammate. The Q-learners and PPO hold the same readers.
+
+A reader turns a teammate's behaviour x into a code z, and says what a policy is shown of z. One
+that learns has the teammate's action a for a label, and needs that in training only.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import autograd.numpy as anp
+import numpy as np
+
+from tinyiborm.common import Array, Arrays
+from tinyiborm.common.settings import Settings, setting
+from tinyiborm.engine.autodiff import stop_gradient
+from tinyiborm.engine.mine import Estimator, Mine, Unmeasured
+from tinyiborm.engine.mlp import MLP
+from tinyiborm.engine.ops import cross_entropy, one_hot, softmax, squash
+
+
+@dataclass
+class EncoderSettings(Settings):
+    code_size: int = setting(16, "Size of the behaviour code z.", 1, 256)
+    code_activation: str = setting("tanh", "The encoder's last activation.", "tanh", "relu")
+    code_scale: float = setting(1.0, "A factor on z, after that activation.", 0, 1000)
+
+
+@dataclass
+class InformationSettings(Settings):
+    lambda2: float = setting(0.001, "Weight of I(observation; z), pushed down.", 0, 10_000)
+    lambda3: float = setting(0.1, "Weight of I(z; action), pushed up.", 0, 10_000)
+    mine_learning_rate: float = setting(0.001, "Adam's step size for the MINE critics.", 0, 10)
+
+
+class Reader:
+    """Hands behaviour on as it is, as SMADQN does."""
+
+    shows: ClassVar[str] = "raw behaviour"  # for reports
+    losses: tuple[str, ...] = ()
+
+    def __init__(self, config: Any, features: int, actions: int, rng: np.random.Generator) -> None:
+        self.config, self.features, self.actions, self.rng = config, features, actions, rng
+        self.estimators: dict[str, Estimator] = {}
+
+    def init(self) -> Arrays:
+        """The first weights of its networks."""
+        return {}
+
+    def encode(self, params: Arrays, behaviour: Array) -> Array:
+        """(..., J, features) -> z, for each of the J teammates alike."""
+        return behaviour
+
+    def shown(self, params: Arrays, z: Array) -> Array:
+        """What the policy reads."""
+        return z
+
+    def loss(self, params: Arrays, batch: Arrays, rl_loss: Array) -> Arrays:
+        """A method's reinforcement learning loss, with whatever the reader adds to it."""
+        return {"loss": rl_loss}
+
+
+def of_reader(name: str) -> Any:
+    """An attribute of a method that stands for its reader's, so that a subclass can set either."""
+    return property(
+        lambda method: getattr(method.reader, name),
+        lambda method, value: setattr(method.reader, name, value),
+    )
+
+
+class CodeReader(Reader):
+    """The paper's Figure 1: an encoder, and a classifier that names a teammate's action from z."""
+
+    shows = "a code"
+    losses: tuple[str, ...] = ("cross_entropy",)
+
+    def __init__(self, config: Any, features: int, actions: int, rng: np.random.Generator) -> None:
+        super().__init__(config, features, actions, rng)
+        self.encoder = MLP(features, 32, config.code_size)
+        self.classifier = MLP(config.code_size, 16, 32, actions)
+
+    def init(self) -> Arrays:
+        return {
+            "encoder": self.encoder.init(self.rng),
+            "classifier": self.classifier.init(self.rng),
+        }
+
+    def encode(self, params: Arrays, behaviour: Array) -> Array:
+        h = self.encoder(params["encoder"], behaviour)
+        return squash(h, self.config.code_activation, self.config.code_scale)
+
+    def classify(self, params: Arrays, z: Array) -> Array:
+        """Logits of the action that each teammate took."""
+        return self.classifier(params["classifier"], z)
+
+    def classification(self, params: Arrays, z: Array, actions: Array) -> Array:
+        """The classifier's cross-entropy, against the teammates' one-hot actions."""
+        return cross_entropy(self.classify(params, z), actions)
+
+    def labelled(self, params: Arrays, batch: Arrays) -> tuple[Array, Array]:
+        """The behaviour seen at t + 1 shows the actions at t. Returns its z, and their one-hots."""
+        z = self.encode(params, batch["next_behaviour"])
+        return z, one_hot(batch["teammate_actions"], self.actions)
+
+    def loss(self, params: Arrays, batch: Arrays, rl_loss: Array) -> Arrays:
+        classification = self.classification(params, *self.labelled(params, batch))
+        loss = classification + self.config.lambda1 * rl_loss
+        return {"loss": loss, "cross_entropy": classification}
+
+
+def equation_8(
+    config: Any, classification: Array, rl_loss: Array, mi_observation: Array, mi_action: Array
+) -> Array:
+    """z should name the teammate's action, serve G, forget the observation, and keep the action."""
+    return (
+        classification
+        + config.lambda1 * rl_loss
+        + config.lambda2 * mi_observation
+        - config.lambda3 * mi_action
+    )
+
+
+class BottleneckReader(CodeReader):
+    """IBORM's code, with an estimator for each of its two information terms."""
+
+    def __init__(self, config: Any, features: int, actions: int, rng: np.random.Generator) -> None:
+        super().__init__(config, features, actions, rng)
+        self.estimators = {"observation": Unmeasured(), "action": Unmeasured()}
+
+    def make_estimator(self, name: str, features: int) -> Estimator:
+        """For the information between z and a teammate's "observation" or "action"."""
+        return Mine(self.rng, features + self.config.code_size, self.config.mine_learning_rate)
+
+    def measure(self, make_estimator: Any) -> None:
+        """Set up the estimators. Terms that have no weight need none."""
+        if self.config.lambda2 or self.config.lambda3:
+            for name, size in (("observation", self.features), ("action", self.actions)):
+                self.estimators[name] = make_estimator(name, size)
+                self.losses += (f"mi_{name}",)
+
+    def fit(self, behaviour: Array, actions: Array, z: Array) -> None:
+        """Line 14 of Algorithm 1: both critics, ω1 and ω2, climb their bounds."""
+        self.estimators["observation"].fit(behaviour, stop_gradient(z))
+        self.estimators["action"].fit(actions, stop_gradient(z))
+
+    def information(self, behaviour: Array, actions: Array, z: Array) -> Arrays:
+        """I(x; z) and I(z; a), with the critics frozen."""
+        return {
+            "mi_observation": self.estimators["observation"].estimate(behaviour, z),
+            "mi_action": self.estimators["action"].estimate(actions, z),
+        }
+
+    def loss(self, params: Arrays, batch: Arrays, rl_loss: Array) -> Arrays:
+        z, actions = self.labelled(params, batch)
+        self.fit(batch["next_behaviour"], actions, z)
+        classification = self.classification(params, z, actions)
+        information = self.information(batch["next_behaviour"], actions, z)
+        loss = equation_8(self.config, classification, rl_loss, **information)
+        return {"loss": loss, "cross_entropy": classification, **information}
+
+
+class BeliefReader(CodeReader):
+    """Shows only what the classifier believes, p(a | x).
+
+    No code can keep less of x, and still say all that x says of a. So this is the optimum that
+    IBORM's two information terms reach for.
+    """
+
+    shows = "beliefs"
+
+    def shown(self, params: Arrays, z: Array) -> Array:
+        """A belief counts as a constant, so no reward can teach the encoder who a teammate is."""
+        weights = {"classifier": stop_gradient(params["classifier"])}
+        return softmax(self.classify(weights, stop_gradient(z)))
+
+
+class VariationalReader(CodeReader):
+    """A noisy code (Alemi et al., 2017): the classifier is shown μ(x) + ε, with ε from N(0, I)."""
+
+    losses = ("cross_entropy", "rate")
+
+    def encode(self, params: Arrays, behaviour: Array) -> Array:
+        """μ(x). Nothing squashes it: it has to stand out from the noise, and pays for that."""
+        return self.encoder(params["encoder"], behaviour)
+
+    def shown(self, params: Arrays, z: Array) -> Array:
+        """μ, without the noise: a team that sees it blurred never finds a convention."""
+        return self.config.code_scale * z
+
+    def noise(self, shape: tuple[int, ...]) -> Array:
+        return self.rng.standard_normal(shape, np.float32)
+
+    def classification(self, params: Arrays, z: Array, actions: Array) -> Array:
+        return super().classification(params, z + self.noise(z.shape), actions)
+
+    def loss(self, params: Arrays, batch: Arrays, rl_loss: Array) -> Arrays:
+        z, actions = self.labelled(params, batch)
+        classification, rate = self.classification(params, z, actions), rate_of(z)
+        loss = classification + self.config.lambda1 * rl_loss + self.config.lambda2 * rate
+        return {"loss": loss, "cross_entropy": classification, "rate": rate}
+
+
+def rate_of(mu: Array) -> Array:
+    """An upper bound on I(x; μ + ε), which is exact if μ's units are independent Gaussians.
+
+    It is E KL(N(μ, I) ‖ r) = ½ Σ ln(1 + E μ²), for the prior r = N(0, 1 + E μ²).
+    """
+    rows = mu.reshape(-1, mu.shape[-1])
+    power = anp.sum(rows * rows, 0) / max(1, len(rows))  # for each unit
+    return anp.sum(anp.log1p(power)) / 2
