@@ -18,7 +18,7 @@ TINY = {"env": "foraging-5x5-2p-1f", "steps": 100, "hidden1": 4, "hidden2": 4, "
 @pytest.fixture
 def sweep(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(import_module("tinyiborm.studies.sweep"), "_draw", lambda *_: None)
+    monkeypatch.setattr(import_module("tinyiborm.comparing.sweep"), "_draw", lambda *_: None)
     with ThreadPoolExecutor(1) as here:
         yield lambda out, **axes: tinyiborm.sweep(out, executor=here, algo="dqn", **TINY | axes)
 

@@ -20,6 +20,7 @@ LAYERS = [
     "experiments",
     "sweeps",
     "plots",
+    "comparing",
     "studies",
     "commands",
 ]

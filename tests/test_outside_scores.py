@@ -418,7 +418,7 @@ def test_policy_is_shown_what_training_was_shown(rng):
             return dict.fromkeys(seen, BLANK + self.time**2), *rest
 
     kind, method = HandedKind(env := Counter("ab", "ab", "ab")), build("iborm", env)
-    task, translator = method.socket.bare, kind.translator(method)
+    task, translator = method.seating.bare, kind.translator(method)
     task.reset(rng, 1)
     seen, _ = env.reset()
     for time in range(3):

@@ -84,10 +84,10 @@ def test_a_run_with_itself_as_partner_plays_as_in_self_play(pool, name):
     for partners in (None, [pool / name, pool / name / ".." / name]):
         with open_player(pool / name, 0, partners=partners) as sitting:
             player = sitting.player
-            player.socket.seat(sitting.partners)
+            player.seating.seat(sitting.partners)
             player.task.reset(np.random.default_rng(3), 300)
             rollout = Rollout(player.task, 300)
-            paths.append([player.socket.bare.players for _ in rollout.play(player.policy)])
+            paths.append([player.seating.bare.players for _ in rollout.play(player.policy)])
             assert len({players[0].tobytes() for players in paths[-1]}) > 1  # It moves.
     np.testing.assert_equal(*paths)
 
@@ -96,7 +96,7 @@ def test_all_partners_meet_the_same_episodes_and_seats(pool):
     met = []
     with open_player(pool / "raw", 0, partners=["top", pool]) as sitting:
         for partner in sitting.partners:
-            sitting.player.socket.seat([partner])
+            sitting.player.seating.seat([partner])
             rng, task = np.random.default_rng(0), sitting.player.task
             for _ in range(2):
                 task.reset(rng, 20)

@@ -38,7 +38,7 @@ BRIEF = {"steps": 40, "warmup": 10, "hidden1": 4, "hidden2": 4}
 def sweep(tmp_path, monkeypatch):
     """In a thread, where patches hold, and without the figures, which take most of the time."""
     monkeypatch.setattr(trials, "TEST_TASKS", 20)
-    monkeypatch.setattr(import_module("tinyiborm.studies.sweep"), "_draw", lambda *_: None)
+    monkeypatch.setattr(import_module("tinyiborm.comparing.sweep"), "_draw", lambda *_: None)
     with ThreadPoolExecutor(2) as threads:
         yield lambda out=tmp_path, **axes: tinyiborm.sweep(out, executor=threads, **axes)
 

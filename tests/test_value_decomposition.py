@@ -51,7 +51,7 @@ class Stages:
 def values(method, stage=0, present=(True, True)):
     """In the task's own units."""
     method.task.reset(None, 4)
-    method.socket.bare.inner.stage[:] = stage
+    method.seating.bare.inner.stage[:] = stage
     learned = method.team_value(method.params, method.task.observe().own, PAIRS, np.array(present))
     unit = 0.5 / method.task.rescale_rewards(np.array([[0.5]])).item()
     return learned.reshape(2, 2) * unit / method.config.reward_scale

@@ -8,7 +8,7 @@ from tinyiborm.engine import process  # noqa: F401  (It has to act before NumPy 
 if TYPE_CHECKING:
     from tinyiborm.api import *  # noqa: F403
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 def __getattr__(name: str) -> Any:

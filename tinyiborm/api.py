@@ -1,6 +1,8 @@
 """The names that `import tinyiborm` offers. Each command is one function here."""
 
 from tinyiborm.common import UserError
+from tinyiborm.comparing.crossplay import crossplay
+from tinyiborm.comparing.sweep import sweep
 from tinyiborm.engine.information import estimate_mi
 from tinyiborm.envs.protocol import Observation, Step, Task
 from tinyiborm.experiments.evaluation import evaluate
@@ -9,9 +11,7 @@ from tinyiborm.experiments.trained import load, policy
 from tinyiborm.experiments.vectors import check_port, export
 from tinyiborm.plots.curves import plot
 from tinyiborm.plots.film import render
-from tinyiborm.studies.crossplay import crossplay
 from tinyiborm.studies.reproduction import reproduce
-from tinyiborm.studies.sweep import sweep
 
 __all__ = [
     "Observation",

@@ -76,6 +76,8 @@ def _announce(plan: Plan) -> None:
     flags = [as_typed(name, settings[name]) for name in names if settings.get(name)]
     click.echo(f"Training {plan.algo} with {' '.join(flags)} --seed {plan.config.seed}", err=True)
     click.echo("The run's config.json lists all its settings.", err=True)
+    for note in plan.notes:
+        click.echo(note, err=True)
     if caveat := plan.config.caveat(kind):
         click.echo(f"Warning: {caveat}", err=True)
 
@@ -111,7 +113,7 @@ def evaluate(source: str, as_json: bool, **options: Any) -> None:
 
     SOURCE is a run folder, pretrained:iborm, pretrained:iborm-set, pretrained:iborm-vib, or a
     script. Navigation has rank, nearest, random, optimal and sinkhorn. Foraging has top, bottom,
-    left, right, nearest and farthest.
+    left, right, nearest and farthest. Levers has count and copy. Your own is module:name.
     """
     scores = _scores(source, **given(options))
     click.echo(json.dumps(scores) if as_json else describe(source, scores))
@@ -120,9 +122,14 @@ def evaluate(source: str, as_json: bool, **options: Any) -> None:
 @main.command()
 @click.argument("runs", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="FILE", help="A .png, .svg or .pdf file.")
-def plot(runs: tuple[str, ...], out: str) -> None:
-    """Draw the learning curves and losses of runs, or of a sweep."""
-    tinyiborm.plot(runs, out)
+@click.option("--only", multiple=True, metavar="METRIC", help="A column of metrics.csv to draw.")
+@click.option("--label", multiple=True, metavar="OLD=NEW", help="Renames a line in the legend.")
+def plot(runs: tuple[str, ...], out: str, **options: Any) -> None:
+    """Draw the learning curves and losses of runs, or of a sweep.
+
+    --only and --label may be repeated.
+    """
+    tinyiborm.plot(runs, out, **options)
     click.echo(f"Wrote {out}", err=True)
 
 
@@ -139,7 +146,7 @@ def render(source: str, out: str, **options: Any) -> None:
 
 @main.command()
 @click.argument("run")
-@click.option("--out", required=True, metavar="FILE", help="An .npz file.")
+@click.option("--out", required=True, metavar="FILE", help="A .json or an .npz file.")
 def export(run: str, out: str) -> None:
     """Write a run's weights and one update as test vectors."""
     tinyiborm.export(run, out)

@@ -11,9 +11,12 @@ from tinyiborm.commands.flags import Several, TrainingCommand, given
 from tinyiborm.common import UserError
 from tinyiborm.common.progress import Progress
 from tinyiborm.envs.outside.recipes import literal
-from tinyiborm.experiments.plans import POOLS, Plan
+from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.pools import POOLS
 from tinyiborm.studies.reproduction import STUDIES
+from tinyiborm.sweeps.grid import Alternatives
 
+PICTURES = click.option("--pictures", metavar="png|pdf|svg", help="Their format. [png]")
 JOBS = click.option("--jobs", "processes", type=int, help="Local processes. [one for each core]")
 SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 
@@ -44,7 +47,7 @@ def _axes(options: dict[str, Any]) -> dict[str, Any]:
     if "env_arg" in options:
         options["env_arg"] = list(product(*map(_alternatives, options["env_arg"])))
     for name in options.keys() & set(POOLS):
-        options[name] = [[pool] for pool in options[name]]
+        options[name] = Alternatives(options[name])
     return options
 
 
@@ -58,12 +61,14 @@ def _finish(results: list[dict[str, Any]], report: Path) -> None:
 @click.command(cls=SweepCommand)
 @click.option("--out", required=True, metavar="DIR", help="Holds the runs and the report.")
 @click.option("--algo", type=Several(str), help="Methods, or module:Class. [iborm]")
+@PICTURES
 @JOBS
 @SCHEDULER
 def sweep(out: str, **options: Any) -> None:
     """Train and score every combination of settings.
 
-    For example: --algo iborm,smadqn --agents 3,5 --seed 0-4. Run it again to go on after a stop.
+    For example: --algo iborm,smadqn --agents 3,5 --seed 0-4. Run it again to go on after a stop,
+    or with other settings to add their arms.
     """
 
     def warn(plan: Plan) -> None:
@@ -99,10 +104,11 @@ def reproduce(study: str, out: str, quick: bool, **options: Any) -> None:
 @click.option("--seed", type=int, help="Chooses the episodes and the seats. [0]")
 @click.option("--env", help="The task, if all sources are scripts. [navigation]")
 @click.option("--agents", type=int, help="The team's size in navigation. [the first run's]")
+@PICTURES
 def crossplay(sources: tuple[str, ...], out: str, **options: Any) -> None:
     """Score each policy with each other one as its partner.
 
-    SOURCES are runs, sweeps, shipped models and scripts.
+    SOURCES are runs, sweeps, shipped models, scripts, and partners of your own as module:name.
     """
     with Progress(after_seconds=2) as progress:
         tinyiborm.crossplay(sources, out, watch=progress.show, **given(options))

@@ -1,4 +1,4 @@
-"""What every floor shares: these few names, settings, files, intervals, imports and progress."""
+"""Plumbing that the other packages use: settings, files, intervals, imports and progress."""
 
 import re
 from collections.abc import Callable
@@ -11,8 +11,8 @@ Arrays = dict[str, Array]
 Watch = Callable[[int, int, str], None]  # told how much is done, of how much, and of what
 
 MAX_SEED = 2**32 - 1
-# Three random streams. Whatever the seeds, they never share an episode.
-TRAINING, EVALUATION, CURVES = 0, 1, 2
+# Separate random streams. Whatever the seeds, they never share an episode.
+TRAINING, EVALUATION, CURVES, ACQUAINTANCES = 0, 1, 2, 3
 
 
 class UserError(ValueError):

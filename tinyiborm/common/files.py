@@ -95,10 +95,12 @@ def write_arrays(path: Path, arrays: Arrays) -> None:
         np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
-def read_arrays(path: Path) -> Arrays:
+def read_arrays(path: Path, *only: str) -> Arrays:
+    """All the file's arrays, or those among `only`."""
     with open(path, "rb") as file:
         try:
-            return dict(np.lib.npyio.NpzFile(file))
+            arrays = np.lib.npyio.NpzFile(file)
+            return {name: arrays[name] for name in arrays if name in only or not only}
         except (BadZipFile, EOFError, OSError, ValueError, zlib.error) as error:
             raise UserError(f"{path} is cut off, damaged, or not an .npz file of arrays") from error
 

@@ -5,11 +5,12 @@ from typing import Any
 from tinyiborm.envs.foraging.kind import ForagingKind
 from tinyiborm.envs.games.kind import GameKind
 from tinyiborm.envs.kind import Kind
+from tinyiborm.envs.levers import LeversKind
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.envs.outside.kind import OutsideKind
 
 # The last takes any name.
-KINDS: tuple[type[Kind], ...] = (NavigationKind, ForagingKind, GameKind, OutsideKind)
+KINDS: tuple[type[Kind], ...] = (NavigationKind, ForagingKind, LeversKind, GameKind, OutsideKind)
 
 
 def find_kind(name: str) -> type[Kind]:

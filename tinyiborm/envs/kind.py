@@ -10,7 +10,8 @@ import numpy as np
 
 from tinyiborm.common import EVALUATION, Array, UserError, Watch
 from tinyiborm.common.settings import Settings, flag, setting
-from tinyiborm.envs.players import Player, Translator
+from tinyiborm.envs.own_loop import Translator
+from tinyiborm.envs.players import Player
 from tinyiborm.envs.protocol import Observation, Policy, Rollout, peek
 from tinyiborm.envs.returns import score_returns
 
@@ -46,6 +47,15 @@ class Kind(Settings, ABC):
     def make(self, needs: str = DISCRETE) -> Any:
         """The task to train on, for a method that `needs` this sort of task."""
 
+    def make_for_run(self, needs: str, seed: int) -> Any:
+        """As `make`, for a task that may draw something once for a whole run."""
+        return self.make(needs)
+
+    @property
+    def handed(self) -> Any:
+        """The user's own object, if she handed one over in place of a name."""
+        return None
+
     def check_new_run(self, task: Any, config: Any) -> None:  # noqa: B027 (most tasks take any)
         """Refuse a method's settings, if they would do harm on this task."""
 
@@ -64,13 +74,13 @@ class Kind(Settings, ABC):
         self.close(task)
         return seen
 
-    def for_tests(self) -> "Kind | None":
-        """This kind, for tests that must leave training untouched. None if there can be none."""
+    def apart(self) -> "Kind | None":
+        """This kind, for play that must leave training untouched. None if there can be none."""
         return self
 
     def test_task(self, player: Player) -> Any:
         """The bare task that a player is tested on."""
-        return player.socket.bare
+        return player.seating.bare
 
     def score(
         self, player: Player, episodes: int | None, seed: int, watch: Watch, **options: Any
@@ -82,9 +92,9 @@ class Kind(Settings, ABC):
 
     def picture(self, player: Player) -> Frame:
         """The present moment of the task's first episode."""
-        if not hasattr(player.socket, "render"):
+        if not hasattr(player.seating.inner, "render"):
             raise UserError(f"{self.env} doesn't draw itself: it has no render()")
-        return player.socket.render()
+        return player.seating.inner.render()
 
     def film(self, player: Player, seed: int, **options: Any) -> Iterator[Frame]:
         """One test episode, step by step."""

@@ -1,6 +1,7 @@
 """Playing with partners: the learner takes one seat, and a frozen partner takes all the others."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,68 +11,85 @@ from tinyiborm.envs.protocol import Observation, Policy, Step
 from tinyiborm.envs.wrappers import Wrapper
 
 
-class Partner:
-    """Plays some of a task's episodes. This one is a script, and so has nothing to remember."""
+class Partner(ABC):
+    """Something that can be reset, acts, and drops ended episodes."""
 
-    def __init__(self, name: str, script: Policy) -> None:
-        self.name, self.script = name, script
+    name: str  # only a label
+    identity: str  # It follows from the content, so equal partners share it whatever their names.
 
-    def reset(self, rng: np.random.Generator) -> None:
-        """New episodes begin."""
+    def join(self, kind: Any) -> "Partner":
+        """A copy that is ready to play this kind of task."""
+        return self
 
-    def act(self, task: "Partnered", episodes: Array) -> Array:
-        """An action for every seat of the episodes where the (E,) mask is true."""
-        return self.script(task.inner)[episodes]
+    def reset(self, rng: np.random.Generator, episodes: int) -> None:  # noqa: B027 (it is optional)
+        """It is to play this many new episodes."""
 
-    def keep(self, running: Array) -> None:
+    @abstractmethod
+    def act(self, task: "Seating", episodes: Array) -> Array:
+        """An action for every seat of its episodes, which are those where the (E,) mask is true."""
+
+    def keep(self, running: Array) -> None:  # noqa: B027 (it is optional)
         """Some of its episodes have ended, as in `Task.keep`."""
 
 
-class OwnFunction(Partner):
-    """A user's function, from an `Observation` of all seats to their (E, L) actions."""
+class ScriptPartner(Partner):
+    """One of a built-in task's scripts, which reads that task's state."""
 
-    def act(self, task: "Partnered", episodes: Array) -> Array:
-        seen = task.observe().of(episodes)
-        actions = np.asarray(self.script(seen))
-        if actions.shape != seen.own.shape[:2] or not np.isin(actions, range(task.actions)).all():
-            raise UserError(
-                f"it gave {actions!r:.60}; expected whole numbers from 0 to {task.actions - 1}, "
-                f"in the shape {seen.own.shape[:2]}"
-            )
-        return actions
+    def __init__(self, name: str, script: Policy) -> None:
+        self.name = self.identity = name
+        self.script = script
+
+    def act(self, task: "Seating", episodes: Array) -> Array:
+        return self.script(task.inner)[episodes]
 
 
-class Partnered(Wrapper):
-    """Each episode draws the learner's seat, and one of the `partners` for the other seats.
+class Seating(Wrapper):
+    """The innermost wrapper of every policy: the task that it plays now, and who else plays.
 
-    The task keeps its shape, so any policy can take a seat: it chooses for all of them, and is
-    overruled in all but its own. `Step.acting` keeps the others out of its learning.
+    Each episode draws the learner's seat, and one of the `partners` for the other seats. The task
+    keeps its shape, so any policy can take a seat: it chooses for all of them, and is overruled in
+    all but its own. `Step.acting` keeps the others out of its learning. With no partners, the
+    policy plays every seat.
     """
 
-    def __init__(self, inner: Any, partners: Sequence[Partner]) -> None:
-        super().__init__(inner)
-        self.partners = partners
+    may_change_actions = False  # A partner's own seating is always empty.
+
+    def __init__(self, bare: Any) -> None:
+        super().__init__(bare)
+        self.bare = bare  # the task that the policy was made for. A test may change `inner`.
+        self.partners: Sequence[Partner] = ()
+        self.most_at_once: int | None = None  # how many of them may share a round of episodes
+        self.views: dict[Any, Observation] = {}
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.inner.reset(rng, episodes)
-        self.views: dict[Callable | None, Observation] = {}
+        if not self.partners:
+            return
+        self.views = {}
         if (seats := self.observe().own.shape[1]) == 1:
             raise UserError("this task has only one seat, so it has no room for --partners")
         self.seats = rng.integers(seats, size=episodes)
         # Partners get a generator of their own, so all of them meet the same episodes and seats.
         dice = np.random.default_rng(rng.integers(2**63))
-        self.drawn = dice.integers(len(self.partners), size=episodes)
-        for partner in self.partners:
-            partner.reset(dice)
+        present = np.arange(len(self.partners))
+        if self.most_at_once and len(present) > self.most_at_once:
+            present = dice.choice(present, self.most_at_once, replace=False)
+        self.drawn = present[dice.integers(len(present), size=episodes)]
+        for number, count in zip(*np.unique(self.drawn, return_counts=True), strict=True):
+            self.partners[number].reset(dice, int(count))
 
     def observe(self, view: Any = None) -> Observation:
         """A partner may have been trained on another `view`. Each is worked out once a step."""
+        if not self.partners:
+            return self.inner.observe()
         view = None if view == self.inner.view else view
         if view not in self.views:
             self.views[view] = self.inner.observe(view) if view else self.inner.observe()
         return self.views[view]
 
     def step(self, actions: Array) -> Step:
+        if not self.partners:
+            return self.inner.step(actions)
         joint = np.empty_like(actions)
         for number in np.unique(self.drawn):
             partner, episodes = self.partners[number], self.drawn == number
@@ -92,6 +110,8 @@ class Partnered(Wrapper):
 
     def keep(self, running: Array) -> None:
         self.inner.keep(running)
+        if not self.partners:
+            return
         for number in np.unique(self.drawn[~running]):
             self.partners[number].keep(running[self.drawn == number])
         self.seats, self.drawn = self.seats[running], self.drawn[running]

@@ -63,11 +63,7 @@ class FullTask:
     view: Any = None  # for a task whose `observe` can take another view
     agent_names: list[str] = []  # if its agents are told apart
     largest_reward = 1.0  # Learners divide by this what `for_learning` gives them.
-
-    @property
-    def alone(self) -> bool:
-        """Whether its episodes have to be played one at a time."""
-        return False
+    alone = False  # whether its episodes have to be played one at a time
 
     def measure(self, inherits: bool = False) -> None:
         """A new run is about to begin."""
@@ -101,6 +97,15 @@ def peek(task: Task) -> Observation:
     """One observation, to size networks by."""
     task.reset(np.random.default_rng(0), 1)
     return task.observe()
+
+
+def sizes(task: Task, seen: Observation) -> str:
+    """Checkpoints keep this text, to know their task again."""
+    *_, teammates, shown = seen.behaviour.shape
+    return (
+        f"{task.actions} actions, {seen.own.shape[2]} features of its own, "
+        f"and {shown} for each of {teammates} teammates"
+    )
 
 
 def at_once(task: Any, episodes: int) -> int:

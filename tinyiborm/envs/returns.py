@@ -1,6 +1,6 @@
 """Scores a policy by its returns, beside random play: the yardstick of any task without its own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -36,32 +36,55 @@ def random_play(task: Task, seed: int, budget: int) -> Iterator[tuple[Observatio
     return ((seen.pop(), step) for _, step in Rollout(task, episodes, budget).play(look_and_act))
 
 
+def _interval(returns: Array) -> list[float] | None:
+    """A task doesn't say what returns are possible, so it keeps to those that were seen."""
+    mean, half = mean_interval(returns.tolist())
+    ends = np.clip([mean - half, mean + half], returns.min(), returns.max())
+    return ends.tolist() if len(returns) > 1 else None
+
+
 def _scores(rollouts: list[Rollout], names: list[str]) -> dict[str, Any]:
     returns, steps, success = (
         np.concatenate([getattr(rollout, name) for rollout in rollouts])
         for name in ("returns", "steps", "success")
     )
-    each = returns.mean(1)
-    mean, half = mean_interval(each.tolist())
-    # A task doesn't say what returns are possible, so the interval keeps to those that were seen.
-    interval = np.clip([mean - half, mean + half], each.min(), each.max())
+    each, team = returns.mean(1), returns.sum(1)
     scores = {
         "learners": returns.shape[1],
         "episodes": len(each),
-        "mean_return": mean,
-        "return_interval": interval.tolist() if len(each) > 1 else None,
-        "team_return": float(returns.sum(1).mean()),
-        "team_interval": (interval * returns.shape[1]).tolist() if len(each) > 1 else None,
+        "mean_return": float(each.mean()),
+        "return_interval": _interval(each),
+        "team_return": float(team.mean()),
+        "team_interval": _interval(team),
         "mean_steps": float(steps.mean()),
     }
     if names:
         scores["agent_returns"] = dict(zip(names, returns.mean(0).tolist(), strict=True))
     if rollouts[0].seats is not None:
-        scores["own_return"] = float(np.concatenate([r.own_returns() for r in rollouts]).mean())
+        own = np.concatenate([rollout.own_returns() for rollout in rollouts])
+        scores |= {"own_return": float(own.mean()), "own_interval": _interval(own)}
     if any(rollout.winnable for rollout in rollouts):
         scores["success_rate"] = float(success.mean())
         scores["success_interval"] = wilson_interval(int(success.sum()), len(success))
     return scores
+
+
+def score_policy(
+    task: Any,
+    policy: Policy,
+    episodes: int,
+    seed: int,
+    side_by_side: int,
+    watch: Callable[[int], None] = lambda done: None,
+) -> dict[str, Any]:
+    """On the test episodes of this seed."""
+    rng, rollouts = np.random.default_rng([seed, EVALUATION]), []
+    side_by_side = at_once(task, side_by_side)
+    for done in range(0, episodes, side_by_side):
+        task.reset(rng, count := min(side_by_side, episodes - done))
+        rollouts.append(Rollout(task, count).finish(policy))
+        watch(done + count)
+    return _scores(rollouts, task.agent_names)
 
 
 def score_returns(
@@ -69,15 +92,12 @@ def score_returns(
 ) -> dict[str, Any]:
     """Random play comes afterwards, from the same starts. Were the two to take turns, a task that
     remembers its last episode would meet each seed twice in a row, which skews its starts."""
-    side_by_side = at_once(task, side_by_side)
 
     def play(player: Policy, done_before: int) -> dict[str, Any]:
-        rng, rollouts = np.random.default_rng([seed, EVALUATION]), []
-        for done in range(0, episodes, side_by_side):
-            task.reset(rng, count := min(side_by_side, episodes - done))
-            rollouts.append(Rollout(task, count).finish(player))
-            watch((done_before + done + count) // 2, episodes, "episodes")
-        return _scores(rollouts, task.agent_names)
+        def show(done: int) -> None:
+            watch((done_before + done) // 2, episodes, "episodes")
+
+        return score_policy(task, player, episodes, seed, side_by_side, show)
 
     dice = np.random.default_rng([seed, EVALUATION, 1])
     return play(policy, 0) | {"baselines": {"random": play(random_policy(dice), episodes)}}

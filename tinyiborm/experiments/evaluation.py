@@ -1,8 +1,8 @@
 """Scores a run or a script, alone or with partners. How is up to its kind of task."""
 
+import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -11,86 +11,78 @@ import numpy as np
 
 from tinyiborm.common import EVALUATION, MAX_SEED, UserError, Watch
 from tinyiborm.common.settings import checked
+from tinyiborm.engine.state import snapshot
 from tinyiborm.envs import find_kind
 from tinyiborm.envs.kind import Kind, refuse_options
+from tinyiborm.envs.outside.kind import HandedKind
 from tinyiborm.envs.partners import Partner
 from tinyiborm.envs.players import Script
-from tinyiborm.experiments.guests import Guest, as_text, find_guests, met_by
-from tinyiborm.experiments.plans import Plan, partner_for
+from tinyiborm.experiments import migrations
+from tinyiborm.experiments.partners import digest_of_weights, find_partners, joined, names_code
+from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.pools import met_by
 from tinyiborm.experiments.report import Scores
-from tinyiborm.experiments.runs import refuse_run_file
+from tinyiborm.experiments.runs import Run, refuse_run_file
 from tinyiborm.experiments.trained import Trained, load
-from tinyiborm.methods.base import MAX_TEST_EPISODES
+from tinyiborm.methods.base import MAX_TEST_EPISODES, Method
 
 
-@dataclass
-class Sitting:
-    """A player at its task, and the partners that it is to meet."""
-
-    kind: Kind
-    player: Any
-    partners: list[Partner]
-    seen: set[str]  # the names of those partners that it has trained with
-    about: dict[str, Any]  # how its training went
-
-
-def _about(trained: Trained) -> dict[str, Any]:
-    method, settings = trained.method, trained.plan.settings
-    about = {
-        "finished": method.done >= method.total and not trained.diverged,
-        "diverged": trained.diverged,
-        "trained": {"done": int(method.done), "total": method.total, "unit": method.unit},
-    }
-    about |= {"sampled": True} if method.samples else {}
-    return about | ({"hindsight": settings["hindsight"]} if "hindsight" in settings else {})
+def _is_a_run(source: Any, env: str) -> bool:
+    """Or else it is a script of the task `env`, or the user's own partner."""
+    if not isinstance(source, str | Path):
+        return False
+    scripts = find_kind(env).scripts
+    if source in scripts or (names_code(str(source)) and not Path(source).exists()):
+        return False
+    if ":" not in str(source) and not Path(source).exists():
+        listed = ", ".join(scripts) or "none"
+        raise UserError(f"no run at {source}, nor is it a script of --env {env} ({listed})")
+    return True
 
 
 @contextmanager
 def open_player(
-    source: str | Path,
+    source: Any,
     seed: int,
     task: Any = None,
     plan: Plan | None = None,
     partners: Any = None,
     env: str | None = None,
-) -> Iterator[Sitting]:
-    """Without `partners`, a run meets its test partners, or else those that it trained with."""
+) -> Iterator[tuple[Kind, Any]]:
+    """A kind of task, and a player at it, with its partners seated.
+
+    Without `partners`, a run meets its test partners, or else those that it trained with.
+    """
     checked("seed", seed, int, 0, MAX_SEED)
-    scripts = find_kind(name := env or "navigation").scripts if task is None else {}
-    functions, guests, about = dict(plan.functions) if plan else {}, [], {}
-    player: Any
+    name = env or "navigation"
     with ExitStack() as closing:
-        if source in scripts:
-            kind = find_kind(name)(name)
-            player = Script(scripts[str(source)], kind.make())
-        elif ":" not in str(source) and not Path(source).exists():
-            listed = ", ".join(scripts) or "none"
-            raise UserError(f"no run at {source}, nor is it a script of --env {name} ({listed})")
-        else:
+        player: Any
+        if _is_a_run(source, name if task is None else ""):
             trained = closing.enter_context(Trained.open(source, task, plan))
-            kind, player, about = trained.plan.kind, trained.method, _about(trained)
+            kind, player = trained.plan.kind, trained.method
             if env not in (None, kind.env):
                 raise UserError(f"the run was trained on {kind.env}, not on {env}")
             if partners is None:
-                trained.plan.gather(trained.run.folder)
-                guests = trained.plan.guests(test=True)
+                trained.plan.gather(trained.run)
+                player.seating.partners = trained.plan.partners(test=True)
+        else:
+            kind = (
+                plan.kind if plan else find_kind(name)(name) if task is None else HandedKind(task)
+            )
+            (script,) = find_partners([source], kind.scripts)
+            player = Script(joined(script, kind), kind.make())
+            closing.callback(kind.close, player.seating.bare)
         if partners is not None:
             if kind.name == "board games":
                 raise UserError("a board game has an --opponent, and no --partners")
-            guests = find_guests(as_text(partners, functions), kind.scripts)
-        met = met_by(Guest.of_run(source)) if guests and about else set()
+            found = find_partners(partners, kind.scripts)
+            player.seating.partners = [joined(partner, kind) for partner in found]
         player.rng = np.random.default_rng([seed, EVALUATION, MAX_SEED])
-        yield Sitting(
-            kind,
-            player,
-            partners=[partner_for(guest, kind, functions) for guest in guests],
-            seen={guest.name for guest in guests if guest.marks() & met},
-            about=about,
-        )
+        yield kind, player
 
 
 def evaluate(
-    source: str | Path,
+    source: Any,
     episodes: int | None = None,
     seed: int = 0,
     trace: str | Path | None = None,
@@ -104,43 +96,93 @@ def evaluate(
 ) -> Scores:
     """Play episodes that training never draws, and return what `eval --json` prints.
 
-    `source` is a run folder, pretrained:NAME, or a script of the task `env`. `options` are those
-    of navigation, and `tasks`. `task` is for a run on a task object of your own. A caller that
-    holds the run's `plan` may pass it, so that nothing is looked up by name.
+    `source` is a run folder, pretrained:NAME, a script of the task `env`, or a partner of your
+    own. `options` are those of navigation, and `tasks`. `task` is for a run on a task object of
+    your own. A caller may pass the `plan`, so that nothing is looked up by name.
     """
     if episodes is not None:
         checked("episodes", episodes, int, 1, MAX_TEST_EPISODES)
     if trace:
         refuse_run_file(Path(trace))
     rival = load(opponent) if opponent and Path(opponent, "config.json").exists() else opponent
-    with open_player(source, seed, task, plan, partners, env) as sitting:
-        kind, player = sitting.kind, sitting.player
-        if not hasattr(player, "match"):
+    with open_player(source, seed, task, plan, partners, env) as (kind, player):
+        run = Run.open(source) if isinstance(player, Method) else None
+        everyone, first_draws = player.seating.partners, player.rng.bit_generator.state
+        if kind.name != "board games":
             refuse_options("is for board games only", opponent=opponent)
-        if len(sitting.partners) > 1:
+        if len(everyone) > 1:
             refuse_options("records the episodes with one partner, not several", trace=trace)
-        if sitting.about and not options.get("tasks"):
+        if run and not options.get("tasks"):
             episodes = episodes or player.config.test_episodes
-        first_draws = player.rng.bit_generator.state
 
         def score(*seated: Partner) -> dict[str, Any]:
-            player.socket.seat(seated)
+            player.seating.partners = seated
             player.rng.bit_generator.state = first_draws
             return kind.score(player, episodes, seed, watch, trace=trace, opponent=rival, **options)
 
-        each = {partner.name: score(partner) for partner in sitting.partners}
+        each = {partner.name: score(partner) for partner in everyone}
         scores = Scores({"env": kind.env} | (_mean(list(each.values())) if each else score()))
     if each:
-        scores["partners"] = {name: each[name] | {"seen": name in sitting.seen} for name in each}
-    scores.update(sitting.about | ({"opponent": str(opponent)} if opponent else {}))
+        weights = snapshot(player.params, "params") if run else {}
+        met = met_by(run, digest_of_weights(weights)) if run else set()
+        seen = {p.name: p.identity in met or migrations.met_by_name(p.name, met) for p in everyone}
+        scores["partners"] = {name: each[name] | {"seen": seen[name]} for name in each}
+    if run:
+        scores.update(_about(run, player))
+        if "one_team" in scores and scores.get("team_reward") and not migrations.guessed(run):
+            scores["one_team"] = True  # The user said so, by choosing the team's reward.
+        scores.update(_verdict(run, scores))
+    scores.update({"opponent": str(opponent)} if opponent else {})
     return scores
+
+
+def _about(run: Run, method: Method) -> dict[str, Any]:
+    """How its training went."""
+    diverged, settings = run.has_diverged(), method.config.values()
+    about = {
+        "finished": method.done >= method.total and not diverged,
+        "diverged": diverged,
+        "trained": {"done": int(method.done), "total": method.total, "unit": method.unit},
+    }
+    about |= {"sampled": True} if method.samples else {}
+    about |= {"shown": method.shown} if method.shown else {}
+    if hasattr(method.config, "team_reward"):
+        about["team_reward"] = method.config.team_reward
+    return about | ({"hindsight": settings["hindsight"]} if "hindsight" in settings else {})
+
+
+def _verdict(run: Run, scores: Scores) -> dict[str, Any]:
+    """Whether it beats random play by more than the test's noise, and if not, any known cause."""
+    random, beats = scores.get("baselines", {}).get("random"), None
+    if "random_success_rate" in scores:
+        beats = scores["success_interval"][0] > scores["random_success_rate"]
+    elif random and scores["episodes"] > 1:
+        # Rivals that all improve may earn what they did at random, so their sum says nothing.
+        sort = "team" if scores.get("one_team", True) else "own"
+        if f"{sort}_return" in scores:
+            halves = (np.ptp(found[f"{sort}_interval"]) / 2 for found in (scores, random))
+            beats = scores[f"{sort}_return"] - random[f"{sort}_return"] > math.hypot(*halves)
+    if beats or not (random or beats is False):
+        return {"beats_random": True} if beats else {}
+    with suppress(UserError, OSError):  # A run may not have logged anything yet.
+        returns = run.metrics().get("team_return", np.zeros(0))
+        returns = returns[np.isfinite(returns)]
+        if len(returns) > 1 and not np.ptp(returns) and not scores.get("competitive"):
+            earned = [
+                list(found.get("agent_returns", {}).values()) for found in (scores, random or {})
+            ]
+            if beats is False or earned[0] == earned[1]:
+                return {"beats_random": False, "met_one_return": float(returns[0])}
+    return {} if beats is None else {"beats_random": False}
 
 
 def _mean(parts: list[Any]) -> Any:
     """Of scores with the same form, number by number. That keeps an interval on the safe side."""
     known = [part for part in parts if part is not None]
-    if all(part == parts[0] for part in parts) or isinstance(known[0], str | bool):
+    if all(part == parts[0] for part in parts) or isinstance(known[0], str):
         return parts[0]
+    if isinstance(known[0], bool):
+        return all(known)
     if isinstance(known[0], dict):
         names = dict.fromkeys(name for part in known for name in part)
         # A task may mention success only when it comes.

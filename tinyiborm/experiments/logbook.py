@@ -7,8 +7,12 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+import numpy as np
 
 from tinyiborm.common import UserError
 from tinyiborm.common.files import naming
@@ -63,14 +67,19 @@ class Logbook:
     def __init__(self, run: Run, method: Method, tester: CurveTester) -> None:
         self.run, self.method, self.tester, self.path = run, method, tester, run.folder / METRICS
         self.size, seconds = 0, 0.0
+        # On Windows, Excel forbids writing to a file that it shows. Rows then wait here.
+        self.waiting, self.is_in_step = b"", False
         logged = self.path.stat().st_size if self.path.exists() else 0
         if logged or (run.folder / CHECKPOINT).exists():
             arrays = run.restore(method)
             self.size, seconds = int(arrays["metrics_bytes"]), float(arrays["seconds"])
+            self.waiting = arrays.get("metrics_waiting", np.zeros(0)).tobytes()
             restore(tester, snapshot(tester, "curve") | arrays, "curve")
         if logged < self.size:
             raise UserError(f"{self.path} is cut off: it holds less than the checkpoint has seen")
         self.columns = list(run.metrics()) if self.size else []
+        if not self.size and self.waiting:
+            self.columns = self.waiting.decode().partition("\n")[0].split(",")
         self.started = time.monotonic() - seconds
 
     def log(self, row: Row) -> Row:
@@ -81,17 +90,37 @@ class Logbook:
         self.columns = self.columns or list(line)
         values = (line.get(name, math.nan) for name in self.columns)
         cells = ("" if math.isnan(value) else f"{value:.10g}" for value in values)
-        with naming(self.path), open(self.path, "ab") as file:
-            self.size += file.write(f"{header}{','.join(cells)}\n".encode())
+        self.waiting += f"{header}{','.join(cells)}\n".encode()
+        self.write()
         return row
 
+    def write(self, to_disk: bool = False) -> None:
+        """Append the rows that are waiting, unless another program holds the file."""
+        with suppress(PermissionError), naming(self.path), open(self.path, "ab") as file:
+            if not self.is_in_step:  # On resuming, later rows are about to be played again.
+                file.truncate(self.size)
+            file.write(self.waiting)
+            file.flush()
+            self.size, self.waiting, self.is_in_step = self.size + len(self.waiting), b"", True
+            if to_disk:
+                os.fsync(file.fileno())
+
     def checkpoint(self, diverged: bool = False) -> None:
-        with naming(self.path), open(self.path, "ab") as file:
-            file.truncate(self.size)  # On resuming, later rows are about to be played again.
-            os.fsync(file.fileno())
+        self.write(to_disk=True)
         self.saved_at = time.monotonic()
-        log = {"metrics_bytes": self.size, "seconds": self.saved_at - self.started}
+        log: dict[str, Any] = {"metrics_bytes": self.size, "seconds": self.saved_at - self.started}
+        log |= {"metrics_waiting": np.frombuffer(self.waiting, np.uint8)}
         self.run.save(self.method, log | {"diverged": diverged, "curve": self.tester})
+
+    def finish(self) -> None:
+        if self.waiting:
+            self.write(to_disk=True)
+        if self.waiting:
+            warnings.warn(
+                f"another program holds {self.path}, so its last rows are in the checkpoint. "
+                "Close that program, and resume the run to have them written.",
+                stacklevel=1,
+            )
 
     def drive(self, watch: Watcher) -> None:
         go_on = f"Go on with --resume --out {self.run.folder}"
@@ -118,6 +147,7 @@ class Logbook:
             ) from error
         if stop.is_set():
             raise Interrupted(f"stopped and saved. {go_on}")
+        self.finish()
 
     def keep_last_good_round(self, failed_after: int) -> None:
         """Play up to a divergence again, saving each round.

@@ -1,10 +1,12 @@
-"""Reads run folders of formats 1 and 2 as if they had today's. Their files are left as they are."""
+"""Reads run folders of formats 1 to 3 as if they had today's. Their files are left as they are."""
 
 import re
 from typing import Any
 
 from tinyiborm.common import Arrays
 from tinyiborm.engine.optim import Adam
+from tinyiborm.engine.state import snapshot
+from tinyiborm.methods.actor_critic.ppo import Ppo
 from tinyiborm.methods.dqn import TD_WEIGHT, Dqn
 from tinyiborm.methods.smadqn import Smadqn
 
@@ -26,7 +28,33 @@ def current_settings(record: dict[str, Any]) -> dict[str, Any]:
         settings = _from_format_1(record["algo"], record["own_task"], settings)
     if record["algo"] in ("dqn", "vdn", "qmix"):
         settings = {name: value for name, value in settings.items() if name not in SMADQN_ONLY}
+    if record["format"] == 3 and "gae_lambda" in settings and "central_critic" in settings:
+        settings = {"entropy_floor": 0.0} | settings  # It is PPO, or a subclass of it.
     return settings
+
+
+def guessed(run: Any) -> list[str]:
+    """The settings that nobody chose: in format 3, PPO took agents for a team by itself."""
+    is_ppo = run.format == 3 and "central_critic" in run.settings
+    return ["team_reward"] if is_ppo and run.settings.get("interests") == "auto" else []
+
+
+def current_partners(about: dict[str, Any], settings: dict[str, Any]) -> list[dict[str, Any]]:
+    """The entries of partners.npz. Format 3 listed them by the text that named their pool."""
+    if "guests" not in about:
+        return about["partners"]
+    entries = []
+    for pool in ("partners", "test_partners"):
+        for number, (text, name, record) in enumerate(about["guests"]):
+            if text == settings.get(pool):
+                entry = {"pool": pool, "name": name, "weights": number}
+                entries.append(entry | ({"run": record} if record else {}))
+    return entries
+
+
+def met_by_name(name: str, met: set[str]) -> bool:
+    """Format 3 knew a user's function only by its name."""
+    return name.endswith("()") and name in met
 
 
 def _from_format_1(algo: str, own_task: bool, old: dict[str, Any]) -> dict[str, Any]:
@@ -79,3 +107,10 @@ def for_plain_q_learning(arrays: Arrays, method: Any, recorded: dict[str, Any]) 
         for name, array in arrays.items()
         if not re.fullmatch("replay/columns/(.*behaviour|teammate_actions)", name)
     }
+
+
+def for_ppo(arrays: Arrays, method: Any) -> Arrays:
+    """Format 3's PPO kept neither of these, so they start as in a new run."""
+    if not isinstance(method, Ppo) or arrays.get("format") != 3:
+        return arrays
+    return arrays | snapshot({"advantage_spread": 0.0, "entropy_boost": 1.0})

@@ -7,19 +7,26 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import UserError
-from tinyiborm.common.imports import refuse_foreign_code
+from tinyiborm.common.foreign_code import refuse_foreign_code
 from tinyiborm.common.settings import checked, flag
 from tinyiborm.envs import KINDS, find_kind
 from tinyiborm.envs.games.kind import NoTask
 from tinyiborm.envs.kind import BOARD_GAME, Kind
 from tinyiborm.envs.outside.kind import HandedKind, OutsideKind
-from tinyiborm.envs.partners import OwnFunction, Partner, Partnered
-from tinyiborm.envs.players import Follower, Socket
+from tinyiborm.envs.partners import Partner, Seating
 from tinyiborm.envs.protocol import random_actions
 from tinyiborm.envs.rescaling import Rescaled
 from tinyiborm.envs.wrappers import History
 from tinyiborm.experiments import migrations
-from tinyiborm.experiments.guests import Company, Functions, Guest, as_text, find_guests, met_by
+from tinyiborm.experiments.partners import (
+    NoSuchPartner,
+    RunPartner,
+    find_partners,
+    joined,
+    label,
+    names_code,
+)
+from tinyiborm.experiments.pools import POOLS, Pools, are_the_same, kept_pools, met_by
 from tinyiborm.experiments.runs import CHECKPOINT, CONFIG, Run, put_state
 from tinyiborm.methods import METHODS, find_method
 from tinyiborm.methods.base import LENGTHS, Config, Method
@@ -27,7 +34,8 @@ from tinyiborm.methods.defaults import RESCALED_FOR
 
 TASK_OPTIONS = {name: spec for kind in KINDS for name, spec in kind.settings().items()}
 COMMAND_OPTIONS = {"algo", "out", "resume", "task", "watch", "tell", "jobs", "scheduler", "help"}
-POOLS = ("partners", "test_partners")
+# Each partner costs a call at every step. So a round of training draws this many from a large pool.
+PARTNERS_AT_ONCE = 8
 
 
 @dataclass
@@ -36,31 +44,32 @@ class Plan:
     method_type: type[Method]
     config: Config
     kind: Kind
-    functions: Functions = field(default_factory=dict)
-    company: Company | None = None  # `gather` finds this and `start`.
-    start: Guest | None = None
+    asked: dict[str, Any] = field(default_factory=dict)  # each pool, as the user named it
+    pools: Pools | None = None  # `gather` finds this and the next two.
+    start: RunPartner | None = None
+    met: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)  # what a user is told as training starts
 
     @classmethod
     def exact(cls, algo: str, task: Any, settings: dict[str, Any]) -> "Plan":
         """With these settings, and no defaults but the fields' own. `task` is None or a user's."""
         method_type = find_method(algo)
         own = method_type.config_type.settings()
-        if taken := own.keys() & {*TASK_OPTIONS, *COMMAND_OPTIONS}:
-            raise UserError(f"{algo} can't have a setting {flag(min(taken))}: that name is taken")
         env = checked("env", settings.get("env", method_type.default_task["env"]), str)
         kind_type = find_kind(env) if task is None else HandedKind
+        if taken := own.keys() & {*kind_type.settings(), *COMMAND_OPTIONS}:
+            raise UserError(f"{algo} can't have a setting {flag(min(taken))}: that name is taken")
         for name in settings:
             if name not in own and name not in kind_type.settings():
                 the_task = env if task is None else HandedKind.env
                 subject = the_task if name in TASK_OPTIONS else algo
                 raise UserError(f"{subject} doesn't use {flag(name)}")
-        functions: Functions = {}
-        asked = method_type.default_task | settings
-        asked |= {k: as_text(asked[k], functions) for k in (*POOLS, "start_from") if k in asked}
-        options = {name: asked[name] for name in kind_type.settings() if name in asked}
+        values = method_type.default_task | settings
+        values |= {name: label(values[name]) for name in (*POOLS, "start_from") if name in values}
+        options = {name: values[name] for name in kind_type.settings() if name in values}
         kind = kind_type(**options) if task is None else HandedKind(task, **options)
-        config = method_type.config_type(**{name: asked[name] for name in own if name in asked})
-        return cls(algo, method_type, config, kind, functions)
+        config = method_type.config_type(**{name: values[name] for name in own if name in values})
+        return cls(algo, method_type, config, kind)
 
     @classmethod
     def make(cls, algo: str | None = None, task: Any = None, **given: Any) -> "Plan":
@@ -70,12 +79,16 @@ class Plan:
         inherited = {}
         if given.get("start_from"):
             source = Run.open(given["start_from"])
-            inherited = _inherited(cls.of(source, task), algo := algo or source.algo, given)
+            algo = algo or source.algo
+            inherited = _inherited(cls.of(source, task), algo, given)
+            for name in migrations.guessed(source):
+                inherited.pop(name, None)
         plan = cls.exact(algo or "iborm", task, inherited | given)
         chosen = {k: v for k, v in plan.config.values().items() if k in inherited | given}
         plan.config = plan.config.suited(plan.kind, chosen)
-        for name in given.keys() & set(plan.config.unused()):
-            raise UserError(f"{plan.algo} doesn't use {flag(name)} with these settings")
+        plan.asked = {pool: given[pool] for pool in POOLS if pool in given}
+        if unused := given.keys() & set(plan.config.unused()):
+            raise UnusedSettings(plan.algo, unused)
         return plan
 
     @classmethod
@@ -84,14 +97,12 @@ class Plan:
         if run.own_task and task is None:
             raise UserError(f"{run.folder} was trained on a task of your own: pass it as task=")
         dropped = set(TASK_OPTIONS if task is not None and not run.own_task else ())
-        around = run.folder.resolve().parent
-        swept = (around / "results.csv").exists() and (run.folder / "result.json").exists()
-        shared = around if swept or (around / ".lock").exists() else run.folder
         try:
-            refuse_foreign_code(shared, "" if run.algo in METHODS else run.algo)
-            env = "" if dropped else str(run.settings.get("env", ""))
-            refuse_foreign_code(shared, env if find_kind(env) is OutsideKind else "")
-            dropped |= migrations.retired(run.format, find_method(run.algo).config_type)
+            for name in _modules(run.algo, {} if dropped else run.settings):
+                refuse_foreign_code(run.shared, name, trust_imported=True)
+            config_type = find_method(run.algo).config_type
+            dropped -= config_type.settings().keys()
+            dropped |= migrations.retired(run.format, config_type)
             settings = {name: v for name, v in run.settings.items() if name not in dropped}
             return cls.exact(run.algo, task, settings)
         except UserError as error:
@@ -103,84 +114,121 @@ class Plan:
 
     @property
     def own_task(self) -> bool:
-        return isinstance(self.kind, HandedKind)
+        return self.kind.handed is not None
 
-    def gather(self, folder: Path | None = None) -> Company:
-        """Read the other runs that this one needs, unless its `folder` already has them.
+    def gather(self, run: Run | None = None) -> Pools:
+        """Find the partners and the run to start from. The plan can then travel to any worker.
 
-        After this, the plan can travel to a worker that has none of their folders.
+        If it goes on with a `run`, the copies there stand in for partners whose folders have gone.
         """
-        if self.company is None:
-            company = Company.read(folder) if folder else Company()
-            inherited = {}
-            if self.config.start_from and not (folder and (folder / CHECKPOINT).exists()):
-                self.start = Guest.of_run(self.config.start_from)
-                company.met |= met_by(self.start)
-                inherited = Company.read(Run.open(self.config.start_from).folder).pools
-            for text in filter(None, map(self.settings.get, POOLS)):
-                kept = company.pools.get(text) or inherited.get(text)
-                company.pools[text] = kept or find_guests(text, self.kind.scripts)
-            for guest in company.pools.get(self.settings.get("partners", ""), ()):
-                company.met |= guest.marks()
-            self.company = company
-        return self.company
-
-    def guests(self, test: bool) -> list[Guest]:
-        """Who the run trains with, or who it is tested with."""
-        training, testing = (self.settings.get(name, "") for name in POOLS)
-        return self.gather().pools.get((test and testing) or training, [])
+        if self.pools is not None:
+            return self.pools
+        kept: Pools = kept_pools(run, self.kind.scripts) if run else {}
+        if self.config.start_from and not (run and (run.folder / CHECKPOINT).exists()):
+            self.start = RunPartner.open(self.config.start_from)
+            self.met |= met_by(self.start.run, self.start.identity)
+            kept = kept or kept_pools(self.start.run, self.kind.scripts)
+        pools = {pool: kept.get(pool, []) for pool in POOLS if pool in self.settings}
+        for pool, sources in self.asked.items():
+            try:
+                pools[pool] = find_partners(sources, self.kind.scripts)
+            except NoSuchPartner:
+                if not run or run.settings.get(pool) != label(sources):
+                    raise
+            if run and not are_the_same(pools[pool], kept[pool]):
+                raise UserError(
+                    f"{label(sources) or 'none'} is not the {flag(pool)} that {run.folder} has, or "
+                    "has changed since. Leave that flag out to resume, or choose another --out"
+                )
+        self.met |= {partner.identity for partner in pools.get("partners", ())}
+        self.pools = pools
+        return pools
 
     def partners(self, test: bool) -> list[Partner]:
-        return [partner_for(guest, self.kind, self.functions) for guest in self.guests(test)]
+        """New copies of those whom the run trains with, or is tested with."""
+        pools = self.gather()
+        chosen = (test and pools.get("test_partners")) or pools.get("partners", [])
+        return [joined(partner, self.kind) for partner in chosen]
+
+    def refuse_unopenable(self, folder: Path) -> None:
+        """A run is made only where `eval` would load all the code that it names."""
+        names = [(name, False) for name in _modules(self.algo, self.kind.values())]
+        for partner in (each for pool in self.gather().values() for each in pool):
+            if isinstance(partner, RunPartner):
+                names += [
+                    (name, False) for name in _modules(partner.run.algo, partner.run.settings)
+                ]
+            elif names_code(partner.name):
+                names.append((partner.name, True))
+        for name, is_partner in names:
+            try:
+                refuse_foreign_code(folder, name, is_partner)
+            except UserError as error:
+                raise UserError(f"a run in {folder} could not be opened again: {error}") from error
 
     def assemble(self) -> Method:
         """The method inside its wrappers, with its first weights and with no partners."""
-        bare = self.kind.make(self.method_type.needs)
+        bare = self.kind.make_for_run(self.method_type.needs, self.config.seed)
         plays_a_game = self.method_type.needs == BOARD_GAME
-        task: Any = Socket(NoTask() if plays_a_game else bare)
-        socket = task
+        seating = Seating(NoTask() if plays_a_game else bare)
+        task: Any = seating
         if self.kind.rescaled or self.config.is_of(*RESCALED_FOR.get(self.kind.name, ())):
             task = Rescaled(task)
         if length := self.settings.get("history"):
             task = History(task, length)
         method = self.method_type(self.config, bare if plays_a_game else task)
-        method.socket, method.handed = socket, task
+        method.seating, method.handed = seating, task
         return method
 
     def build(self, fresh: bool = True) -> Method:
         """The method, ready to train. If it isn't `fresh`, a checkpoint is to follow."""
-        self.gather()
-        method = self.assemble()
+        pools, method = self.gather(), self.assemble()
         if fresh:
-            self.kind.check_new_run(method.socket.bare, method.config)
-        if fresh and self.start:
-            _take_weights(method, self.start)
-        if fresh:
+            self.kind.check_new_run(method.seating.bare, method.config)
+            if self.start:
+                _take_weights(method, self.start)
             method.handed.measure(inherits=bool(self.start))
+        partners = self.partners(test=False)
+        if not are_the_same(partners, pools.get("partners", [])):
+            raise UserError(f"{self.settings['partners']} has changed since the run met it")
+        testers = self.partners(test=True) if pools.get("test_partners") else []
+        for partner in partners + testers:
+            _try_out(partner, method.seating)
+        method.seating.partners, method.seating.most_at_once = partners, PARTNERS_AT_ONCE
         method.handed.start_learning()
-        method.socket.seat(partners := self.partners(test=False))
-        testers = self.partners(test=True) if self.settings.get("test_partners") else []
-        for partner in partners + testers:  # One step shows whether it can play here.
-            rng, trial = np.random.default_rng(0), Partnered(method.socket.bare, [partner])
-            trial.reset(rng, 1)
-            trial.step(random_actions(trial, trial.observe().own, rng))
         return method
 
     def close(self, method: Method) -> None:
-        self.kind.close(method.socket.bare)
+        self.kind.close(method.seating.bare)
+
+
+class UnusedSettings(UserError):
+    """Some settings were given that would have no effect."""
+
+    def __init__(self, algo: str, names: set[str]) -> None:
+        super().__init__(f"{algo} doesn't use {flag(min(names))} with these settings")
+        self.names = names
+
+
+def _modules(algo: str, settings: dict[str, Any]) -> list[str]:
+    """The names in a run's config that would be imported."""
+    env = str(settings.get("env", ""))
+    return [algo] * (algo not in METHODS) + [env] * (find_kind(env) is OutsideKind)
 
 
 def _inherited(source: Plan, algo: str, given: dict[str, Any]) -> dict[str, Any]:
     """What --start-from takes over: the method's settings, and the options of a like task."""
     env = given.get("env", source.kind.env)
-    same_task = env == source.kind.env or find_kind(env) is type(source.kind) is not OutsideKind
+    same_built_in_kind = find_kind(env) is type(source.kind) and source.kind.name != "outside"
     own = set(find_method(algo).config_type.settings())
     own -= set(LENGTHS if any(map(given.get, LENGTHS)) else ())
     settings = {name: value for name, value in source.config.values().items() if name in own}
-    return settings | (source.kind.values() if same_task else {})
+    if env == source.kind.env or same_built_in_kind:
+        settings |= source.kind.values()
+    return settings
 
 
-def _take_weights(method: Method, start: Guest) -> None:
+def _take_weights(method: Method, start: RunPartner) -> None:
     """All that the run has learned. Progress, the replay and the optimiser start anew."""
     learned = {name: array for name, array in start.weights.items() if "/" in name}
     try:
@@ -191,27 +239,8 @@ def _take_weights(method: Method, start: Guest) -> None:
         raise UserError(f"--start-from {start.name} doesn't fit this run: {error}") from error
 
 
-def player_for(guest: Guest, kind: Kind) -> tuple[Plan, Method]:
-    """A guest's trained method, for playing this kind's task."""
-    assert guest.run
-    plan = Plan.of(guest.run, kind.task if isinstance(kind, HandedKind) else None)
-    if plan.kind.env != kind.env:
-        raise UserError(f"it was trained on {plan.kind.env}, not on {kind.env}")
-    put_state(method := plan.assemble(), guest.weights, whole=False)
-    return plan, method
-
-
-def partner_for(guest: Guest, kind: Kind, functions: Functions) -> Partner:
-    if guest.name in functions:
-        return OwnFunction(guest.name, functions[guest.name])
-    try:
-        if guest.run:
-            plan, method = player_for(guest, kind)
-            follower = Follower(guest.name, method, plan.kind.test_task(method))
-            plan.close(method)
-            return follower
-        if guest.name not in kind.scripts:
-            raise UserError("a run folder holds no code, so pass this function in --partners again")
-        return Partner(guest.name, kind.scripts[guest.name])
-    except ValueError as error:
-        raise UserError(f"the partner {guest.name} can't play here: {error}") from error
+def _try_out(partner: Partner, seating: Seating) -> None:
+    """One step shows whether it can play here."""
+    seating.partners, rng = [partner], np.random.default_rng(0)
+    seating.reset(rng, 1)
+    seating.step(random_actions(seating, seating.observe().own, rng))

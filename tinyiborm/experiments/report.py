@@ -7,7 +7,6 @@ from typing import Any
 Found = dict[str, Any]  # the scores of one policy
 
 NOTES = {  # Each is said if the score of that name is true.
-    "competitive": "The agents compete, so each one's return is shown, and no sum.",
     "cut_off_at": "Episodes were cut off after {cut_off_at:,} steps: see --time-limit.",
     "sampled": "Its actions are sampled, from a seeded generator.",
     "partners": "It took one seat. The first row is its mean over the partners.",
@@ -28,6 +27,17 @@ def _title(scores: Found) -> str:
 
 def _notes(scores: Found) -> list[str]:
     notes = [note.format(**scores) for name, note in NOTES.items() if scores.get(name)]
+    if scores.get("competitive"):
+        notes.append("The agents compete, so each one's return is shown, and no sum.")
+    elif not scores.get("one_team", True):
+        notes.append("The agents are paid differently. If they are a team, see --interests shared.")
+    if not scores.get("beats_random", True):
+        notes.append("As far as these episodes show, this run is no better than random play.")
+    if "met_one_return" in scores:
+        notes.append(
+            "Every round of its training earned {met_one_return:g}, so it never met a different "
+            "reward to learn from. Try rewards for partial progress.".format(**scores)
+        )
     if not scores.get("repeatable", True):
         notes.append(
             "The seed doesn't fully determine this task, so runs and tests may not repeat."
@@ -55,7 +65,7 @@ def _cells(found: Found, scores: Found, digits: int, by_agent: bool) -> dict[str
         row["95% interval"] = interval("success_interval", ".1%")
         row["steps over optimal"] = number(found["steps_over_optimal"], ".2f")
         return row | {"steps": f"{found['mean_steps']:.1f}", "return": number(found["mean_return"])}
-    if scores.get("competitive"):
+    if not scores.get("one_team", True):
         row |= {"own return": number(found["own_return"])} if "own_return" in scores else {}
     else:
         title = "team return" if scores["learners"] > 1 else "mean return"
@@ -74,7 +84,7 @@ def _table(name: str, scores: Found) -> list[list[str]]:
         )
     rows += scores.get("baselines", {}).items()
     each = [list(found.get("agent_returns", {}).values()) for _, found in rows]
-    by_agent = bool(scores.get("competitive")) or any(len(set(values)) > 1 for values in each)
+    by_agent = not scores.get("one_team", True) or any(len(set(values)) > 1 for values in each)
     returns = [found.get("team_return", 1) for _, found in rows] + sum(each, [])
     digits = max(2, 2 - math.floor(math.log10(round(max(map(abs, returns)), 12) or 1)))
     cells = [_cells(found, scores, digits, by_agent) | {"policy": label} for label, found in rows]

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from itertools import count
 from pathlib import Path
@@ -15,9 +15,11 @@ from tinyiborm.common import UserError
 from tinyiborm.common.files import locked
 from tinyiborm.common.progress import Progress
 from tinyiborm.common.settings import as_typed, flag
+from tinyiborm.envs.kind import DISCRETE
 from tinyiborm.experiments.curve import CurveTester
 from tinyiborm.experiments.logbook import Logbook, Watcher
 from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.pools import POOLS, save_pools
 from tinyiborm.experiments.runs import CHECKPOINT, FILES, PARTNERS, PRETRAINED, Run
 from tinyiborm.methods.base import Method, Row
 
@@ -42,10 +44,10 @@ def _plan_to_resume(out: str | Path | None, algo: str | None, task: Any, **given
         raise UserError(f"{out} was not started on a task of your own")
     plan = Plan.of(run, task)
     saved = {"algo": plan.algo} | plan.settings
+    plan.asked = {pool: given.pop(pool) for pool in POOLS if pool in given and pool in saved}
     # Some settings can be written in several ways, so compare them in the form that a plan keeps.
     asked = Plan.exact(plan.algo, task, plan.settings | {k: given[k] for k in given if k in saved})
     given = {name: asked.settings.get(name, value) for name, value in given.items()}
-    plan.functions = asked.functions
     for name, value in ({"algo": algo or plan.algo} | given).items():
         if value != (was := saved.get(name)):
             how = f"no {flag(name)}" if was in (None, "") else as_typed(name, was)
@@ -79,9 +81,9 @@ def progress_watcher(progress: Progress) -> Watcher:
 def _start_folder(folder: Path, plan: Plan) -> Run:
     if any((folder / name).exists() for name in FILES if name != PARTNERS):
         raise UserError(f"{folder} holds a run: add --resume, or choose another --out")
-    if (company := plan.gather()).pools or company.met:
-        company.save(folder)
     run = Run(folder, plan.algo, plan.settings, plan.own_task)
+    if any(plan.gather().values()) or plan.met:
+        save_pools(run, plan.gather(), plan.met)
     run.write_config()
     return run
 
@@ -93,6 +95,21 @@ def _keep_last_good_round(run: Run, plan: Plan, failed_after: int) -> None:
     plan.close(again)
 
 
+def _conditions(plan: Plan, method: Method) -> Iterator[str]:
+    """What each agent is paid and shown, which no score reveals."""
+    if method.needs != DISCRETE:
+        return
+    own, behaviour = (plan.kind.apart() or plan.kind).sample
+    if own.shape[1] > 1:
+        is_shared = getattr(plan.config, "team_reward", False)
+        reward = "the team's summed reward" if is_shared else "its own reward"
+        yield f"Each agent learns from {reward}."
+    if behaviour.size and method.shown:
+        yield f"Of its teammates' behaviour, an agent is shown {method.shown}."
+    if method.seating.alone:
+        yield "This task's episodes play otherwise beside others, so each is played alone."
+
+
 def carry_out(
     plan: Plan,
     out: str | Path | None,
@@ -101,7 +118,9 @@ def carry_out(
     tell: Callable[[Plan], None] | None = None,
 ) -> Path:
     """Train to the end of the plan. Bad settings and bad tasks fail before anything is written."""
-    plan.gather(Path(out) if out and resume else None)
+    plan.gather(Run.open(out) if out and resume else None)
+    if not resume:
+        plan.refuse_unopenable(Path(out or "runs/new"))
     method = plan.build(fresh=not (resume and Path(out or "", CHECKPOINT).exists()))
     with ExitStack() as held, np.errstate(all="ignore"):  # A NaN is reported once, as `Diverged`.
         held.callback(plan.close, method)
@@ -111,8 +130,10 @@ def carry_out(
         run = Run.open(folder) if resume else _start_folder(folder, plan)
         logbook = Logbook(run, method, held.enter_context(closing(CurveTester(plan))))
         if method.done >= method.total:
+            logbook.finish()
             return folder
         if tell:
+            plan.notes = list(_conditions(plan, method))
             tell(plan)
         try:
             logbook.drive(watch)

@@ -14,7 +14,7 @@ from tinyiborm.engine.state import restore, snapshot
 from tinyiborm.experiments import migrations
 from tinyiborm.methods.base import Method
 
-FORMAT = 3
+FORMAT = 4
 CONFIG, METRICS, CHECKPOINT = "config.json", "metrics.csv", "checkpoint.npz"
 PARTNERS = "partners.npz"
 FILES = PARTNERS, CONFIG, METRICS, CHECKPOINT  # in the order in which they are first written
@@ -59,6 +59,16 @@ class Run:
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} is cut off or damaged ({error})") from error
 
+    @property
+    def shared(self) -> Path:
+        """The folder that someone would have sent: the run's own, or its sweep's."""
+        around = self.folder.resolve().parent
+        swept = (around / "results.csv").exists() and (self.folder / "result.json").exists()
+        return around if swept or (around / ".lock").exists() else self.folder
+
+    def has_diverged(self) -> bool:
+        return bool(read_arrays(self.folder / CHECKPOINT, "diverged").get("diverged", False))
+
     def record(self) -> dict[str, Any]:
         about = {"format": self.format, "algo": self.algo, "own_task": self.own_task}
         return about | {"settings": self.recorded or self.settings}
@@ -81,6 +91,7 @@ class Run:
     def restore(self, method: Method) -> Arrays:
         """Put the checkpoint into `method`. A shipped model comes without replay and Adam."""
         arrays = migrations.for_plain_q_learning(self.checkpoint(), method, self.recorded)
+        arrays = migrations.for_ppo(arrays, method)
         try:
             put_state(method, arrays, whole=self.folder.parent != PRETRAINED)
         except (KeyError, ValueError) as error:

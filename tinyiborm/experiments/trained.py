@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import EVALUATION
-from tinyiborm.envs.players import Actor
+from tinyiborm.envs.own_loop import LoopPolicy
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods.base import Method
@@ -20,14 +20,14 @@ class Trained:
     run: Run
     plan: Plan
     method: Method
-    diverged: bool
 
     @classmethod
     def open(cls, source: str | Path, task: Any = None, plan: Plan | None = None) -> "Trained":
         run = Run.open(source)
         plan = plan or Plan.of(run, task)
         method = plan.assemble()
-        return cls(run, plan, method, bool(run.restore(method).get("diverged", False)))
+        run.restore(method)
+        return cls(run, plan, method)
 
     def __enter__(self) -> "Trained":
         return self
@@ -41,7 +41,7 @@ def load(source: str | Path, task: Any = None) -> Any:
     return Trained.open(source, task).method
 
 
-def policy(source: str | Path, task: Any = None, seed: int = 0) -> Actor:
+def policy(source: str | Path, task: Any = None, seed: int = 0) -> LoopPolicy:
     """A run's policy for every seat, for a loop of your own. `seed` is for one that samples.
 
     Call `act.reset()` at the start of an episode, and then `act(observations)` for each step's
@@ -49,4 +49,4 @@ def policy(source: str | Path, task: Any = None, seed: int = 0) -> Actor:
     """
     with Trained.open(source, task) as trained:
         trained.method.rng = np.random.default_rng([seed, EVALUATION])
-        return Actor(trained.method, trained.plan.kind.translator(trained.method), task)
+        return LoopPolicy(trained.method, trained.plan.kind.translator(trained.method), task)

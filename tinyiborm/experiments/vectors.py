@@ -85,7 +85,7 @@ def _settings(method: Dqn) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None} | {
         "algo": names.get(type(method), type(method).__name__),
         "actions": method.task.actions,
-        "masked": getattr(method.task, "masked", False),
+        "masked": method.task.masked,
     }
 
 
@@ -95,7 +95,7 @@ def update_vectors(method: Method) -> Arrays:
         raise UserError("export takes a run of iborm, iborm-vib, smadron, smadqn or dqn")
     if not isinstance(method.optimizer, Adam):
         raise UserError("export takes a run that was trained with Adam, not RMSProp")
-    rng, shared_task = np.random.default_rng(0), {id(t): t for t in (method.task, method.socket)}
+    rng, shared_task = np.random.default_rng(0), {id(t): t for t in (method.task, method.seating)}
     method = deepcopy(method, dict(shared_task))
     while method.optimizer.steps < ADAM_STEPS:  # The first steps turn on tiny gradients' signs.
         method.update(_fresh_batch(method, rng), learning_rate=0.0)

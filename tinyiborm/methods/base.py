@@ -12,7 +12,7 @@ import numpy as np
 from tinyiborm.common import MAX_SEED, TRAINING, Array, Arrays, UserError
 from tinyiborm.common.settings import Settings, setting
 from tinyiborm.envs.kind import DISCRETE, Kind
-from tinyiborm.envs.players import Socket
+from tinyiborm.envs.partners import Seating
 from tinyiborm.envs.protocol import at_once
 from tinyiborm.methods import defaults
 
@@ -131,8 +131,8 @@ class Method(ABC):
     losses: tuple[str, ...] = ()  # the terms that `train` reports
     total: int
     params: Arrays
-    socket: Socket  # `Plan.build` sets this and `handed`, which make the method a `Player`.
-    handed: Any
+    seating: Seating  # `Plan.assemble` sets this and the next.
+    handed: Any  # the task that it was given: the seating, wrapped in rescaling and history
 
     def __init__(self, config: Any, task: Any) -> None:
         self.config, self.task = config, task

@@ -150,6 +150,21 @@ def _foraging(kind: Any, config: Any) -> ByFamily:
     }
 
 
+def _levers(kind: Any, config: Any) -> ByFamily:
+    """A pull has no effect on what follows, so there is little to look ahead to."""
+    ppo = {
+        "reads": "belief",
+        "steps": 300_000,
+        "update_every": 2560,
+        "epochs": 1,
+        "learning_rate": 0.005,
+        "gamma": 0.0,
+        "history": 0,
+        "entropy_floor": 0.0,
+    }
+    return {"dqn": {"steps": 50_000, "gamma": 0.5}, "ppo": ppo, "a2c": {"gamma": 0.0}}
+
+
 def _board_games(kind: Any, config: Any) -> ByFamily:
     if kind.env == "tictactoe":
         return {"alphago": {"simulations": 400}}
@@ -178,6 +193,7 @@ def _outside(kind: Any, config: Any) -> ByFamily:
 BY_TASK: dict[str, Callable[[Any, Any], ByFamily]] = {
     "navigation": _navigation,
     "foraging": _foraging,
+    "levers": _levers,
     "board games": _board_games,
     "outside": _outside,
 }

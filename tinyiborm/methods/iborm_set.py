@@ -70,7 +70,7 @@ class IbormSet(Method):
 
     def __init__(self, config: IbormSetConfig, task: Any) -> None:
         super().__init__(config, task)
-        if type(getattr(task, "bare", task)) is not Navigation or task.view != View(training=True):
+        if type(task.bare) is not Navigation or task.view != View(training=True):
             raise UserError(
                 "iborm-set trains on plain navigation only, with no --env, --strangers, "
                 "--behaviour, --distractors or --badges"

@@ -9,6 +9,7 @@ from typing import Any
 
 from tinyiborm.common import UserError
 from tinyiborm.common.files import replacing
+from tinyiborm.common.settings import checked
 
 FORMATS = (".png", ".svg", ".pdf")
 
@@ -30,6 +31,12 @@ class Picture:
 def check_suffix(out: str | Path, *suffixes: str) -> None:
     if Path(out).suffix.lower() not in suffixes:
         raise UserError(f"--out must end in {' or '.join(suffixes)}, not {out}")
+
+
+def suffixes(pictures: str, stem: Path) -> list[str]:
+    """The format that is asked for, and any other in which an earlier picture would go stale."""
+    checked("pictures", pictures, str, *(suffix[1:] for suffix in FORMATS))
+    return [s for s in FORMATS if s[1:] == pictures or stem.with_suffix(s).exists()]
 
 
 def new_figure(width: float = 4, height: float = 4) -> Any:
@@ -65,13 +72,16 @@ def legend_below(figure: Any, lines: Mapping[str, Any], title: str | None = None
     figure.legend(
         lines.values(), map(plain, lines), loc="outside lower center", title=title, **style
     )
-    rows = -(-len(lines) // columns) + bool(title)
+    rows = -(-len(lines) // columns) + len((title or "").splitlines())
     figure.set_size_inches(width, figure.get_figheight() + 0.2 * rows)
 
 
 def save(figure: Any, out: str | Path) -> None:
+    from matplotlib import rc_context
+
     check_suffix(out, *FORMATS)
-    with replacing(Path(out)) as file:
+    # Publishers refuse the Type 3 fonts that a PDF would have by default. 42 is TrueType.
+    with replacing(Path(out)) as file, rc_context({"pdf.fonttype": 42}):
         figure.savefig(file, format=Path(out).suffix[1:].lower(), dpi=100)
 
 

@@ -1,7 +1,7 @@
 """Figures that compare runs over seeds."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from tinyiborm.plots.canvas import legend_below, new_figure, panels, plain
 
 MOST_LINES = 100  # in a panel of seeds
 
-Band = tuple[Array, Array]  # the x axis, and a row of values for each seed
+
+class Band(NamedTuple):
+    x: Array
+    seeds: Array  # a row of values for each
+    interval: Array | None = None  # for one seed's tests: their 95% intervals, as two rows
 
 
 def plot_seeds(measures: Mapping[str, Mapping[str, Sequence[float]]]) -> Any:
@@ -41,20 +45,24 @@ def plot_bands(
     """Takes {(title, x unit): {label: band}}. `spare` empty panels follow."""
     figure, axes = panels(len(curves) + spare, columns)
     labels = list(dict.fromkeys(label for bands in curves.values() for label in bands))
-    lines, banded = {}, False
+    lines, keys = {}, {}
     for axis, ((title, unit), bands) in zip(axes, curves.items(), strict=False):
-        for label, (x, seeds) in bands.items():
+        for label, band in bands.items():
+            x, seeds, interval = Band(*band)
             number = labels.index(label)
             colour, dashes = f"C{number % 10}", ("-", "--", ":", "-.")[number // 10 % 4]
             (lines[label],) = axis.plot(x, seeds.mean(0), "." * (len(x) < 15) + dashes, c=colour)
-            axis.fill_between(x, seeds.min(0), seeds.max(0), color=colour, alpha=0.18, linewidth=0)
-            banded |= len(seeds) > 1
+            low, high = (seeds.min(0), seeds.max(0)) if interval is None else interval
+            axis.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+            if len(seeds) > 1:
+                keys["lines: mean over seeds; bands: lowest to highest seed"] = True
+            elif interval is not None:
+                keys["bands of one seed: 95% interval of its tests"] = True
         axis.set_title(plain(title), fontsize=10)
         axis.set_xlabel(plain(unit))
         axis.locator_params("x", nbins=5)
     if lines:
-        key = "lines: mean over seeds; bands: lowest to highest seed"
-        legend_below(figure, lines, key if banded else None)
+        legend_below(figure, lines, "\n".join(keys) or None)
     return figure
 
 

@@ -1,7 +1,8 @@
 """Learning curves of runs, and of a sweep's arms with bands over their seeds."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,18 +10,24 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
-from tinyiborm.experiments.runs import CONFIG, METRICS, Run
+from tinyiborm.common.files import read_arrays
+from tinyiborm.common.intervals import t_quantile, wilson_interval
+from tinyiborm.experiments.curve import MOST_AGENTS
+from tinyiborm.experiments.runs import CHECKPOINT, CONFIG, METRICS, Run
 from tinyiborm.experiments.trained import load
 from tinyiborm.plots.canvas import Picture, picture, plain
 from tinyiborm.plots.comparisons import Band, plot_bands
-from tinyiborm.sweeps.folder import RESULT, runs_in, saved_result
+from tinyiborm.plots.labels import relabelled
+from tinyiborm.sweeps.folder import RESULT, runs_in, saved_result, swept_names
 from tinyiborm.sweeps.grid import label_arms
+from tinyiborm.sweeps.summaries import is_one_team
 
 GIVEN_SLOT = "given the teammate's slot, nats\n(the critic's value on training batches)"
 TITLES = {
     "test_success": "Success rate in tests",
     "test_team_return": "Team return in tests",
     "test_own_return": "The learner's return in tests",
+    **{f"test_return_{n}": f"Agent {n}'s return in tests" for n in range(MOST_AGENTS)},
     "test_mean_steps": "Steps of an episode in tests",
     "success": "Success rate in training",
     "team_return": "Team return in training",
@@ -38,7 +45,7 @@ TITLES = {
     "gate_score": "New network's score against the best",
 }
 # Several tasks have room for two panels each: the first two of these that their runs logged.
-HEADLINES = (*list(TITLES)[:3], "success", "mean_return", "score_vs_rollouts")
+HEADLINES = (*list(TITLES)[:5], "success", "mean_return", "score_vs_rollouts")
 MOST_ARMS, POINTS = 40, 50
 
 Lines = dict[tuple[str, str], list[Arrays]]  # (task, label) -> each seed's metrics
@@ -55,53 +62,97 @@ def _thinned(x: Array, y: Array) -> Array:
     return np.transpose([part.mean(1) for part in parts])
 
 
+def _intervals(table: Arrays, column: str) -> Array | None:
+    """How sure each of a run's tests is, as a row of low ends and a row of high ends."""
+    tested = np.isfinite(table[column])
+    if not column.startswith("test_") or "test_episodes" not in table or tested.sum() > POINTS:
+        return None
+    means, counts = table[column][tested], table["test_episodes"][tested].astype(int)
+    if column == "test_success":
+        return np.transpose(list(map(wilson_interval, (means * counts).round(), counts)))
+    if f"{column}_deviation" not in table:
+        return None
+    errors = table[f"{column}_deviation"][tested] / np.sqrt(counts)
+    halves = errors * [t_quantile(max(1, count - 1)) for count in counts]
+    return np.array([means - halves, means + halves])
+
+
 def over_seeds(tables: Sequence[Arrays], column: str) -> Band | None:
     """A column of each run's metrics, on one axis. A run that ended early stays level."""
-    logged = (table for table in tables if np.isfinite(table.get(column, np.nan)).any())
+    logged = [table for table in tables if np.isfinite(table.get(column, np.nan)).any()]
     if not (curves := [_thinned(next(iter(table.values())), table[column]) for table in logged]):
         return None
     axis = max((x for x, _ in curves), key=lambda x: x[-1])
-    return axis, np.array([np.interp(axis, x, y) for x, y in curves])
+    seeds = np.array([np.interp(axis, x, y) for x, y in curves])
+    return Band(axis, seeds, _intervals(logged[0], column) if len(logged) == 1 else None)
 
 
-def _in_one_unit(run: Run) -> Arrays:
-    """Returns are the team's, as in a sweep's table, or the learner's own where agents compete."""
-    metrics, competitive = run.metrics(), (saved_result(run.folder) or {}).get("competitive")
-    unit = "own_return" if competitive else "team_return"
-    others = [n for n in metrics if n.endswith("_return") and n.removeprefix("test_") != unit]
-    return {n: x for n, x in metrics.items() if n not in others or "team_return" not in metrics}
+def _about_team(run: Run) -> dict[str, Any]:
+    """What `is_one_team` needs. Before a run is scored, its training has to tell."""
+    if result := saved_result(run.folder):
+        return result
+    chosen = run.settings.get("team_reward") or run.algo in ("vdn", "qmix")
+    chosen = chosen or run.settings.get("interests") == "shared"
+    checkpoint = run.folder / CHECKPOINT
+    alike = read_arrays(checkpoint, "task/paid_alike") if checkpoint.exists() else {}
+    return {"one_team": bool(chosen or all(alike.values())), "team_reward": chosen}
 
 
-def _sweeps_lines(folder: Path, prefix: str) -> Lines:
+def _as_reported(run: Run, is_team: bool) -> Arrays:
+    """The metrics, with the returns that a report shows: a team's sum, or else each agent's."""
+    hidden = r"mean_return|worst_return|own_return|return_\d+" if is_team else "(team|mean)_return"
+    metrics = run.metrics()
+    if "team_return" not in metrics:  # Older runs logged only the return per agent.
+        return metrics
+    return {n: x for n, x in metrics.items() if not re.fullmatch(f"(test_)?({hidden})", n)}
+
+
+def _sweeps_lines(folder: Path, prefix: str, everything: bool) -> Lines:
     runs = [run for run in runs_in(folder) if has_logged(run.folder)]
-    # A folder's name holds the settings that were swept, and those make the best labels.
-    swept = [{k: v for k, v in r.settings.items() if f"_{k}=" in r.folder.name} for r in runs]
+    # The settings that were swept make the best labels.
+    swept = [{name: run.settings[name] for name in swept_names(run)} for run in runs]
     settings = [given | run.settings for given, run in zip(swept, runs, strict=True)]
     arms = defaultdict(list)
     for run, label in zip(runs, label_arms([run.algo for run in runs], settings), strict=True):
         words = " ".join([label.algo, *label.method.values()])
         arms[" ".join(label.task.values()), prefix + words].append(run)
+    by_task: dict[str, list[Any]] = defaultdict(list)
+    for (task, _), seeds in arms.items():
+        by_task[task] += map(_about_team, seeds)
     lines = {}
-    for key, seeds in arms.items():  # Unfinished runs count only while an arm has no others.
-        finished = [run for run in seeds if (run.folder / RESULT).exists()]
-        lines[key] = list(map(_in_one_unit, finished or seeds))
+    for (task, words), seeds in arms.items():  # Unfinished runs count while an arm has no others.
+        shown = [run for run in seeds if (run.folder / RESULT).exists()] or seeds
+        is_team = is_one_team(by_task[task])
+        lines[task, words] = [
+            r.metrics() if everything else _as_reported(r, is_team) for r in shown
+        ]
     return lines
 
 
-def _panels(lines: Lines) -> dict[tuple[str, str], dict[str, Band]]:
+def _metrics_to_draw(arms: dict[str, list[Arrays]], only: list[str], brief: bool) -> list[str]:
+    logged = [name for seeds in arms.values() for table in seeds for name in [*table][1:]]
+    if only:
+        return [name for name in only if name in logged]
+    names = [name for name in dict.fromkeys([*TITLES, *logged]) if name in logged]
+    names = [n for n in names if not re.fullmatch(r"seconds|test_episodes|.*_deviation", n)]
+    return [name for name in names if name in HEADLINES][:2] if brief else names
+
+
+def _panels(lines: Lines, only: list[str]) -> dict[tuple[str, str], dict[str, Band]]:
     tasks = dict.fromkeys(task for task, _ in lines)
     found: dict[tuple[str, str], dict[str, Band]] = defaultdict(dict)
+    drawn = set()
     for task in tasks:
         arms = {label: tables for (on, label), tables in lines.items() if on == task}
-        logged = [name for seeds in arms.values() for table in seeds for name in [*table][1:]]
-        # The return per agent would repeat the team's, which older runs didn't log.
-        skipped = ["seconds", "test_mean_return", *["mean_return"] * ("team_return" in logged)]
-        names = [n for n in dict.fromkeys([*TITLES, *logged]) if n in logged and n not in skipped]
-        for name in [n for n in names if n in HEADLINES][:2] if len(tasks) > 1 else names:
+        for name in _metrics_to_draw(arms, only, brief=len(tasks) > 1):
             title = f"{task}\n{TITLES.get(name, name.replace('_', ' ').capitalize())}".strip()
             for label, tables in arms.items():
                 if band := over_seeds(tables, name):
                     found[title, next(iter(tables[0]))][label] = band
+                    drawn.add(name)
+    if missing := [name for name in only if name not in drawn]:
+        known = _metrics_to_draw({label: tables for (_, label), tables in lines.items()}, [], False)
+        raise UserError(f"no run has logged {missing[0]}: --only takes {', '.join(known)}")
     return found
 
 
@@ -117,8 +168,17 @@ def _return_distribution(axis: Any, run: Run, label: str) -> None:
     axis.legend(fontsize=8)
 
 
-def plot(runs: str | Path | Sequence[str | Path], out: str | Path | None = None) -> Picture:
-    """Draw the learning curves and every loss term of some runs, or of a sweep's folder."""
+def plot(
+    runs: str | Path | Sequence[str | Path],
+    out: str | Path | None = None,
+    only: str | Sequence[str] = (),
+    label: str | Sequence[str] | Mapping[str, str] = (),
+) -> Picture:
+    """Draw the learning curves and every loss term of some runs, or of a sweep's folder.
+
+    `only` names the columns of metrics.csv to draw. `label` renames lines, as OLD=NEW.
+    """
+    only = list(dict.fromkeys([only] if isinstance(only, str) else only))
     sources = list(dict.fromkeys(map(str, [runs] if isinstance(runs, str | Path) else runs)))
     short = [Path(source).resolve().name.removeprefix("pretrained:") for source in sources]
     lines: Lines = {}
@@ -127,20 +187,23 @@ def plot(runs: str | Path | Sequence[str | Path], out: str | Path | None = None)
         sources, short if len({*short}) == len(short) else sources, strict=True
     ):
         if not Path(source, CONFIG).exists() and any(Path(source).glob(f"*/{CONFIG}")):
-            lines |= _sweeps_lines(Path(source), f"{name}: " * (len(sources) > 1))
+            lines |= _sweeps_lines(Path(source), f"{name}: " * (len(sources) > 1), bool(only))
         else:
             run = Run.open(source)
-            label = f"{name} ({run.algo})"
-            lines["", label] = [run.metrics()]
-            if run.algo == "d4pg" and run.settings["critic"] != "scalar" and not run.own_task:
-                critics[label] = run
+            words, is_team = f"{name} ({run.algo})", _about_team(run).get("one_team", True)
+            lines["", words] = [run.metrics() if only else _as_reported(run, is_team)]
+            has_density = run.algo == "d4pg" and run.settings["critic"] != "scalar"
+            if has_density and not run.own_task and not only:
+                critics[words] = run
     if not lines:
         raise UserError(f"no run in {', '.join(sources)} has logged anything yet")
-    found = _panels(dict(islice(lines.items(), MOST_ARMS)))
+    renamed = relabelled([words for _, words in lines], label)
+    lines = {(task, renamed[words]): tables for (task, words), tables in lines.items()}
+    found = _panels(dict(islice(lines.items(), MOST_ARMS)), only)
     several_tasks = len({task for task, _ in lines}) > 1
     figure = plot_bands(found, 4 if several_tasks else 3, spare=len(critics))
-    for axis, (label, run) in zip(figure.axes[len(found) :], critics.items(), strict=True):
-        _return_distribution(axis, run, label)
+    for axis, (words, run) in zip(figure.axes[len(found) :], critics.items(), strict=True):
+        _return_distribution(axis, run, renamed[words])
     if len(lines) > MOST_ARMS:
         figure.suptitle(f"The first {MOST_ARMS} of {len(lines):,} arms", fontsize=9)
     return picture(figure, out)

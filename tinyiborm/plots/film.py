@@ -61,7 +61,7 @@ def _animation(frames: list[Frame], out: str | Path | None) -> Picture:
 
 
 def render(
-    source: str | Path,
+    source: Any,
     out: str | Path | None = None,
     seed: int = 0,
     beliefs: bool = False,
@@ -73,9 +73,8 @@ def render(
     """Animate one test episode, or draw its end if `out` isn't a .gif. See also `evaluate`."""
     if out:
         check_suffix(out, ".gif", *FORMATS)
-    with open_player(source, seed, task, partners=partners, env=env) as sitting:
-        sitting.player.socket.seat(sitting.partners)
-        film = sitting.kind.film(sitting.player, seed, beliefs=beliefs or None, **options)
+    with open_player(source, seed, task, partners=partners, env=env) as (kind, player):
+        film = kind.film(player, seed, beliefs=beliefs or None, **options)
         frames = _thinned(film)
     if out and Path(out).suffix.lower() in FORMATS:
         return picture(_figure(frames[-1]), out)

@@ -1,1 +1,1 @@
-"""Sweeps and plots put together: `sweep`, `crossplay`, and the studies of `reproduce`."""
+"""The published studies, which `reproduce` runs again."""

@@ -73,7 +73,7 @@ def against(rival: str, title: str, arms: Arms) -> str:
 def draw_badges(worn: dict[int, Arms], out: Path) -> None:
     def band(label: str, score: str) -> Band:
         seeds = [[run.get(score) for run in arms[label]] for arms in worn.values()]
-        return np.array(BADGES), np.array(seeds, float).T
+        return Band(np.array(BADGES), np.array(seeds, float).T)
 
     curves = {(s.replace("_", " "), "badges"): {a: band(a, s) for a in TRIALS} for s in SCORES}
     save(plot_bands(curves, 2), out)

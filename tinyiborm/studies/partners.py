@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array
+from tinyiborm.comparing.crossplay import crossplay
 from tinyiborm.experiments.evaluation import evaluate
-from tinyiborm.studies.crossplay import crossplay
 from tinyiborm.studies.study import Lab, Settings
 from tinyiborm.sweeps.grid import Job
 from tinyiborm.sweeps.jobs import train_and_score

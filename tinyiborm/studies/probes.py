@@ -19,7 +19,7 @@ EPISODES, SAMPLES, HELD_OUT, STEPS = 2000, 6000, 1500, 800
 
 def behaviour_samples(method: Smadqn, rng: np.random.Generator) -> tuple[Array, Array]:
     """Behaviour observations from test episodes, in episode order, and the actions they show."""
-    task = copy(method.socket.bare)
+    task = copy(method.seating.bare)
     task.view = replace(task.view, training=False)
     task.reset(rng, EPISODES)
     rollout = Rollout(task, EPISODES)

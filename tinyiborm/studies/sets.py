@@ -10,8 +10,7 @@ import numpy as np
 from tinyiborm.common import EVALUATION
 from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
 from tinyiborm.envs.navigation.kind import NavigationKind
-from tinyiborm.envs.navigation.trials import TEST_TASKS
-from tinyiborm.envs.players import Script
+from tinyiborm.envs.navigation.trials import TEST_TASKS, scripted
 from tinyiborm.experiments.trained import load
 from tinyiborm.studies.study import Lab
 from tinyiborm.sweeps.grid import Job
@@ -73,10 +72,6 @@ def work(job: Job, folder: Path, tasks: int, whole: bool = False) -> Result:
     return result | (main_scores(player, tasks) if whole else {})
 
 
-def script(name: str) -> Script:
-    return Script(NavigationKind.scripts[name], NavigationKind().make())
-
-
 def study(lab: Lab) -> list[str]:
     """iborm-set on teams of every size, on awkward starts, and without each of its parts"""
     tasks = 40 if lab.quick else TEST_TASKS
@@ -85,7 +80,10 @@ def study(lab: Lab) -> list[str]:
     barely = {"after one episode of training": {"episodes": 1}}
     variants = whole | lab.train("sets-ablations", barely, range(5), brief, algo="iborm-set")
     variants |= lab.train("sets-ablations", ABLATIONS, range(3), brief, algo="iborm-set")
-    players = whole | {name: [main_scores(script(name), tasks) | {"seed": 0}] for name in RIVALS}
+    players = whole | {
+        name: [main_scores(scripted(name, NavigationKind().make()), tasks) | {"seed": 0}]
+        for name in RIVALS
+    }
 
     ablated = {f"N={n}": f"brief_n{n}" for n in ABLATION_SIZES} | {"awkward, N=7": "brief_awkward"}
     tables = [

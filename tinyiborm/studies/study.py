@@ -47,11 +47,12 @@ class Lab:
             if self.quick:
                 settings[unit] = min(QUICK_LENGTH[unit], settings.get(unit, math.inf))
             jobs[label] = grid(**settings, seed=seeds)
-        distinct = {job.name: job for arm in jobs.values() for job in arm}
-        results = run_jobs([*distinct.values()], self.out / sweep, work=work, **self.running)
+        everything = [job for arm in jobs.values() for job in arm]
+        results = run_jobs(everything, self.out / sweep, work=work, **self.running)
         rows = {result["run"]: {"sweep": sweep} | result for result in results}
         self.rows += rows.values()
-        return {label: [rows[job.name] for job in arm] for label, arm in jobs.items()}
+        in_order = (rows[result["run"]] for result in results)
+        return {label: [next(in_order) for _ in arm] for label, arm in jobs.items()}
 
     def tune(
         self, trials: Settings, seeds: Iterable[int], test_seed: int, **shared: Any

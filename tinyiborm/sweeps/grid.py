@@ -2,7 +2,7 @@
 
 import pickle
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import as_typed, flag
 from tinyiborm.envs.outside.recipes import is_task, keywords, literal
-from tinyiborm.experiments.plans import POOLS, TASK_OPTIONS, Plan
+from tinyiborm.experiments.plans import TASK_OPTIONS, Plan, UnusedSettings
+from tinyiborm.experiments.pools import POOLS
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import find_method
 from tinyiborm.sweeps.parcels import pickled
 
 MAX_RUNS = 10_000
-LONGEST_NAME = 255  # bytes, on the usual file systems
+LONGEST_NAME = 64  # Windows allows a whole path 260 characters.
 REPORTED = {"run", "status", "success_rate", "win_rate", "team_return", "mean_return"}
 
 
@@ -41,30 +42,47 @@ class Job:
         self.algo, self.plan = plan.algo, plan
         self.config, in_force = self.plan.config, self.plan.settings
         self.settings = {name: in_force[name] for name in (*given, "seed")}
-        self.lookalike = False  # True if another arm's folder would have the same name.
+        self.name = ""  # of its folder, which `name_jobs` chooses
 
     @property
     def arm(self) -> str:
         return repr((self.algo, sorted((self.settings | {"seed": 0}).items())))
 
     @property
-    def name(self) -> str:
-        return self.name_at(self.config.seed)
+    def digest(self) -> str:
+        return sha256(self.arm.encode()).hexdigest()
 
-    def name_at(self, seed: int) -> str:
-        """The folder of this arm's run with that seed."""
-        words = [as_words(*item) for item in sorted((self.settings | {"seed": seed}).items())]
-        name = re.sub(r"[^\w.=+-]", "-", "_".join([self.algo, *filter(None, words)]))
-        if self.lookalike or len(name.encode()) > LONGEST_NAME:
-            digest = sha256(self.arm.encode()).hexdigest()[:10]
-            return f"{name[:50].partition('_seed=')[0]}_{digest}_seed={seed}"
-        return name
+    def words(self, settings: dict[str, Any]) -> str:
+        """The method and these settings, as they may stand in a folder's name."""
+        words = (as_words(*item) for item in sorted(settings.items()))
+        return re.sub(r"[^\w.=+-]", "-", "_".join([self.algo, *filter(None, words)]))
 
     def at_seed(self, seed: int, plan: Plan | None = None) -> "Job":
         plan = plan or self.plan
-        other = Job(replace(plan, config=replace(plan.config, seed=seed)), self.settings)
-        other.lookalike = self.lookalike
-        return other
+        return Job(replace(plan, config=replace(plan.config, seed=seed)), self.settings)
+
+
+def name_jobs(jobs: list[Job], taken: Iterable[str] = ()) -> None:
+    """A name holds all the given settings, if that is short and can't be mistaken for another.
+
+    Otherwise it holds as much as fits of the settings that vary, and a digest of them all.
+    """
+    values = defaultdict(set)
+    arms = defaultdict(set, {name.casefold(): {""} for name in taken})  # macOS ignores case.
+    for job in jobs:
+        job.name = job.words(job.settings)
+        arms[job.name.casefold()].add(job.arm)
+        for name, value in job.settings.items():
+            values[name].add(value)
+    for job in jobs:
+        if len(job.name.encode()) > LONGEST_NAME or len(arms[job.name.casefold()]) > 1:
+            varied = {k: v for k, v in job.settings.items() if k != "seed" and len(values[k]) > 1}
+            end = f"_{job.digest[:8]}_seed={job.config.seed}"
+            job.name = job.words(varied)[: LONGEST_NAME - len(end)] + end
+
+
+class Alternatives(list[Any]):
+    """The values of an axis, where a plain list would be taken for one pool of partners."""
 
 
 def _values(name: str, axis: Any) -> list[Any]:
@@ -72,8 +90,17 @@ def _values(name: str, axis: Any) -> list[Any]:
     if not isinstance(axis, Iterable) or isinstance(axis, str | dict):
         return [axis]
     values = list(axis)
-    one_pool = name in POOLS and not any(isinstance(value, list | tuple) for value in values)
+    is_several = isinstance(axis, Alternatives) or any(isinstance(v, list | tuple) for v in values)
+    one_pool = name in POOLS and not is_several
     return [values] if one_pool else values
+
+
+def _job(algo: str, task: Any, given: dict[str, Any]) -> Job:
+    """A setting that has no effect with the others is skipped, like one that the method lacks."""
+    try:
+        return Job(Plan.make(algo, task, **given), given)
+    except UnusedSettings as unused:
+        return _job(algo, task, {k: v for k, v in given.items() if k not in unused.names})
 
 
 @contextmanager
@@ -86,6 +113,10 @@ def naming_method(algo: str) -> Iterator[None]:
         raise UserError(message if algo in message.split()[:1] else f"{algo}: {message}") from error
 
 
+def _identities(job: Job) -> list[list[str]]:
+    return [[partner.identity for partner in pool] for pool in job.plan.gather().values()]
+
+
 def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any) -> list[Job]:
     """Each axis is a value or several. A method skips the settings that it doesn't have."""
     values = {name: _values(name, axis) for name, axis in axes.items()}
@@ -96,7 +127,7 @@ def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any)
         raise UserError(f"a sweep holds 1 to {MAX_RUNS:,} runs, not {size:,}")
     if is_task(task):  # Trying a task out plays it, and the user's own should stay as it is.
         task = pickle.loads(pickled(task))
-    arms = {}
+    arms: dict[str, Job] = {}
     for name in algos:
         known = find_method(name).config_type.settings() | TASK_OPTIONS
         used = [axis for axis in values if axis in known and axis != "seed"]
@@ -105,18 +136,21 @@ def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any)
         for combination in product(*(values[axis] for axis in used)):
             given = dict(zip(used, combination, strict=True))
             with naming_method(name):
-                job = Job(Plan.make(name, task, **given), given)
-            arms[job.arm] = job
+                job = _job(name, task, given)
+            other = arms.setdefault(job.arm, job)
+            if job.plan.asked != other.plan.asked and _identities(job) != _identities(other):
+                raise UserError("two different partners have one name: rename one of them")
     for axis in values:
         if not any(axis in job.settings for job in arms.values()):
             raise UserError(f"none of {', '.join(algos)} uses {flag(axis)}")
-    sharing = Counter(job.name.casefold() for job in arms.values())  # macOS ignores case.
-    for job in arms.values():
-        job.lookalike = sharing[job.name.casefold()] > 1
-    jobs = (
-        job.at_seed(seed) for job in arms.values() for seed in values.get("seed", [job.config.seed])
-    )
-    return list({job.name: job for job in jobs}.values())
+    seeds = values.get("seed")
+    jobs = [
+        job.at_seed(seed)
+        for job in arms.values()
+        for seed in dict.fromkeys(seeds or [job.config.seed])
+    ]
+    name_jobs(jobs)
+    return jobs
 
 
 def refuse_unlike_tasks(jobs: list[Job]) -> None:

@@ -18,14 +18,15 @@ from tinyiborm.common.settings import checked
 from tinyiborm.engine.process import cores
 from tinyiborm.experiments.evaluation import evaluate
 from tinyiborm.experiments.logbook import Interrupted
-from tinyiborm.experiments.plans import POOLS, Plan
+from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.pools import POOLS
 from tinyiborm.experiments.runner import Diverged, carry_out
 from tinyiborm.experiments.runs import CONFIG
 from tinyiborm.sweeps import executors
-from tinyiborm.sweeps.folder import RESULT, TRAITS, joining, refuse_edits, saved_result
+from tinyiborm.sweeps.folder import NOTES, RESULT, SweepFolder, saved_result
 from tinyiborm.sweeps.grid import Job, naming_method
 from tinyiborm.sweeps.parcels import Files, importable, pack, pickled, unpack, users_sources
-from tinyiborm.sweeps.summaries import flat_scores, result_rows
+from tinyiborm.sweeps.summaries import Record, flat_scores, result_rows
 from tinyiborm.sweeps.tables import Result
 from tinyiborm.sweeps.traits import Traits, steady_traits
 
@@ -46,7 +47,8 @@ def train_and_score(job: Job, folder: Path, **scoring: Any) -> Result:
     """A run that diverges is scored on its last good round: failed seeds stay in."""
     status, sweep = "ok", getattr(_serving, "sweep", "")
     try:
-        carry_out(job.plan, folder, (folder / CONFIG).exists(), lambda *_: _end_if_stopped(sweep))
+        resume = (folder / CONFIG).exists()
+        carry_out(job.plan, folder, resume, lambda *_: _end_if_stopped(sweep))
     except Diverged:
         status = "diverged"
     scores = evaluate(folder, plan=job.plan, agents=job.settings.get("agents"), **scoring)
@@ -86,18 +88,18 @@ def _work(
 
 def _try_out(jobs: list[Job], out: Path, tell: Callable[[Plan], None]) -> dict[str, Traits]:
     """Builds each method on each task, to refuse a misfit or an edit before any run starts."""
-    tried, traits = {}, {}
+    tried, traits, folder = {}, {}, SweepFolder(out)
     for job in jobs:
         pools = (job.settings.get(name) for name in (*POOLS, "start_from"))
-        job.plan.gather(out / job.name)
         if (pair := (job.algo, repr(job.plan.kind), *pools)) not in tried:
             plan = pickle.loads(pickled(job.plan))  # Every run starts from an untouched copy.
             with naming_method(job.algo):
+                plan.refuse_unopenable(out)
                 plan.close(plan.build(fresh=not (out / job.name / CONFIG).exists()))
             tried[pair] = steady_traits(plan)
+            folder.refuse_edits(plan, tried[pair])
             tell(plan)
         traits[job.name] = tried[pair]
-        refuse_edits(out / job.name, tried[pair])
     return traits
 
 
@@ -111,22 +113,27 @@ def _as_they_end(
         yield from ((futures.pop(future), future) for future in ended)
 
 
-def run_jobs(
+def run_jobs(jobs: list[Job], out: str | Path, **running: Any) -> list[Result]:
+    """One row for each job, in order. A job that fails has the cause as its status."""
+    placed = SweepFolder(Path(out)).place(jobs)
+    return result_rows(run_placed(placed, Path(out), **running))
+
+
+def run_placed(
     jobs: list[Job],
-    out: str | Path,
+    out: Path,
     processes: int | None = None,
     scheduler: str | None = None,
     executor: Executor | None = None,
     work: Work = train_and_score,
     watch: Callable[[int, int], None] | None = None,
     tell: Callable[[Plan], None] = lambda plan: None,
-) -> list[Result]:
-    """One result for each job, in order. A job that fails has the cause as its status."""
-    out, sweep, local = Path(out), uuid4().hex, not (scheduler or executor)
+) -> list[Record]:
+    """As `run_jobs`, for jobs that `SweepFolder.place` has given their folders."""
+    sweep, local = uuid4().hex, not (scheduler or executor)
     if sum(where is not None for where in (processes, scheduler, executor)) > 1:
         raise UserError("runs go to one place: give one of --jobs, --scheduler and executor=")
     processes = checked("jobs", cores() if processes is None else processes, int, 1, 1024)
-    jobs = joining(jobs, out)
     traits = _try_out(jobs, out, tell)
     sources = {} if local or isinstance(executor, ThreadPoolExecutor) else users_sources()
     out.mkdir(parents=True, exist_ok=True)
@@ -134,15 +141,15 @@ def run_jobs(
     with locked(out), Progress(in_logs=False) as progress:
         watch = watch or progress.show
         results = {job.name: result for job in jobs if (result := saved_result(out / job.name))}
-        watch(len(results), len(jobs))
+        watch(len(results), len(traits))
         for attempt in range(1, ATTEMPTS + 1):
             if not (left := {job.name: job for job in jobs if job.name not in results}):
                 break
             with executors.open_pool(sweep, processes, scheduler, executor) as (submit, check):
                 futures = {}
                 for name, job in left.items():
-                    if traits[name]:
-                        write_json(out / name / TRAITS, traits[name])
+                    if not (out / name / CONFIG).exists():
+                        write_json(out / name / NOTES, {"swept": [*job.settings]} | traits[name])
                     place = out / name if local else pack(out / name)
                     parcel = pickled((work, job)), sources, tinyiborm.__version__
                     futures[submit(_work, *parcel, sweep, place)] = name
@@ -155,5 +162,5 @@ def run_jobs(
                     unpack(files, out / name)
                     if not results[name]["status"].startswith("failed"):
                         write_json(out / name / RESULT, results[name])
-                    watch(len(results), len(jobs))
-    return result_rows(jobs, results)
+                    watch(len(results), len(traits))
+    return [Record.of_job(job, results[job.name]) for job in jobs]

@@ -2,12 +2,35 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.pools import POOLS
 from tinyiborm.experiments.runs import FORMAT, Run
 from tinyiborm.sweeps.grid import Job
 
-OLD_TRAITS = "task.json"  # Format 2 kept one such file for the whole sweep.
+# Format 2 kept one file of traits for the whole sweep, and format 3 one in each run's folder.
+OLD_TRAITS = "traits.json", "../task.json"
+
+
+def current_traits(old: dict[str, Any]) -> dict[str, Any]:
+    """Digests of code were worked out in another way, so only the task's other traits count."""
+    digest = re.compile("[0-9a-f]{16}")
+    kept = {name: value for name, value in old.items() if not digest.fullmatch(str(value))}
+    return {"task": kept} if kept else {}
+
+
+def swept_names(run: Run) -> list[str]:
+    """Up to format 3, only the folder's name said which settings the command had given."""
+    return [name for name in run.settings if f"_{name}=" in run.folder.name]
+
+
+def is_named_for(run: Run, job: Job) -> bool:
+    """Those names held every given setting, unless that was too long or could be mistaken."""
+    seed = run.settings.get("seed", 0)
+    whole = job.words(job.settings | {"seed": seed})
+    brief = f"{whole[:50].partition('_seed=')[0]}_{job.digest[:10]}_seed={seed}"
+    return run.format < FORMAT and run.folder.name in (whole, brief)
 
 
 def is_retired(run: Run) -> bool:
@@ -21,20 +44,22 @@ def may_differ_in_task(jobs: list[Job], runs: list[Run]) -> bool:
     return {job.algo for job in jobs} <= {run.algo for run in runs if run.format == 1}
 
 
-def as_started(jobs: list[Job], matched: list[tuple[Run, Job]]) -> list[Job]:
+def as_started(jobs: list[Job], runs: list[Run]) -> list[Job]:
     """Defaults have changed between releases. An arm keeps those that it was started with."""
-    arms, kinds = {}, {}
-    for run, job in matched:
-        asked = job.settings | {"seed": run.settings["seed"]}
-        # A recorded name is looked up only if the user gave it too, since it could name any code.
-        same_env = run.own_task or run.settings.get("env", "navigation") == job.plan.kind.env
-        same = same_env and (run.algo, run.own_task) == (job.algo, job.plan.own_task)
-        if run.format < FORMAT and same and asked.items() <= run.settings.items():
-            arms[job.arm] = Plan.of(run, getattr(job.plan.kind, "task", None))
-            kinds[repr(job.plan.kind)] = arms[job.arm].kind
+    plans, kinds = {}, {}
+    old_runs = [run for run in runs if run.format < FORMAT]
+    for job in {job.arm: job for job in jobs}.values():
+        for run in (run for run in old_runs if is_named_for(run, job)):
+            asked = {k: v for k, v in job.settings.items() if k not in ("seed", *POOLS)}
+            # A recorded name is looked up only if the user gave it too: it could name any code.
+            same_env = run.own_task or run.settings.get("env", "navigation") == job.plan.kind.env
+            same_algo = (run.algo, run.own_task) == (job.algo, job.plan.own_task)
+            if same_env and same_algo and asked.items() <= run.settings.items():
+                plans[job.arm] = replace(Plan.of(run, job.plan.kind.handed), asked=job.plan.asked)
+                kinds[repr(job.plan.kind)] = plans[job.arm].kind
 
     def plan(job: Job) -> Plan:
         kind = kinds.get(repr(job.plan.kind), job.plan.kind)
-        return arms.get(job.arm, replace(job.plan, kind=kind))
+        return plans.get(job.arm, replace(job.plan, kind=kind))
 
-    return [job.at_seed(job.config.seed, plan(job)) for job in jobs] if arms else jobs
+    return [job.at_seed(job.config.seed, plan(job)) for job in jobs] if plans else jobs

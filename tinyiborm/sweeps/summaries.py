@@ -1,25 +1,54 @@
 """What a sweep reports: a row for each run, each arm's scores, and their differences."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import combinations
 from statistics import stdev
-from typing import Any
+from typing import Any, NamedTuple
 
 from tinyiborm.common.intervals import mean_interval
+from tinyiborm.experiments.runs import Run
+from tinyiborm.sweeps.folder import swept_names, task_of
 from tinyiborm.sweeps.grid import Job, Label, label_arms
 from tinyiborm.sweeps.tables import KEY, Arms, Result, by_measure, by_seed, compared, table
 
-SCORES = ("team_return", "own_return", "success_rate", "win_rate", "steps_over_optimal")
+SCORES = (
+    "team_return",
+    "own_return",
+    "acquaintances_return",
+    "success_rate",
+    "win_rate",
+    "steps_over_optimal",
+)
 AGENT = "return of "  # begins the name of one agent's score
-CONDITIONS = ("trained_for", "paid", "hindsight", "scored_with")
-COMPETING = (
-    "These agents compete, so an agent's return depends on its opponents, and ranks no method.\n"
-    "To compare methods against the same opponents, use `crossplay` or `--test-partners`.\n"
+CONDITIONS = ("trained_for", "paid", "hindsight", "shown", "scored_with")
+NO_TEAM = (
+    "These agents are paid differently, so their returns aren't added up, and rank no method.\n"
+    "If they are one team, sweep with `--interests shared`. To compare methods against the same\n"
+    "opponents, use `crossplay` or `--test-partners`.\n"
 )
 
 
+class Record(NamedTuple):
+    """A run, as a report knows it. No code of the user's is needed for that."""
+
+    name: str
+    algo: str
+    settings: dict[str, Any]
+    swept: list[str]  # the settings that its command gave
+    result: Result
+
+    @classmethod
+    def of_job(cls, job: Job, result: Result) -> "Record":
+        return cls(job.name, job.algo, job.plan.settings, list(job.settings), result)
+
+    @classmethod
+    def of_run(cls, run: Run, result: Result) -> "Record":
+        return cls(run.folder.name, run.algo, run.settings, [*swept_names(run), "seed"], result)
+
+
 def flat_scores(scores: dict[str, Any]) -> Result:
-    """What `evaluate` found, as columns. Where agents compete, their sum is no score."""
+    """What `evaluate` found, as columns."""
     flat = {name: value for name, value in scores.items() if not isinstance(value, list | dict)}
     flat["test_episodes"] = flat.pop("episodes")
     each = scores.get("agent_returns", {})
@@ -27,34 +56,42 @@ def flat_scores(scores: dict[str, Any]) -> Result:
         seen = [name for name in partners if partners[name]["seen"]]
         groups = {"training partners": seen, "unseen": [p for p in partners if p not in seen]}
         flat["scored_with"] = "; ".join(f"{k}: {', '.join(v)}" for k, v in groups.items() if v)
-    elif scores.get("competitive") or len(set(each.values())) > 1:
+        measures = ["team_return" if "team_return" in scores else "success_rate"]
+        measures += ["own_return"] * ("one_team" in scores)
+        for name, found in partners.items():
+            flat |= {f"{measure} with {name}": found[measure] for measure in measures}
+            flat[f"met {name}"] = found["seen"]
+    elif not scores.get("one_team", True) or len(set(each.values())) > 1:
         flat |= {AGENT + name: value for name, value in each.items()}
-    if scores.get("competitive"):
-        del flat["team_return"], flat["mean_return"]
-    else:
-        flat.pop("own_return", None)
     return flat
 
 
-def _row(job: Job, result: Result) -> Result:
-    settings = job.plan.settings
-    about = {"run": job.name, "algo": job.algo, **job.settings, "env": job.plan.kind.env}
-    about |= {"hindsight": settings["hindsight"]} if "hindsight" in settings else {}
-    if hasattr(job.config, "team_reward") and result.get("learners") != 1:
-        about["paid"] = "the team's reward" if job.config.team_reward else "its own reward"
+def _row(record: Record, columns: list[str]) -> Result:
+    settings, result = record.settings, dict(record.result)
+    about = {"run": record.name, "algo": record.algo}
+    about |= {name: settings[name] for name in (*columns, "env", "hindsight") if name in settings}
+    if "team_reward" in result and result.get("learners") != 1:
+        about["paid"] = "the team's reward" if result["team_reward"] else "its own reward"
     for unit in ("games", "episodes", "steps"):
         about |= {"trained_for": f"{settings[unit]} {unit}"} if settings.get(unit) else {}
     return about | {name: value for name, value in result.items() if name not in about}
 
 
-def result_rows(jobs: list[Job], results: dict[str, Result]) -> list[Result]:
+def result_rows(records: list[Record]) -> list[Result]:
     """Some tasks mention success only when it comes: a run that never heard of it scored 0."""
-    rows = [(repr(job.plan.kind), _row(job, results[job.name])) for job in jobs]
+    columns = list(dict.fromkeys(name for record in records for name in record.swept))
+    rows = [(repr(task_of(record.settings)), _row(record, columns)) for record in records]
     winnable = {task for task, row in rows if "success_rate" in row}
     for task, row in rows:
         if task in winnable and "team_return" in row:
             row.setdefault("success_rate", 0.0)
     return [row for _, row in rows]
+
+
+def is_one_team(results: Sequence[Result]) -> bool:
+    """Whether one task's agents were always paid alike, or the user has called them a team."""
+    chosen = any(result.get("one_team") and result.get("team_reward") for result in results)
+    return chosen or all(result.get("one_team", True) for result in results)
 
 
 def _comparable(ours: Label, theirs: Label) -> bool:
@@ -64,28 +101,39 @@ def _comparable(ours: Label, theirs: Label) -> bool:
 
 
 class Summary:
-    def __init__(self, jobs: list[Job], results: list[Result]) -> None:
-        self.results = results
-        self.arms: Arms = defaultdict(list)
-        labels = {}
-        settings = [job.settings | job.plan.kind.values() for job in jobs]
-        found = label_arms([job.algo for job in jobs], settings)
-        for label, result in zip(found, results, strict=True):
-            words = [label.algo, *label.task.values(), *label.method.values()]
-            labels[name := " ".join(filter(None, words))] = label
-            self.arms[name].append(result)
+    def __init__(self, records: list[Record]) -> None:
+        self.results = result_rows(records)
+        # The settings that were given make the best labels, so they are tried first.
+        settings = [{name: r.settings[name] for name in r.swept} | r.settings for r in records]
+        found = label_arms([record.algo for record in records], settings)
+        by_task = defaultdict(list)
+        for label, result in zip(found, self.results, strict=True):
+            by_task[repr(label.task)].append(result)
+        is_team = {task: is_one_team(results) for task, results in by_task.items()}
 
-        keys = dict.fromkeys(key for result in results for key in result)
+        self.arms: Arms = defaultdict(list)
+        ranked, testers, self.has_unranked = {}, {}, False
+        for label, record, result in zip(found, records, self.results, strict=True):
+            name = " ".join(
+                filter(None, [label.algo, *label.task.values(), *label.method.values()])
+            )
+            hidden = "own_return" if is_team[repr(label.task)] else "team_return"
+            self.arms[name].append({key: value for key, value in result.items() if key != hidden})
+            testers[name] = record.settings.get("test_partners") or record.settings.get("partners")
+            if hidden == "own_return" or "own_return" in result:
+                ranked[name] = label
+            else:
+                self.has_unranked = True
+
+        keys = dict.fromkeys(key for runs in self.arms.values() for run in runs for key in run)
         self.scores = [key for key in SCORES if key in keys]
         self.scores += [key for key in keys if key.startswith(AGENT)]
         self.conditions = [key for key in CONDITIONS if key in keys]
-        self.unranked = [
-            name
-            for name, runs in self.arms.items()
-            if any(run.get("competitive") and "own_return" not in run for run in runs)
+        self.pairs = [
+            (a, b)
+            for a, b in combinations(ranked, 2)
+            if _comparable(ranked[a], ranked[b]) and (testers[a] or "") == (testers[b] or "")
         ]
-        ranked = combinations((name for name in labels if name not in self.unranked), 2)
-        self.pairs = [(a, b) for a, b in ranked if _comparable(labels[a], labels[b])]
 
     def statistics(self) -> list[Result]:
         """The rows of arms.csv. One seed has neither a deviation nor an interval."""
@@ -102,13 +150,16 @@ class Summary:
 
     def markdown(self) -> str:
         parts = [KEY, compared("arm", by_measure(self.arms, *self.scores), self.pairs)]
-        if self.unranked:
-            parts.append(COMPETING)
+        if self.has_unranked:
+            parts.append(NO_TEAM)
         rows = (
             [arm, *(next((r[key] for r in runs if key in r), "–") for key in self.conditions)]
             for arm, runs in self.arms.items()
         )
         parts.append(table(["arm", *(key.replace("_", " ") for key in self.conditions)], rows))
-        if failed := [[r["run"], r["status"]] for r in self.results if r["status"] != "ok"]:
-            parts.append(table(["run", "what went wrong"], failed))
+        troubles = [[r["run"], r["status"]] for r in self.results if r["status"] != "ok"]
+        aimless = (result for result in self.results if result.get("beats_random") is False)
+        troubles += [[result["run"], "no better than random play"] for result in aimless]
+        if troubles:
+            parts.append(table(["run", "what went wrong"], troubles))
         return "\n".join(parts)

@@ -8,38 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from tinyiborm.common import EVALUATION, Array
+from tinyiborm.common import EVALUATION
 from tinyiborm.common.settings import setting
 from tinyiborm.envs.foraging.drawing import draw
 from tinyiborm.envs.foraging.rules import HORIZON, Rules
 from tinyiborm.envs.foraging.scripts import SCRIPTS
 from tinyiborm.envs.foraging.task import Foraging
+from tinyiborm.envs.foraging.translator import PackageTranslator
 from tinyiborm.envs.foraging.views import VIEWS
 from tinyiborm.envs.kind import DISCRETE, Frame, Kind, refuse_options
-from tinyiborm.envs.outside.gate import whole_numbers
-from tinyiborm.envs.players import Translator
-from tinyiborm.envs.protocol import Observation, Rollout
+from tinyiborm.envs.protocol import Rollout
 
 PLAYERS_AT_ONCE = 512  # in all the episodes that run side by side
-
-
-class PackageTranslator(Translator):
-    """Reads lbforaging's tuple of observations, and writes a tuple of actions."""
-
-    now: Array
-
-    def __init__(self, task: Foraging) -> None:
-        self.rules, self.view = task.rules, task.view
-
-    def read(self, observations: Any, infos: Any, first: bool) -> Observation:
-        shape = self.rules.players, 3 * (self.rules.foods + self.rules.players)
-        now = whole_numbers("lbforaging's observation", observations, shape, -1, 10_000)
-        now = now.reshape(1, self.rules.players, -1, 3)
-        before, self.now = now if first else self.now, now
-        return self.view(now, before)
-
-    def write(self, actions: Array) -> tuple[int, ...]:
-        return tuple(actions[0].tolist())
 
 
 @dataclass
@@ -64,13 +44,13 @@ class ForagingKind(Kind):
 
     def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
         refuse_options("is for navigation only", **options)
-        task, foods, players = player.socket.inner, [], []
+        task, foods, players = player.seating, [], []
         player.task.reset(np.random.default_rng([seed, EVALUATION]), 1)
-        roles = player.socket.partners and (task.seats[0], task.partners[task.drawn[0]].name)
+        roles = task.partners and (task.seats[0], task.partners[task.drawn[0]].name)
         for _ in chain(["the start"], Rollout(player.task, 1).play(player.policy)):
             foods.append(task.foods[0])
             players.append(task.players[0])
             yield partial(draw, self.rules, np.array(foods), np.array(players), roles)
 
     def translator(self, player: Any) -> PackageTranslator:
-        return PackageTranslator(player.socket.bare)
+        return PackageTranslator(player.seating.bare)

@@ -77,8 +77,9 @@ class Rules(NamedTuple):
     def on_board(self, cells: Array) -> Array:
         return np.all((cells >= 0) & (cells < (self.rows, self.columns)), -1)
 
-    def in_sight(self, pieces: Array, teammate_actions: Array) -> tuple[Array, Array]:
-        """What each player sees of its (E, P, F + P, 3) pieces, and of its teammates' actions.
+    def in_sight(self, pieces: Array) -> tuple[Array, Array]:
+        """What each player sees of its (E, P, F + P, 3) pieces, and for each of its places for a
+        teammate, which one is shown there, or -1.
 
         Positions count from the corner of a window, which the top and left edges push inward.
         The package shows every player in that window, but a food only if it is near.
@@ -93,8 +94,8 @@ class Rules(NamedTuple):
         pieces = np.where(hidden[..., None], GONE, pieces)
         order = (2 * is_player + hidden).argsort(kind="stable")  # seen ones move forward
         first = self.foods + 1  # where the teammates begin
-        actions = np.where(hidden[..., first:], -1, teammate_actions)
-        return reordered(pieces, order), np.take_along_axis(actions, order[..., first:] - first, 2)
+        shown = np.where(np.take_along_axis(hidden, order, 2), -1, order - first)[..., first:]
+        return reordered(pieces, order), shown
 
 
 def load(foods: Array, players: Array, actions: Array) -> tuple[Array, Array]:

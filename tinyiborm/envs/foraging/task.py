@@ -24,23 +24,37 @@ class Foraging(FullTask):
     def begin(self, foods: Array, players: Array) -> None:
         self.foods, self.players, self.time = foods, players, 0
         self.harvest = foods[..., 2].sum(1)  # rewards are shares of it, so a cleared board gives 1
-        self.now = self.before = self.first = self.look(np.zeros(players.shape[:2], int))[0]
+        self.now, self.shown = self.look()
+        self.before = self.first = self.now
+        self.last_moves = np.zeros((*self.shown.shape, 2), int)
 
-    def look(self, actions: Array) -> tuple[Array, Array]:
-        """lbforaging's (E, P, F + P, 3) observations, and the actions of the teammates in them."""
+    def look(self) -> tuple[Array, Array]:
+        """lbforaging's (E, P, F + P, 3) observations, and the number of each teammate in them."""
         foods = self.foods[:, None].repeat(self.rules.players, 1)
         pieces = np.concatenate([foods, self.players.take(self.me_first, 1)], 2)
-        actions = actions.take(self.me_first[:, 1:], 1)
-        return self.rules.in_sight(pieces, actions) if self.rules.sight else (pieces, actions)
+        teammates = self.me_first[None, :, 1:].repeat(len(pieces), 0)
+        if not self.rules.sight:
+            return pieces, teammates
+        pieces, places = self.rules.in_sight(pieces)
+        return pieces, np.where(places < 0, -1, np.take_along_axis(teammates, places, 2))
 
-    def observe(self, view: Callable[[Array, Array], Observation] | None = None) -> Observation:
-        return (view or self.view)(self.now, self.before)
+    def observe(self, view: Callable[..., Observation] | None = None) -> Observation:
+        return (view or self.view)(self.now, self.before, self.last_moves)
 
     def step(self, actions: Array) -> Step:
+        earlier, shown_earlier, self.before = self.players, self.shown, self.now
         self.players = self.rules.move(self.foods, self.players, actions)
         self.foods, shares = load(self.foods, self.players, actions)
-        self.before = self.now
-        self.now, teammate_actions = self.look(actions)
+        self.now, self.shown = self.look()
+        moves = (self.players - earlier)[..., :2]
+        if self.rules.sight:
+            theirs = np.arange(len(actions))[:, None, None], self.shown
+            teammate_actions = np.where(self.shown < 0, -1, actions[theirs])
+            was_seen = (self.shown[..., None] == shown_earlier[:, :, None]).any(-1)
+            self.last_moves = moves[theirs] * (was_seen & (self.shown >= 0))[..., None]
+        else:
+            teammate_actions = actions.take(self.me_first[:, 1:], 1)
+            self.last_moves = moves.take(self.me_first[:, 1:], 1)
         self.time += 1
         cleared = self.foods[:, 0, 2] == 0
         return Step(
@@ -55,3 +69,4 @@ class Foraging(FullTask):
         self.foods, self.players = self.foods[running], self.players[running]
         self.now, self.before = self.now[running], self.before[running]
         self.first, self.harvest = self.first[running], self.harvest[running]
+        self.shown, self.last_moves = self.shown[running], self.last_moves[running]

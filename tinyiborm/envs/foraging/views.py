@@ -1,6 +1,7 @@
-"""What a learner sees: a function of its own last two lbforaging observations, and its number.
+"""What a learner sees: its own last two lbforaging observations, its number, and teammates' moves.
 
-Those observations come as (E, P, F + P, 3) pieces: the foods, then me, then my teammates.
+The observations come as (E, P, F + P, 3) pieces: the foods, then me, then my teammates. The moves
+are (E, P, P - 1, 2), and 0 for a teammate that wasn't in sight both before and after its move.
 """
 
 import numpy as np
@@ -13,7 +14,7 @@ LAST_MOVE = 2  # the relative behaviour begins with this many features, which gi
 REACH = 4  # offsets are exact up to this many cells; beyond it, only the direction matters
 
 
-def raw(now: Array, before: Array) -> Observation:
+def raw(now: Array, before: Array, last_moves: Array) -> Observation:
     """The observation as it is. A teammate's behaviour is its entry, now and a step ago."""
     players = now.shape[1]
     foods = now.shape[2] - players
@@ -21,7 +22,7 @@ def raw(now: Array, before: Array) -> Observation:
     return Observation(_numbered(now), behaviour)
 
 
-def relative(now: Array, before: Array) -> Observation:
+def relative(now: Array, before: Array, last_moves: Array) -> Observation:
     """Everything as an offset, with the foods that are nearest to the whole team first."""
     now, players = now.astype(np.float32, order="F"), now.shape[1]
     foods, team = now[:, :, :-players], now[:, :, -players:]
@@ -36,10 +37,9 @@ def relative(now: Array, before: Array) -> Observation:
     lifts_alone = (team[..., None, 2:] >= foods[:, :, None, :, 2:]) & present
     prospects = _join(_offset(to_food), beside, lifts_alone).reshape(*team.shape[:3], -1)
 
-    teammates, earlier = team[:, :, 1:], before[:, :, -players:][:, :, 1:]
+    teammates = team[:, :, 1:]
     whereabouts = _join(_offset(teammates[..., :2] - team[:, :, :1, :2]), teammates[..., 2:] - 1)
     whereabouts[..., :-1] *= seen[:, :, 1:]  # which leaves a level of -1 to mark one out of sight
-    last_moves = (teammates - earlier)[..., :2] * (teammates[..., 2:] * earlier[..., 2:] > 0)
     own = _numbered(
         prospects[:, :, 0],
         foods[..., 2] / 4,

@@ -44,7 +44,7 @@ class NavigationKind(Kind):
 
     def test_task(self, player: Player, **changes: Any) -> Navigation:
         """In a test, distractors give nothing away. `changes` are to this kind's options."""
-        if getattr(player, "any_team", False):
+        if player.any_team:
             changes.setdefault("agents", 7)  # That is the paper's hardest.
             if changes.get("behaviour") == "headings":
                 raise UserError("iborm-set reads its teammates' positions: leave out --behaviour")
@@ -54,10 +54,10 @@ class NavigationKind(Kind):
                     was = f"{flag(name)} {trained}" if name == "behaviour" else f"{trained} {name}"
                     raise UserError(f"the run was trained for {was}, not {changes[name]}")
         task = replace(self, **changes).make()
-        if player.socket.partners and isinstance(task, Strangers):
+        if player.seating.partners and isinstance(task, Strangers):
             raise UserError("--strangers already fills the other seats: leave out --partners")
         task.view = replace(task.view, training=False)
-        if player.socket.bare.view.behaviour == "authors":
+        if player.seating.bare.view.behaviour == "authors":
             task.use_authors_view()
         return task
 
@@ -107,7 +107,7 @@ class NavigationKind(Kind):
             raise UserError("this policy has no classifier: --beliefs is for methods like iborm")
         trial = self.trial(player, None if options.get("tasks") else 1, seed, **options)
         task, rollout = trial.task, trial.start(player, 0, 1)
-        (episode,), believed = new_episodes(task, player.socket), []
+        (episode,), believed = new_episodes(task, player.seating), []
         for _, step in rollout.play(player.policy):
             add_step(episode, task, step, row=0)
             seat = 0 if step.seats is None else step.seats[0]
@@ -119,5 +119,5 @@ class NavigationKind(Kind):
             yield partial(draw_frame, episode=episode, time=time, belief=belief)
 
     def translator(self, player: Player) -> NavigationTranslator:
-        agents = None if getattr(player, "any_team", False) else self.agents
+        agents = None if player.any_team else self.agents
         return NavigationTranslator(self.test_task(player).view, agents)

@@ -8,7 +8,7 @@ from tinyiborm.common import Array, UserError
 from tinyiborm.envs.navigation.task import Strangers
 from tinyiborm.envs.navigation.views import SCALE, View
 from tinyiborm.envs.outside.gate import numbers
-from tinyiborm.envs.players import Translator
+from tinyiborm.envs.own_loop import Translator
 from tinyiborm.envs.protocol import Observation
 
 

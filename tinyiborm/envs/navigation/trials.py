@@ -8,13 +8,18 @@ import numpy as np
 
 from tinyiborm.common import EVALUATION, Array, Watch
 from tinyiborm.common.intervals import wilson_interval
-from tinyiborm.envs.navigation.scripted import optimal, rank
+from tinyiborm.envs.navigation.scripted import SCRIPTED
 from tinyiborm.envs.navigation.task import Navigation
-from tinyiborm.envs.players import Player, Script, Socket
+from tinyiborm.envs.partners import ScriptPartner, Seating
+from tinyiborm.envs.players import Player, Script
 from tinyiborm.envs.protocol import Rollout, Step
 
 TEST_TASKS = 2000
 Episode = dict[str, Any]  # one line of a trace file
+
+
+def scripted(name: str, task: Navigation) -> Script:
+    return Script(ScriptPartner(name, SCRIPTED[name]), task)
 
 
 @dataclass
@@ -28,14 +33,14 @@ class Trial:
 
     def start(self, player: Player, first: int, count: int) -> Rollout:
         self.task.layouts = layouts = self.layouts[first : first + count]
-        player.socket.plug(self.task)
+        player.seating.inner = self.task
         player.task.reset(np.random.default_rng([self.seed, EVALUATION, 1 + first]), len(layouts))
         return Rollout(player.task, len(layouts))
 
     def play(self, player: Player, first: int, count: int, trace: BinaryIO | None = None) -> Array:
         """Four rows: each episode's success, steps, mean return, and its learner's return."""
         rollout = self.start(player, first, count)
-        episodes = new_episodes(self.task, player.socket) if trace else []
+        episodes = new_episodes(self.task, player.seating) if trace else []
         steps = np.zeros(len(rollout.live), int)
         for _, step in rollout.play(player.policy):
             steps[rollout.live] = self.task.steps_taken()
@@ -49,16 +54,20 @@ class Trial:
 
     def scores(self, trace: BinaryIO | None = None, watch: Watch | None = None) -> dict[str, Any]:
         size = max(1, min(500, 20_000 // self.task.agents**2))  # This bounds the memory.
-        yardsticks, parts = [Script(script, self.task) for script in (rank, optimal)], []
+        yardsticks, parts = [scripted(name, self.task) for name in ("rank", "optimal")], []
         for first in range(0, len(self.layouts), size):
             played = self.play(self.player, first, size, trace)
             parts.append([played, *(self.play(script, first, size) for script in yardsticks)])
             if watch:
                 watch(first + size, len(self.layouts), "episodes")
-        self.player.socket.plug(self.player.socket.bare)
+        self.player.seating.inner = self.player.seating.bare
+        dice = scripted("random", self.task)
+        dice.seating.partners = self.player.seating.partners
+        at_random = self.play(dice, 0, size)
         ours, by_rank, best = np.concatenate(parts, -1)
         scores = {"agents": self.task.agents} | _scores(ours, best)
-        if self.player.socket.partners:
+        scores["random_success_rate"] = float(at_random[0].mean())
+        if self.player.seating.partners:
             scores["own_return"] = float(ours[3].mean())
         baselines = {"rank": _scores(by_rank, best), "optimal": _scores(best, best)}
         return scores | {"baselines": baselines}
@@ -78,9 +87,9 @@ def _scores(played: Array, best: Array) -> dict[str, Any]:
     }
 
 
-def new_episodes(task: Navigation, socket: Socket | None = None) -> list[Episode]:
+def new_episodes(task: Navigation, seating: Seating | None = None) -> list[Episode]:
     """An episode names its learner if there is just one: among strangers, or among partners."""
-    seats = socket.seats[:, None] if socket and socket.partners else task.learners
+    seats = seating.seats[:, None] if seating and seating.partners else task.learners
     starts = zip(task.positions.tolist(), task.targets.tolist(), seats.tolist(), strict=True)
     return [
         {"agents": agents, "targets": targets, "outcome": None, "steps": []}

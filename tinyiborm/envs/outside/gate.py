@@ -8,8 +8,8 @@ import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.envs.outside import probes
-from tinyiborm.envs.players import Translator, sizes
-from tinyiborm.envs.protocol import FullTask, Observation, Step
+from tinyiborm.envs.own_loop import Translator
+from tinyiborm.envs.protocol import FullTask, Observation, Step, sizes
 
 Shape = tuple[int | str, ...]  # a name stands for any size
 
@@ -156,7 +156,7 @@ class Gate(FullTask):
         return step
 
     @cached_property
-    def alone(self) -> bool:
+    def alone(self) -> bool:  # type: ignore[override]
         return bool(self.adapter and self.adapter.needs_to_be_alone())
 
     @cached_property

@@ -103,7 +103,7 @@ class OutsideKind(Kind):
     def score(
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
-        gate = player.socket.bare
+        gate = player.seating.bare
         # Copies whose randomness we can't seed might all play the same episode, so one plays all.
         self.side_by_side = 1 if gate.adapter and not gate.repeatable else 50
         competes, repeatable, gate.cut_off = gate.competes, gate.repeatable, 0
@@ -114,7 +114,7 @@ class OutsideKind(Kind):
 
     def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
         """An environment draws only if it was made with a render mode, so we make it again."""
-        if adapter := player.socket.bare.adapter:
+        if adapter := player.seating.bare.adapter:
             first = adapter.pool[0].env
             if "rgb_array" not in getattr(first, "metadata", {}).get("render_modes", ()):
                 raise UserError(f"{self.env} doesn't draw itself: it has no rgb_array render mode")
@@ -124,7 +124,7 @@ class OutsideKind(Kind):
         return super().film(player, seed, **options)
 
     def picture(self, player: Any) -> Frame:
-        if not hasattr(task := player.socket.bare.inner, "render"):
+        if not hasattr(task := player.seating.bare.inner, "render"):
             raise UserError(f"{self.env} doesn't draw itself: it has no render()")
         pixels = np.array(task.render())
         if pixels.ndim != 3 or pixels.shape[2] not in (3, 4) or pixels.dtype.kind not in "iuf":
@@ -136,7 +136,7 @@ class OutsideKind(Kind):
         return (scale * pixels[..., :3]).astype(np.uint8)
 
     def translator(self, player: Any) -> TaskTranslator:
-        gate = player.socket.bare
+        gate = player.seating.bare
         return (EnvironmentTranslator if gate.adapter else TaskTranslator)(gate)
 
 
@@ -155,6 +155,10 @@ class HandedKind(OutsideKind):
         self.task = task
         super().__init__(HandedKind.env, **options)
 
+    @property
+    def handed(self) -> Any:
+        return self.task
+
     def find_recipe(self, arguments: dict[str, Any]) -> recipes.Recipe:
         if isinstance(self.task, type) or not recipes.is_playable(self.task):
             raise UserError(
@@ -166,7 +170,7 @@ class HandedKind(OutsideKind):
         self.original = Original(self.task)
         return self.original
 
-    def for_tests(self) -> "Kind | None":
+    def apart(self) -> "Kind | None":
         """A `Task` may count its episodes, or change in other ways, so tests play a copy of it."""
         if self.original:
             return self

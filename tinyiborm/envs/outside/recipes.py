@@ -15,7 +15,7 @@ from tinyiborm.common import UserError
 from tinyiborm.common.imports import find_module, import_extra, import_named, is_module_name
 from tinyiborm.envs.outside.copies import seeded_globals
 
-BUILT_IN = "navigation, foraging-8x8-2p-3f and the like, tictactoe or go5"
+BUILT_IN = "navigation, foraging-8x8-2p-3f and the like, levers, tictactoe or go5"
 FORMS = f"{BUILT_IN}; a Gymnasium or PettingZoo id, a PettingZoo module or module:Class"
 ENVIRONMENTS = {("gymnasium", "Env"), ("pettingzoo", "ParallelEnv"), ("pettingzoo", "AECEnv")}
 

@@ -70,7 +70,8 @@ class Ppo(Method):
 
     config_type: ClassVar[type[Config]] = PpoConfig
     config: PpoConfig
-    saved = (*Method.saved, "optimizer", "estimators", "returns", "exploring", "episode_steps")
+    saved = (*Method.saved, "optimizer", "estimators", "returns", "episode_steps")
+    saved += ("advantage_spread", "entropy_boost")
     losses: tuple[str, ...] = ("policy_loss", "value_loss", "entropy")
     samples = True
     estimators = of_reader("estimators")
@@ -101,7 +102,7 @@ class Ppo(Method):
         self.optimizer.beta2 = 0.99  # A run has only a few thousand of its steps.
         # The critic predicts standardised returns, so the units of reward don't matter.
         self.returns = {"centre": 0.0, "variance": 0.0, "rounds": 0}
-        self.exploring: dict[str, Any] = {"met_a_difference": False, "boost": 1.0}
+        self.advantage_spread, self.entropy_boost = 0.0, 1.0
         self.episode_steps = float(STRETCH)  # the mean of the last round
 
     @property
@@ -183,12 +184,14 @@ class Ppo(Method):
 
         targets = values + advantages - returns["centre"]
         returns["variance"] += rate * (float(np.square(targets).mean()) - returns["variance"])
-        # While one value fits every step, advantages are mere noise, which mustn't be magnified.
-        self.exploring["met_a_difference"] |= bool(np.ptp(rewards + discounts * centre))
-        standardised = (advantages - advantages.mean()) / (advantages.std() or 1)
+        # If one value fits every step, the advantages are mostly noise, which their own spread
+        # would magnify. So they keep the last spread, and count as 0 until there has been one.
+        if np.ptp(rewards + discounts * centre):
+            self.advantage_spread = float(advantages.std())
+        spread = max(self.advantage_spread, advantages.std()) if self.advantage_spread else math.inf
         return rows | {
             "old_log_p": pick(log_softmax(rows["logits"]), rows["action"]),
-            "advantage": standardised * self.exploring["met_a_difference"],
+            "advantage": (advantages - advantages.mean()) / spread,
             "target": targets[:, None] / (math.sqrt(returns["variance"]) or 1),
         }
 
@@ -203,7 +206,7 @@ class Ppo(Method):
         value_loss = squared_error(values, batch["target"])
         entropy = -mean(row_sum(anp.exp(log_p) * log_p))
         bonus = annealed(config.entropy, self.done / self.total, config.anneal)
-        loss = policy_loss + value_loss - bonus * self.exploring["boost"] * entropy
+        loss = policy_loss + value_loss - bonus * self.entropy_boost * entropy
         terms = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
         return terms | self.reader.loss(params, batch, loss)
 
@@ -225,7 +228,7 @@ class Ppo(Method):
         most = np.log(self.task.actions if choices is None else choices).mean()
         floor = self.config.entropy_floor * most * (1 - self.done / self.total)
         change = 1.2 if entropy < floor else 1 / 1.2
-        self.exploring["boost"] = min(max(self.exploring["boost"] * change, 1.0), 100.0)
+        self.entropy_boost = min(max(self.entropy_boost * change, 1.0), 100.0)
 
     def update(self, steps: list[Arrays]) -> list[Arrays]:
         """Learn from these steps, and empty the list."""

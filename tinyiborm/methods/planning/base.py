@@ -19,7 +19,7 @@ from tinyiborm.envs.kind import BOARD_GAME
 from tinyiborm.methods.base import Method, NetworkConfig, ReplaySettings, Row, setting
 from tinyiborm.methods.planning.search import Evaluator, rollout_evaluator
 from tinyiborm.methods.planning.selfplay import (
-    Player,
+    Chooser,
     duel,
     intuitive_player,
     openings,
@@ -72,7 +72,7 @@ class GameMethod(Method):
             for name, theirs in opponents.items()
         }
 
-    def player(self, rng: np.random.Generator) -> Player:
+    def player(self, rng: np.random.Generator) -> Chooser:
         return search_player(self.evaluator(rng), self.config.simulations)
 
     def match(
@@ -101,7 +101,7 @@ class GameMethod(Method):
 
 def fixed_opponent(
     name: str, game: type[Position], simulations: int, rng: np.random.Generator
-) -> Player:
+) -> Chooser:
     if name == "random":
         return random_player(rng)
     if name == "mcts":
@@ -113,7 +113,7 @@ def fixed_opponent(
     return lambda boards: {"move": np.array([rng.choice(perfect_moves(b)) for b in boards])}
 
 
-def optimal_move_rate(player: Player) -> float:
+def optimal_move_rate(player: Chooser) -> float:
     """Over all open positions of tic-tac-toe: how often the player's move is a best one."""
     positions: list[Position] = open_positions()
     moves = player(positions)["move"]

@@ -1,4 +1,4 @@
-"""Players, games side by side, and positions to learn from."""
+"""Choosers, games side by side, and positions to learn from."""
 
 from collections.abc import Callable
 
@@ -11,12 +11,12 @@ from tinyiborm.envs.protocol import stack
 from tinyiborm.methods.planning.search import Evaluator, search
 
 # Positions -> a "move" for each, and what there is to learn from it, such as a "policy".
-Player = Callable[[list[Position]], Arrays]
+Chooser = Callable[[list[Position]], Arrays]
 
 
 def intuitive_player(
     logits_of: Callable[[list[Position]], Array], rng: np.random.Generator | None = None
-) -> Player:
+) -> Chooser:
     """No search: the best legal logit, or with `rng` a draw from their softmax."""
 
     def player(positions: list[Position]) -> Arrays:
@@ -30,13 +30,13 @@ def intuitive_player(
     return player
 
 
-def random_player(rng: np.random.Generator) -> Player:
+def random_player(rng: np.random.Generator) -> Chooser:
     return intuitive_player(lambda positions: np.zeros((len(positions), positions[0].actions)), rng)
 
 
 def search_player(
     evaluator: Evaluator, simulations: int, explore: np.random.Generator | None = None
-) -> Player:
+) -> Chooser:
     """Plays the most visited move. To `explore`, it adds root noise and opens by visit share."""
 
     def player(positions: list[Position]) -> Arrays:
@@ -63,7 +63,7 @@ def openings(game: type[Position], plies: Array, rng: np.random.Generator) -> li
     return starts
 
 
-def play_games(starts: list[Position], *players: Player) -> tuple[Array, list[Arrays]]:
+def play_games(starts: list[Position], *players: Chooser) -> tuple[Array, list[Arrays]]:
     """One player takes both sides. Of two, the first has the even plies.
 
     Returns each game's outcome for the side with the even plies, and the players' records.
@@ -80,7 +80,7 @@ def play_games(starts: list[Position], *players: Player) -> tuple[Array, list[Ar
     return np.array([(end.outcome() or 0) * (-1) ** end.ply for end in positions]), records
 
 
-def self_play(starts: list[Position], player: Player) -> Arrays:
+def self_play(starts: list[Position], player: Chooser) -> Arrays:
     """A row for each move, with the game's outcome for the side that made it."""
     outcomes, records = play_games(starts, player)
     rows = stack(records)
@@ -91,8 +91,8 @@ def self_play(starts: list[Position], player: Player) -> Arrays:
 
 def duel(
     game: type[Position],
-    ours: Player,
-    theirs: Player,
+    ours: Chooser,
+    theirs: Chooser,
     games: int,
     plies: int,
     rng: np.random.Generator,

@@ -9,12 +9,17 @@ from typing import Any
 from tinyiborm.common import UserError, Watch
 from tinyiborm.common.files import write_csv, write_text
 from tinyiborm.common.progress import Progress
+from tinyiborm.common.settings import as_typed
 from tinyiborm.envs import KINDS
+from tinyiborm.envs.outside.kind import OutsideKind
+from tinyiborm.envs.partners import ScriptPartner
 from tinyiborm.experiments.evaluation import evaluate
-from tinyiborm.experiments.guests import as_text, find_guests
-from tinyiborm.plots.canvas import picture
+from tinyiborm.experiments.partners import OwnPartner, RunPartner, find_partners
+from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
+from tinyiborm.plots.canvas import FORMATS, picture, save, suffixes
 from tinyiborm.plots.comparisons import plot_matrix
 from tinyiborm.sweeps.folder import refuse_overwriting
+from tinyiborm.sweeps.summaries import is_one_team
 from tinyiborm.sweeps.tables import Result, Rows, cell, heading, matching, number, table
 
 SELF, SEEN, UNSEEN = PAIRINGS = "itself", "training partners", "unseen partners"
@@ -29,22 +34,51 @@ def _labels(names: list[str]) -> list[str]:
     return short if len(set(short)) == len(short) else names
 
 
+def _one_task(runs: list[RunPartner], has_own: bool, task: Any) -> None:
+    """Each row is played on its own run's task, so those must be alike.
+
+    A run brings its own view of a built-in task. But a user's partner sees that of the learner.
+    """
+    names = TASK_OPTIONS.keys() - {"agents"} if has_own else OutsideKind.settings().keys()
+    for name in sorted(names - ({"env", "env_arg"} if task is not None else set())):
+        values = [each.run.settings.get(name, TASK_OPTIONS[name].default) for each in runs]
+        for other, value in zip(runs, values, strict=True):
+            if value != values[0]:
+                raise UserError(
+                    f"{runs[0].name} has {as_typed(name, values[0])}, and {other.name} has "
+                    f"{as_typed(name, value)}, but a matrix needs one task"
+                )
+
+
 def _play_pairs(sources: Any, watch: Watch, **options: Any) -> list[Result]:
-    scripts = dict.fromkeys(name for kind in KINDS for name in kind.scripts)
-    if not (guests := find_guests(as_text(sources, {}), scripts)):
+    scripts = {name: script for kind in KINDS for name, script in kind.scripts.items()}
+    if not (everyone := find_partners(sources, scripts)):
         raise UserError("name the runs, sweeps, shipped models or scripts that are to play")
-    for run in [guest.run for guest in guests if guest.run][:1]:  # The first run sets the task.
-        options = {name: run.settings.get(name) for name in ("env", "agents")} | options
-    names, found = list(dict.fromkeys(guest.name for guest in guests)), {}
-    for name in names:
-        found[name] = evaluate(name, partners=names, **options)["partners"]
-        watch(len(found), len(names), "rows")
+    runs, plan = [each for each in everyone if isinstance(each, RunPartner)], None
+    _one_task(runs, any(isinstance(each, OwnPartner) for each in everyone), options.get("task"))
+    if runs:  # The first run sets the task.
+        options = {name: runs[0].run.settings.get(name) for name in ("env", "agents")} | options
+        plan = Plan.of(runs[0].run, options.get("task"))
+        if options["env"] not in (None, plan.kind.env):
+            raise UserError(f"{runs[0].name} was trained on {plan.kind.env}, not {options['env']}")
+    # Tasks may have scripts of one name, so those are looked up again.
+    partners = [each.name if isinstance(each, ScriptPartner) else each for each in everyone]
+    found = {}
+    for each, source in zip(everyone, partners, strict=True):
+        if isinstance(each, RunPartner):
+            found[each.name] = evaluate(each.name, partners=partners, **options)
+        else:
+            own_plan = plan if isinstance(each, OwnPartner) else None
+            found[each.name] = evaluate(source, partners=partners, plan=own_plan, **options)
+        watch(len(found), len(everyone), "rows")
+
+    names, results = list(found), list(found.values())
+    measure = "team_return" if "team_return" in results[0] else "success_rate"
+    measure = measure if is_one_team(results) else "own_return"
     rows, labels = [], dict(zip(names, _labels(names), strict=True))
     for ours, theirs in product(names, repeat=2):
-        scores = found[ours][theirs]
-        summed = "team_return" if "team_return" in scores else "success_rate"
-        measure = "own_return" if scores.get("competitive") else summed
-        met = scores["seen"] or found[theirs][ours]["seen"]
+        scores, in_return = found[ours]["partners"][theirs], found[theirs]["partners"][ours]
+        met = scores["seen"] or in_return["seen"]
         pair = {"learner": labels[ours], "partner": labels[theirs]}
         pair["pairing"] = SELF if ours == theirs else SEEN if met else UNSEEN
         rows.append(pair | {"measure": measure, "score": scores[measure]})
@@ -64,17 +98,20 @@ def summed_up(rows: list[Result]) -> str:
 
 
 def crossplay(
-    sources: Sequence[str | Path] | str | Path,
+    sources: Sequence[Any] | str | Path,
     out: str | Path | None = None,
     episodes: int = 200,
     watch: Watch | None = None,
+    pictures: str = "png",
     **options: Any,
 ) -> Rows:
     """Score every pair of these runs, sweeps' runs, shipped models and scripts, as a row each.
 
     The folder `out` gets the matrix as a CSV and a picture. `options` are those of `evaluate`.
     """
-    files = [Path(out or "", f"crossplay.{suffix}") for suffix in ("csv", "md", "png")]
+    stem = Path(out or "", "crossplay")
+    files = [stem.with_suffix(suffix) for suffix in (".csv", ".md", *FORMATS)]
+    drawn = suffixes(pictures, stem)
     if out:
         refuse_overwriting(files[0], "learner/partner,", *files[1:])
     with Progress(in_logs=False) as progress:
@@ -92,5 +129,7 @@ def crossplay(
     texts = [text + "*" * (row["pairing"] == SEEN) for text, row in zip(shown, rows, strict=True)]
     key = "\n* one has trained with the other" * any(row["pairing"] == SEEN for row in rows)
     figure = plot_matrix(labels, list(map(float, shown)), texts, heading(measure) + key)
-    png = picture(figure, files[2] if out else None).base64()
+    for suffix in drawn if out else ():
+        save(figure, stem.with_suffix(suffix))
+    png = picture(figure, None).base64()
     return Rows(rows, f"{summed_up(rows)}\n![The matrix](data:image/png;base64,{png})")

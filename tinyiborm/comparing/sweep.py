@@ -4,21 +4,21 @@ from pathlib import Path
 from typing import Any
 
 from tinyiborm.common.files import write_csv, write_text
-from tinyiborm.plots.canvas import save
+from tinyiborm.plots.canvas import FORMATS, save, suffixes
 from tinyiborm.plots.comparisons import plot_seeds
 from tinyiborm.plots.curves import has_logged, plot
-from tinyiborm.sweeps.folder import joining, refuse_overwriting, runs_in, with_other_seeds
+from tinyiborm.sweeps.folder import SweepFolder, refuse_overwriting, saved_result
 from tinyiborm.sweeps.grid import grid, refuse_unlike_tasks
-from tinyiborm.sweeps.jobs import run_jobs
+from tinyiborm.sweeps.jobs import run_placed
 from tinyiborm.sweeps.migrations import may_differ_in_task
-from tinyiborm.sweeps.summaries import Summary
+from tinyiborm.sweeps.summaries import Record, Summary
 from tinyiborm.sweeps.tables import Rows, by_seed, paired
 
 RUNNING = ("processes", "scheduler", "executor", "watch", "tell")
-REPORTS = ("results.md", "arms.csv", "results.png", "curves.png")
+REPORTS = ("results.md", "arms.csv", *(name + s for name in ("results", "curves") for s in FORMATS))
 
 
-def _draw(summary: Summary, out: Path) -> None:
+def _draw(summary: Summary, out: Path, suffix: str) -> None:
     measures = {}
     for score in summary.scores:
         seeds = {arm: by_seed(runs, score) for arm, runs in summary.arms.items()}
@@ -28,28 +28,35 @@ def _draw(summary: Summary, out: Path) -> None:
             for ours, theirs in summary.pairs
         }
     if drawn := {title: lines for title, lines in measures.items() if any(lines.values())}:
-        save(plot_seeds(drawn), out / "results.png")
+        save(plot_seeds(drawn), out / f"results{suffix}")
     if any(has_logged(out / result["run"]) for result in summary.results):
-        plot(out, out / "curves.png")
+        plot(out, out / f"curves{suffix}")
 
 
-def sweep(out: str | Path, jobs: int | None = None, **options: Any) -> Rows:
+def sweep(out: str | Path, jobs: int | None = None, pictures: str = "png", **options: Any) -> Rows:
     """Train and score every combination: `sweep("s", algo=["iborm", "dqn"], seed=range(3))`.
 
     Options are `train`'s settings, each a value or a list, and `task`. Runs go to `jobs` local
     processes, to the address of a Dask `scheduler`, or to any `concurrent.futures` `executor`.
-    Returns the rows of results.csv, which include seeds that were swept here before.
+    Returns the rows of results.csv, which include the seeds and arms that were swept here before.
     """
     running: dict[str, Any] = {"processes": jobs}
     running |= {name: options.pop(name) for name in RUNNING if name in options}
     out, asked = Path(out), grid(**options)
+    drawn = suffixes(pictures, out / "results")
     refuse_overwriting(out / "results.csv", "run,algo,", *(out / name for name in REPORTS))
-    if not may_differ_in_task(asked, runs_in(out)):
+    folder = SweepFolder(out)
+    if not may_differ_in_task(asked, folder.runs):
         refuse_unlike_tasks(asked)
-    everything = joining(with_other_seeds(asked, out), out)
-    summary = Summary(everything, run_jobs(everything, out, **running))
+    placed = list({job.name: job for job in folder.place(asked)}.values())
+    folder.refuse_other_tasks(placed)
+    others = [(run, saved_result(run.folder)) for run in folder.others(placed)]
+    outdated = [folder.job_for(run, placed) for run, result in others if not result]
+    records = run_placed(placed + outdated, out, **running)
+    summary = Summary(records + [Record.of_run(run, result) for run, result in others if result])
     write_csv(out / "results.csv", summary.results)
     write_csv(out / "arms.csv", summary.statistics())
     write_text(out / "results.md", text := summary.markdown())
-    _draw(summary, out)
+    for suffix in drawn:
+        _draw(summary, out, suffix)
     return Rows(summary.results, text)

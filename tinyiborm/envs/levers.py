@@ -1,0 +1,128 @@
+"""Levers: a task that can't be solved without reading the partner. Rules: docs/reading.md.
+
+It was built to show one effect. A partner's look says who it is, and only its pulls say what it
+does. A learner that memorises looks does well with its acquaintances, and with nobody else.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tinyiborm.common import ACQUAINTANCES, EVALUATION, Array, Watch
+from tinyiborm.common.settings import setting
+from tinyiborm.envs.kind import DISCRETE, Frame, Kind, refuse_options
+from tinyiborm.envs.protocol import FullTask, Observation, Rollout, Step
+from tinyiborm.envs.returns import score_policy
+
+LEVERS, ROUNDS = 5, 20
+LOYALTY = 0.5  # the chance that a partner pulls its favourite, and not any lever at random
+
+
+class Levers(FullTask):
+    """One learner, with one partner in each episode."""
+
+    actions = LEVERS
+
+    def __init__(self, acquaintances: int, looks: int, blur: float, seed: int = 0) -> None:
+        """With no `acquaintances`, every partner is new. The `seed` chooses their looks."""
+        self.blur, rng = blur, np.random.default_rng([seed, ACQUAINTANCES])
+        self.known_looks = rng.standard_normal((acquaintances, looks), np.float32)
+
+    def reset(self, rng: np.random.Generator, episodes: int) -> None:
+        acquaintances, looks = self.known_looks.shape
+        who = rng.integers(acquaintances or LEVERS, size=episodes)
+        self.favourites = who % LEVERS
+        new_looks = rng.standard_normal((episodes, looks), np.float32)
+        self.looks = self.known_looks[who] if acquaintances else new_looks
+        # The partner has dice of its own, so every policy meets the same pulls.
+        self.dice, self.time = np.random.default_rng(rng.integers(2**63)), 0
+        self.pulls = np.zeros((episodes, 0), int)  # the partner's, round by round
+        self.show(np.zeros((episodes, LEVERS)))
+
+    def show(self, last_pull: Array) -> None:
+        blurred = self.dice.normal(last_pull, self.blur)
+        self.behaviour = np.concatenate([blurred, self.looks], 1, dtype=np.float32)
+
+    def observe(self) -> Observation:
+        time = np.full((len(self.looks), 1, 1), self.time / ROUNDS, np.float32)
+        return Observation(time, self.behaviour[:, None, None])
+
+    def step(self, actions: Array) -> Step:
+        episodes = len(actions)
+        is_loyal = self.dice.random(episodes) < LOYALTY
+        pulls = np.where(is_loyal, self.favourites, self.dice.integers(LEVERS, size=episodes))
+        self.pulls, self.time = np.c_[self.pulls, pulls], self.time + 1
+        self.show(np.eye(LEVERS)[pulls])
+        over = np.full(episodes, self.time == ROUNDS)
+        rewards = (actions == pulls[:, None]) / ROUNDS
+        return Step(rewards, pulls[:, None, None], over, truncated=np.zeros_like(over))
+
+    def keep(self, running: Array) -> None:
+        self.favourites, self.looks = self.favourites[running], self.looks[running]
+        self.pulls, self.behaviour = self.pulls[running], self.behaviour[running]
+
+
+def count(task: Levers) -> Array:
+    """Pull what the partner has truly pulled most often. Nothing does better with a new one."""
+    return np.eye(LEVERS)[task.pulls].sum(1).argmax(1)[:, None]
+
+
+def copy(task: Levers) -> Array:
+    """Pull what the partner has just pulled. Nothing does better with a new one and no memory."""
+    return task.pulls[:, -1:] if task.time else np.zeros((len(task.pulls), 1), int)
+
+
+def draw(ours: list[int], theirs: Array, favourite: int, figure: Any) -> None:
+    figure.set_size_inches(6, 2.8)
+    axis, rounds = figure.add_subplot(), np.arange(1, len(ours) + 1)
+    axis.axhspan(favourite - 0.4, favourite + 0.4, color="0.92", label="the partner's favourite")
+    axis.plot(rounds, theirs, "C1o", markersize=11, fillstyle="none", label="partner")
+    axis.plot(rounds, ours, "C0o", markersize=5, label="learner")
+    axis.set(xlim=(0.3, ROUNDS + 0.7), ylim=(-0.5, LEVERS - 0.5), xlabel="round", ylabel="lever")
+    axis.set(xticks=[1, 5, 10, 15, ROUNDS], yticks=range(LEVERS))
+    axis.set_title(f"round {len(ours)}: return {np.sum(theirs == ours) / ROUNDS:.2f}")
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+
+
+@dataclass
+class LeversKind(Kind):
+    name, rescaled, scripts = "levers", False, {"count": count, "copy": copy}
+    test_episodes, side_by_side = 2000, 500
+
+    acquaintances: int = setting(20, "Partners met in training; with 0, all are new.", 0, 100_000)
+    looks: int = setting(8, "Numbers by which a partner can be recognised.", 0, 256)
+    blur: float = setting(0.25, "Deviation of the noise on a partner's last pull.", 0, 100)
+
+    def make(self, needs: str = DISCRETE) -> Levers:
+        return self.make_for_run(needs, seed=0)
+
+    def make_for_run(self, needs: str, seed: int) -> Levers:
+        self.require(needs, DISCRETE)
+        return Levers(self.acquaintances, self.looks, self.blur, seed)
+
+    def test_task(self, player: Any) -> Levers:
+        return Levers(0, self.looks, self.blur)
+
+    def score(
+        self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
+    ) -> dict[str, Any]:
+        """With new partners. The same policy with its acquaintances is among the baselines."""
+        episodes = episodes or self.test_episodes
+        known = score_policy(player.task, player.policy, episodes, seed, self.side_by_side)
+        player.seating.inner = new = self.test_task(player)
+        scores = super().score(player, episodes, seed, watch, **options)
+        scores["baselines"]["count"] = score_policy(new, count, episodes, seed, self.side_by_side)
+        scores["baselines"] = {"with its acquaintances": known} | scores["baselines"]
+        return scores | {"acquaintances_return": known["team_return"]}
+
+    def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
+        refuse_options("is for navigation only", **options)
+        player.seating.inner = task = self.test_task(player)
+        player.task.reset(np.random.default_rng([seed, EVALUATION]), 1)
+        ours: list[int] = []
+        for actions, _ in Rollout(player.task, 1).play(player.policy):
+            ours = [*ours, actions.item()]
+            yield partial(draw, ours, task.pulls[0], task.favourites[0])
