@@ -15,11 +15,11 @@ from tinyiborm import estimate_mi
 from tinyiborm.common import Array, Arrays
 from tinyiborm.common.files import write_csv
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
-from tinyiborm.engine.mine import Estimator, Mine
+from tinyiborm.engine.mine import Mine
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import squared_error
 from tinyiborm.engine.optim import Adam, annealed
-from tinyiborm.methods.iborm_vib import Rate
+from tinyiborm.methods.readers import rate_of
 from tinyiborm.plots.canvas import panels, save
 
 RHO, WEIGHTS = 0.9, (0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.9)
@@ -41,7 +41,7 @@ def compress(version: str, weight: float, seed: int = 0) -> tuple[dict[str, floa
     """Train a code. Returns its own account of itself, and held-out samples of x and z."""
     rng, network = np.random.default_rng(seed), MLP(1, 32, 1)
     params = {"encoder": network.init(rng), "decoder": network.init(rng, 0.1)}
-    estimator: Estimator = Rate() if version == VARIATIONAL else Mine(rng, 2, 0.01)
+    critic = None if version == VARIATIONAL else Mine(rng, 2, 0.01)
     adam = Adam(params)
 
     def objective(params: Arrays, rows: int = BATCH) -> Arrays:
@@ -49,9 +49,9 @@ def compress(version: str, weight: float, seed: int = 0) -> tuple[dict[str, floa
         y = RHO * x + math.sqrt(1 - RHO**2) * rest
         mu = network(params["encoder"], x)
         z = mu if version == MINE else mu + noise
-        judged = mu if version == VARIATIONAL else z
-        estimator.fit(x, stop_gradient(judged))
-        claimed = estimator.estimate(x, judged)
+        if critic:
+            critic.fit(x, stop_gradient(z))
+        claimed = critic.estimate(x, z) if critic else rate_of(mu)
         error = squared_error(network(params["decoder"], z), y)
         about_y = anp.log(y.var() / error) / 2  # a lower bound on I(z; y), as the classifier's is
         loss = weight * claimed - about_y

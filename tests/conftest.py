@@ -89,7 +89,7 @@ def assert_same_run(left, right):
     for read in (lambda f: dict(np.load(f / "checkpoint.npz")), lambda f: Run.open(f).metrics()):
         ours, theirs = read(left), read(right)
         assert ours.keys() == theirs.keys()
-        for name in ours.keys() - {"seconds", "metrics_bytes"}:
+        for name in ours.keys() - {"seconds", "metrics_bytes", "metrics_waiting"}:
             np.testing.assert_array_equal(ours[name], theirs[name], err_msg=name)
 
 

@@ -20,9 +20,10 @@ from conftest import (
 import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.ops import softmax
-from tinyiborm.envs.protocol import Observation, Rollout, Step, stack
+from tinyiborm.envs.protocol import FullTask, Observation, Rollout, Step, stack
+from tinyiborm.envs.wrappers import Wrapper
 from tinyiborm.methods.actor_critic.a3c import Worker
-from tinyiborm.methods.actor_critic.d4pg import Actor, D4pgConfig
+from tinyiborm.methods.actor_critic.d4pg import D4pgConfig
 from tinyiborm.methods.actor_critic.workers import SharedArrays
 
 pytest.importorskip("gymnasium")
@@ -140,8 +141,8 @@ def test_it_finds_the_gain_of_a_linear_quadratic_regulator(critic):
         gain = 0.8 * cost / (1 + 0.8 * cost)
         cost = 1 + gain
     x = np.linspace(-0.8, 0.8, 17, dtype=np.float32)
-    centre, spread = method.handed.scales["own"]  # The network reads rescaled features.
-    pushes = method.pi(method.params, (x[:, None] - centre) / spread)[:, 0]
+    rescaled = method.handed.shown("own", x[:, None, None, None])
+    pushes = method.pi(method.params, rescaled[:, 0, 0])[:, 0]
     assert -np.polyfit(x, pushes, 1)[0] == pytest.approx(gain, abs=0.08)
 
 
@@ -173,8 +174,8 @@ def test_ddpg_and_d4pg_gradients_match_finite_differences(critic, rng):
 
 
 def test_a_d4pg_actor_bootstraps_from_the_last_state_at_a_time_limit():
-    actor = Actor(D4pgConfig(n_step=2, gamma=0.5, reward_scale=1.0), Regulator())
-    rows, rewards, _ = actor((0, 0, actor.params["actor"]))
+    actor = d4pg.Worker(D4pgConfig(n_step=2, gamma=0.5, reward_scale=1.0), Wrapper(Regulator()))
+    rows, rewards, *_ = actor((0, 0, actor.params["actor"], {}))
     np.testing.assert_allclose(rows["reward"], rewards + 0.5 * np.append(rewards[1:], 0))
     assert rows["discount"].tolist() == [0.25, 0.25, 0.5]
     end = rows["own"][2] + rows["action"][2]

@@ -26,7 +26,7 @@ def scores(*args):
 def test_train_shows_progress_and_ends_with_an_evaluation(tmp_path):
     result = cli("train", "--out", tmp_path, *flags(SMALL))
     assert "success" in result.stderr and "left" in result.stderr
-    assert [line.split()[-1] for line in result.stdout.splitlines()[2:]] == [
+    assert [line.split()[-1] for line in result.stdout.splitlines()[2:5]] == [
         "iborm",
         "rank",
         "optimal",

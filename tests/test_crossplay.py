@@ -58,6 +58,24 @@ def test_rivals_get_the_return_of_the_scored_seat(tmp_path):
     assert scores["team_return"] == 0 and rows[1]["score"] == scores["own_return"] != 0
 
 
+def test_runs_on_different_options_of_a_task_are_refused(tmp_path):
+    pytest.importorskip("pettingzoo")
+    for height in "12":
+        tinyiborm.train(
+            "dqn", tmp_path / height, env="toys:Cue", env_arg=f"height={height}", steps=9
+        )
+    assert "needs one task" in refused("crossplay", *tmp_path.iterdir(), "--out", tmp_path / "x")
+
+
+def test_a_matrix_comes_as_a_pdf_with_no_type_3_font_and_an_older_picture_is_redrawn(tmp_path):
+    tinyiborm.crossplay(["rank"], tmp_path, episodes=2)
+    older = (tmp_path / "crossplay.png").read_bytes()
+    cli("crossplay", "rank", "nearest", "--episodes", 2, "--out", tmp_path, "--pictures", "pdf")
+    pdf = (tmp_path / "crossplay.pdf").read_bytes()
+    assert b"/Type3" not in pdf and b"/FontFile2" in pdf
+    assert (tmp_path / "crossplay.png").read_bytes() != older
+
+
 def test_what_cannot_play_together_is_refused(small_run, tmp_path):
     assert "no run at top, nor is it a script" in refused(
         "crossplay", "top", small_run, "--out", tmp_path
@@ -81,6 +99,30 @@ def test_a_sweep_says_who_tested_each_arm_and_goes_on_without_its_pool(sweep, tm
     expected = ["training partners: top; unseen: right", "unseen: top, right"]
     assert [row["scored_with"] for row in rows] == expected
     assert all(words in rows.report for words in expected)
+    assert [(row["met top"], row["met right"]) for row in rows] == [(True, False), (False, False)]
+    each = tinyiborm.evaluate(tmp_path / "out" / rows[0]["run"])["partners"]
+    assert rows[0]["team_return with right"] == each["right"]["team_return"]
     shutil.rmtree("pool")
     (tmp_path / "out" / rows[0]["run"] / "result.json").unlink()
     assert sweep("out", **axes) == rows
+
+
+def test_different_functions_are_different_arms(sweep):
+    pytest.importorskip("cloudpickle")
+    pools = [[lambda seen, a=action: np.full(seen.own.shape[:2], a)] for action in (0, 1, 5)]
+    assert len({row["partners"] for row in sweep("out", partners=pools)}) == 3
+
+
+def test_seeds_with_different_pools_never_share_an_arm(sweep):
+    sweep("pool")
+    sweep("league", partners=["pool"])
+    sweep("pool", seed=1)
+    with pytest.raises(tinyiborm.UserError, match="pool has changed"):
+        sweep("league", partners=["pool"], seed=[0, 1])
+
+
+def test_a_sweep_knows_its_runs_after_their_partners_have_moved(sweep, tmp_path):
+    sweep("pool")
+    (row,) = sweep("league", partners=["pool"])
+    shutil.move("pool", "elsewhere")
+    assert [again["run"] for again in sweep("league", partners=["elsewhere"])] == [row["run"]]

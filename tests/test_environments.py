@@ -20,9 +20,10 @@ from toys import Dial, Echo, Relay  # noqa: E402
 
 @pytest.mark.parametrize("algo", ["iborm", "a2c"])
 def test_an_untidy_environment_is_learned_and_closed(algo, tmp_path):
-    result = cli("train", "--algo", algo, "--env", "toys:Echo", "--steps", 2500, "--out", tmp_path)
-    assert "--steps 2500" in result.stderr
-    ours, random = result.stdout.splitlines()[2:]
+    steps = 2500 if algo == "iborm" else 15_000  # One that samples takes longer to grow sure.
+    result = cli("train", "--algo", algo, "--env", "toys:Echo", "--steps", steps, "--out", tmp_path)
+    assert f"--steps {steps}" in result.stderr
+    ours, random = result.stdout.splitlines()[2:4]
     assert ours.split()[0] == "100.0%" and random.endswith("random")
     assert not Echo.open
 
@@ -30,7 +31,11 @@ def test_an_untidy_environment_is_learned_and_closed(algo, tmp_path):
 @pytest.mark.parametrize("mask_in", ["info", "observation"])
 @pytest.mark.parametrize("algo", ["iborm", "smadqn", "a2c"])
 def test_unlike_agents_with_masks_who_leave_early(algo, mask_in, tmp_path):
-    settings = {"n_step": 1, "gamma": 0.0, "reward_scale": 1.0} if algo == "a2c" else {}
+    settings = (
+        {"n_step": 1, "gamma": 0.0, "reward_scale": 1.0, "learning_rate": 0.01}
+        if algo == "a2c"
+        else {}
+    )
     task = {"env": "toys:Relay", "env_arg": {"mask_in": mask_in}}
     run = tinyiborm.train(algo, tmp_path, steps=4000, **task, **settings)
     scores = tinyiborm.evaluate(run)

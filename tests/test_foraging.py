@@ -10,6 +10,7 @@ from tinyiborm.envs.foraging.kind import ForagingKind
 from tinyiborm.envs.foraging.rules import GONE, LOAD, MOVES, Rules, distances
 from tinyiborm.envs.foraging.scripts import SCRIPTS
 from tinyiborm.envs.foraging.task import Foraging
+from tinyiborm.envs.foraging.translator import PackageTranslator
 from tinyiborm.envs.foraging.views import VIEWS, relative
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.experiments.trained import Trained
@@ -119,12 +120,34 @@ def test_episodes_side_by_side_play_as_they_do_alone():
         assert (single.returns[0] == rollout.returns[episode]).all()
 
 
+@pytest.mark.parametrize("name", ["8x8-3p-3f", "2s-8x8-2p-2f", "2s-7x7-4p-3f"])
+def test_a_teammates_last_move_is_what_it_did_and_the_package_gives_it_away(name, rng):
+    task, agreed = ours(name), []
+    translator = PackageTranslator(task)
+    for _ in range(10):
+        task.reset(rng, 1)
+        translator.read(task.now[0].reshape(task.rules.players, -1), None, first=True)
+        for _ in range(20):
+            earlier, seen_earlier = task.players[0], task.shown[0]
+            translator.write(actions := rng.integers(LOAD, size=(1, task.rules.players)))
+            task.step(actions)
+            players, shown = task.players[0], task.observe().behaviour[0, ..., :2]
+            for me, place in np.ndindex(shown.shape[:2]):
+                entry, own_entry = task.now[0, me, task.rules.foods + np.array([1 + place, 0])]
+                cell = players[me, :2] + entry[:2] - own_entry[:2]
+                (who,) = np.flatnonzero((players[:, :2] == cell).all(1)) if entry[2] else [None]
+                was_watched = who is not None and who in seen_earlier[me]
+                move = (players - earlier)[who, :2].tolist() if was_watched else [0, 0]
+                assert shown[me, place].tolist() == move
+            read = translator.read(task.now[0].reshape(task.rules.players, -1), None, first=False)
+            agreed += (read.behaviour[0, ..., :2] == shown).all(-1)[task.shown[0] >= 0].tolist()
+    assert np.mean(agreed) > (0.98 if task.rules.sight else 0.9999)
+
+
 def test_the_relative_view_of_a_known_board():
     far, near, gone, me, mate = (1, 1, 1), (6, 5, 2), (-1, -1, 0), (6, 4, 1), (0, 7, 2)
     now = np.array([[[far, near, gone, me, mate], [far, near, gone, mate, me]]])
-    before = now.copy()
-    before[0, 0, 4, 1] -= 1  # the teammate has just moved east
-    own, behaviour = relative(now, before)
+    own, behaviour = relative(now, now, last_moves=np.array([[[(0, 1)], [(0, 0)]]]))
     to_foods = [0, 1, 0, 0.25, 1, 0] + [-1, -1, -1, -0.75, 0, 1] + [0] * 6
     to_mate = [-1, 1, -1, 0.75, 1]
     assert own[0, 0].tolist() == [*to_foods, 0.5, 0.25, 0, 0, *to_mate, 0, 0, 0, 1, 0]
@@ -186,10 +209,10 @@ def test_a_view_depends_on_the_players_own_observations_alone(view):
     task = ours("8x8-3p-3f")
     task.reset(np.random.default_rng(0), 4)
     now, before = task.now[:2], task.now[2:]
-    seen = VIEWS[view](now, before)
+    seen = VIEWS[view](now, before, task.last_moves[:2])
     for observations in (now, before):
         observations[:, [0, 2]] = 3
-    for part, again in zip(seen, VIEWS[view](now, before), strict=True):
+    for part, again in zip(seen, VIEWS[view](now, before, task.last_moves[:2]), strict=True):
         assert (part[:, 1] == again[:, 1]).all() and (part[:, 0] != again[:, 0]).any()
 
 

@@ -63,7 +63,7 @@ class Offset(Cue):
 )
 @pytest.mark.parametrize("algo", ["iborm", "a2c"])
 def test_an_untidy_task_is_learned_like_a_tidy_one(algo, task, tmp_path):
-    assert success(algo, task, tmp_path) == 1
+    assert success(algo, task, tmp_path) >= (0.9 if algo == "a2c" else 1)  # A2C samples.
 
 
 @pytest.mark.parametrize(

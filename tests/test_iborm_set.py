@@ -13,6 +13,8 @@ from tinyiborm.envs.navigation import Navigation
 from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
 from tinyiborm.envs.navigation.layouts import numbered
 from tinyiborm.envs.navigation.maps import NUDGE, SQUARE, draw_maps
+from tinyiborm.envs.navigation.trials import scripted
+from tinyiborm.envs.partners import ScriptPartner
 from tinyiborm.envs.players import Script
 from tinyiborm.envs.protocol import Observation, Rollout
 from tinyiborm.methods.iborm_set import UNITS, true_pairs
@@ -41,7 +43,10 @@ def test_training_shortens_the_routes_and_one_model_serves_larger_teams():
 
 @pytest.mark.parametrize("agents, tasks", [(3, 1000), (7, 300), (20, 40), (50, 16)])
 def test_the_shipped_model_is_no_worse_than_the_sinkhorn_rule(method, agents, tasks):
-    ours, rule = (sets.score(player, agents, tasks) for player in (method, sets.script("sinkhorn")))
+    ours, rule = (
+        sets.score(player, agents, tasks)
+        for player in (method, scripted("sinkhorn", Navigation(3)))
+    )
     assert ours["success_rate"] >= rule["success_rate"]
     assert ours["steps_over_optimal"] <= rule["steps_over_optimal"]
 
@@ -122,7 +127,7 @@ def test_rounding_takes_the_largest_entry_first_and_breaks_near_ties_by_number(r
 def test_a_run_of_format_1_keeps_its_squared_cost_and_its_way_of_acting(task):
     old = tinyiborm.load(ROOT / "tests" / "format1" / "iborm-set")
     pairs = true_pairs(task)
-    scores = old.logits(old.params, pairs, old.encode(old.params, pairs), rounds=60)
+    scores = old.logits(old.params, pairs, old.reader.encode(old.params, pairs), rounds=60)
     np.testing.assert_array_equal(old.policy(task), scores.argmax(-1))
 
     # One agent, 10 m from one target and on the other. It takes each half of the time, so the
@@ -143,10 +148,10 @@ def test_the_study_scores_a_planted_player(monkeypatch):
     monkeypatch.setattr(sets, "awkward_layouts", lambda _, tasks, *__: np.array([layout] * tasks))
     monkeypatch.setattr(sets, "SIZES", ())
     monkeypatch.setattr(sets, "AWKWARD_SIZES", (2,))
-    swaps = Script(lambda task: 1 - task.learners, Navigation(2))
+    swaps = Script(ScriptPartner("", lambda task: 1 - task.learners), Navigation(2))
     scores = sets.main_scores(swaps, 8)
     assert (scores["row_success_rate"], scores["row_steps_over_optimal"]) == (1, 10 / 8)
-    swaps.script = lambda task: 0 * task.learners
+    swaps.partner.script = lambda task: 0 * task.learners
     scores = sets.main_scores(swaps, 8)
     assert (scores["row_success_rate"], scores["row_steps_over_optimal"]) == (0, None)
 
@@ -158,7 +163,7 @@ def test_gradients_match_finite_differences(task):
     method.advantages = lambda *_: advantages
 
     def loss(params):
-        return method.loss(params, pairs, method.encode(params, pairs), picks)
+        return method.loss(params, pairs, method.reader.encode(params, pairs), picks)
 
     _, grads = differentiate(loss, method.params)
     assert_matches_finite_differences(lambda p: loss(p)["loss"], method.params, grads)

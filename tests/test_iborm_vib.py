@@ -8,7 +8,7 @@ from conftest import ROOT, SMALL, assert_matches_finite_differences, refused, tr
 import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.experiments.runs import Run
-from tinyiborm.methods.iborm_vib import Rate
+from tinyiborm.methods.readers import rate_of
 
 gaussian = runpy.run_path(ROOT / "benchmarks" / "information_curve.py")
 
@@ -20,14 +20,14 @@ def test_the_rate_is_the_mean_divergence_from_the_best_prior(rng):
         return np.sum((1 + mu**2) / variance + np.log(variance) - 1, -1).mean() / 2
 
     best = 1 + np.mean(mu**2, (0, 1))
-    assert Rate().estimate(None, mu) == pytest.approx(divergence(best))
+    assert rate_of(mu) == pytest.approx(divergence(best))
     assert divergence(best) < min(divergence(0.9 * best), divergence(1.1 * best))
 
 
 def test_the_rate_is_exact_for_gaussians_and_above_the_truth_for_a_coin(rng):
     mu = rng.normal(0, [1, 2], (2000, 2))
-    assert Rate().estimate(None, mu) == pytest.approx(math.log(2 * 5) / 2, abs=0.08)
-    assert Rate().estimate(None, 5 * np.sign(mu[:, :1])) > math.log(2)
+    assert rate_of(mu) == pytest.approx(math.log(2 * 5) / 2, abs=0.08)
+    assert rate_of(5 * np.sign(mu[:, :1])) > math.log(2)
 
 
 @pytest.mark.parametrize("weight", [0.2, 0.6, 0.9])
@@ -45,8 +45,8 @@ def test_a_gaussian_code_lands_on_the_information_curve_where_its_weight_says(we
 def test_the_gradient_of_the_loss(hindsight, rng):
     method = trained("iborm-vib", hindsight=hindsight, **SMALL)
     batch = method.replay.sample(rng, 16)
-    noise, y = method.noise((16, 2, 8)), batch["reward"]
-    method.noise = lambda shape: noise
+    noise, y = method.reader.noise((16, 2, 8)), batch["reward"]
+    method.reader.noise = lambda shape: noise
 
     def terms(params):
         return method.loss(params, batch, method.encode(params, batch["next_behaviour"]), y)
@@ -56,7 +56,7 @@ def test_the_gradient_of_the_loss(hindsight, rng):
     parts = found["cross_entropy"] + 0.3 * found["td_loss"] + 0.1 * found["rate"]
     assert found["loss"] == pytest.approx(parts)
 
-    method.noise = np.zeros
+    method.reader.noise = np.zeros
     quiet = terms(method.params)  # only the classifier meets the noise
     assert quiet["td_loss"] == found["td_loss"]
     assert quiet["cross_entropy"] != pytest.approx(found["cross_entropy"])

@@ -1,8 +1,10 @@
 """On environments as people really write them, a score is right, or the task is refused."""
 
+import logging
 import pickle
 import random
 from collections import OrderedDict
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from tinyiborm.envs.outside.kind import HandedKind
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.envs.returns import random_policy, score_returns
 from tinyiborm.experiments.report import describe
+from tinyiborm.experiments.runs import Run
 
 pytest.importorskip("pettingzoo")
 import gymnasium as gym  # noqa: E402
@@ -114,6 +117,65 @@ def test_the_seed_decides_every_generator_and_leaves_the_users_alone(source):
     assert len({*first.flat, *other.flat}) == 60
     assert np.random.random() == np.random.RandomState(5).random()
     assert random.random() == random.Random(5).random()
+
+
+def test_a_logger_does_not_lead_to_the_users_generator(monkeypatch):
+    handler = logging.NullHandler()
+    handler.notebook = {"rng": (hers := np.random.default_rng(5))}
+    monkeypatch.setattr(logging.root, "handlers", [handler])
+    played(Once(logger=logging.getLogger("a task")))
+    assert hers.random() == np.random.default_rng(5).random()
+
+
+SIMULATOR = {}
+
+
+class Client(Once):
+    """Every copy talks to one simulator, and is paid for naming its cue."""
+
+    def reset(self, seed=None, options=None):
+        SIMULATOR["cue"] = seed % 2
+        return np.float32([seed % 2]), {}
+
+    def pay(self, action):
+        return float(action == SIMULATOR["cue"])
+
+
+@pytest.mark.parametrize("algo", ["dqn", "ppo"])
+def test_copies_that_share_a_simulator_are_played_alone(algo, tmp_path):
+    settings = {"update_every": 50} if algo == "ppo" else {}
+    assert scored(Client(), tmp_path, algo, steps=1500, **settings)["team_return"] > 0.97
+    tested = Run.open(tmp_path).metrics()["test_team_return"]
+    assert tested[np.isfinite(tested)][-3:].min() == 1
+    with pytest.raises(UserError, match="one at a time"):
+        played(Client(), episodes=2)
+    assert not HandedKind(Lottery("numpy's")).make().alone
+
+
+def test_a_later_change_to_a_handed_environment_reaches_the_next_round(tmp_path):
+    class Priced(Once):
+        def pay(self, action):
+            return self.prices[0]
+
+    env, returns = Priced(prices=[1]), []
+
+    def raise_the_price(_, row):
+        returns.append(row["team_return"])
+        env.prices[0] += 1
+
+    tinyiborm.train("dqn", tmp_path, task=env, steps=64, watch=raise_the_price)
+    assert returns == [1, 2, 3, 4]
+
+
+def test_a_run_that_is_no_better_than_random_play_says_so_and_why(tmp_path):
+    flat = scored(Once(), tmp_path / "flat", steps=100)
+    assert (
+        "no better than random" in (text := describe("", flat)) and "never met a different" in text
+    )
+    noisy = describe("", scored(Lottery("generator"), tmp_path / "noisy", steps=100))
+    assert "no better than random" in noisy and "never met" not in noisy
+    good = scored(Once(pay=lambda action: action), tmp_path / "good", steps=600)
+    assert good["beats_random"] and "random play" not in describe("", good)
 
 
 def test_a_run_on_the_global_generator_ignores_what_is_drawn_between_its_rounds(tmp_path):
@@ -225,6 +287,21 @@ def test_agents_who_are_only_paid_differently_do_not_compete(env):
     assert not HandedKind(env).make().competes
 
 
+@pytest.mark.parametrize(
+    "pay, words, summed",
+    [
+        (lambda actions: dict.fromkeys(actions, actions["a"]), {}, True),
+        (lambda actions: actions, {}, False),
+        (lambda actions: actions, {"team_reward": True}, True),
+        (lambda actions: actions, {"interests": "shared", "team_reward": False}, True),
+    ],
+)
+def test_returns_are_summed_only_if_paid_alike_or_on_the_users_word(pay, words, summed, tmp_path):
+    scores = scored(Script("ab", pay=pay), tmp_path, **words)
+    assert scores["one_team"] == summed == ("team return" in describe("run", scores))
+    assert scores["team_return"] == pytest.approx(sum(scores["agent_returns"].values()))
+
+
 def test_the_table_is_in_team_return_with_digits_enough():
     task = HandedKind(Script("ab", pay=lambda actions: {"a": 0.004 * actions["a"], "b": 0})).make()
     scores = score_returns(task, lambda task: np.arange(8).reshape(4, 2) // 4, 4, 0, lambda *_: 0)
@@ -250,6 +327,28 @@ def test_a_mask_is_obeyed_wherever_it_comes(place, form):
     env = Masked(observation_space=space, seen=seen, info=info, pay=lambda action: action)
     assert not played(env, 20)[0].rewards.any()
     assert played(env, 20, masks=False)[0].rewards.any()
+
+
+@pytest.mark.parametrize(
+    "counts, mask, allowed",
+    [
+        ([2, 2], (np.int8([0, 1]), np.int8([1, 1])), {10, 11}),
+        ([2, 3], [[1, 0], [0, 1, 1]], {1, 2}),
+        ([2, 3], np.int8([0, 1, 1, 0, 1]), {10, 12}),
+        ([2, 3], [1, 0, 0, 0, 1, 0], {0, 11}),
+        ([2, 3], ([0, 0], [0, 0, 1]), {2}),
+        ([2, 2], np.int8([0, 1, 1, 1]), "a mask for each part"),
+        ([2, 3], [1, 1, 1], "shape"),
+    ],
+)
+def test_a_mask_for_an_action_with_parts(counts, mask, allowed):
+    class Masked(Once):
+        def reset(self, seed=None, options=None):
+            return BLANK, {"action_mask": mask}
+
+    env = Masked(action_space=spaces.MultiDiscrete(counts), pay=lambda a: 10 * a[0] + a[1])
+    with pytest.raises(UserError, match=allowed) if isinstance(allowed, str) else nullcontext():
+        assert set(played(env, 40)[0].rewards.flat) == allowed
 
 
 def test_a_mask_that_comes_only_later_is_refused():
@@ -350,6 +449,17 @@ def test_in_a_turn_based_game_only_the_movers_action_counts():
     task.reset(np.random.default_rng(0), 1)
     rollout = Rollout(task, 1).finish(lambda _: np.array([[1, 0]]))
     assert rollout.returns.tolist() == [[0, 1]] and rollout.steps == 2
+
+
+def test_in_a_turn_based_game_only_played_moves_are_recorded_each_with_what_it_earned():
+    first, second = played(Turns())
+    assert [first.acting.tolist(), second.acting.tolist()] == [[[True, False]], [[False, True]]]
+    assert first.teammate_actions[0, 0] == second.teammate_actions[0, 1] == -1
+    task = HandedKind(Turns()).make()
+    task.reset(np.random.default_rng(0), 1)
+    (rows,) = Rollout(task, 1).transitions(lambda _: np.array([[0, 1]]), gamma=0.5)
+    assert rows["action"].tolist() == [0, 1] and rows["reward"].tolist() == [0.5, 0]
+    assert rows["teammate_actions"].tolist() == [[1], [-1]] and not rows["continues"].any()
 
 
 @pytest.mark.parametrize(

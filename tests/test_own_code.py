@@ -139,6 +139,43 @@ def test_a_users_script_that_defines_no_task_is_not_run(
     assert "is not run" in refused("eval", edited(small_run, tmp_path / "run", **{key: name}))
 
 
+@pytest.mark.parametrize(
+    "name", ["pkg:Nothing", "pkg:Far", "pkg.missing:Task", "pkg.other:Far", "pkg"]
+)
+def test_a_package_of_the_users_is_not_imported_before_the_check_has_passed(
+    name, small_run, tmp_path, monkeypatch
+):
+    (tmp_path / "pkg").mkdir()
+    (tmp_path / "pkg/__init__.py").write_text(PLANTED + "from .other import Far")
+    (tmp_path / "pkg/other.py").write_text(PLANTED + "from pkg import Far")
+    monkeypatch.chdir(tmp_path)
+    assert "is not run" in refused("eval", edited(small_run, tmp_path / "run", env=name))
+
+
+def test_train_makes_no_run_that_eval_would_refuse(tmp_path):
+    (tmp_path / "proj").mkdir()
+    shutil.copy(ROOT / "tests" / "toys.py", tmp_path / "proj/tasks.py")
+    (tmp_path / "proj/__init__.py").write_text("from .tasks import Cue as Renamed")
+    words = ["train", "--algo", "dqn", "--steps", 20, "--env"]
+    inside = command(*words, "proj.tasks:Cue", "--out", "proj/runs/a", cwd=tmp_path)
+    assert "could not be opened again" in inside.stderr and not (tmp_path / "proj/runs").exists()
+    assert command(*words, "proj:Renamed", "--out", "runs/a", cwd=tmp_path).returncode == 0
+    assert command("eval", "runs/a", cwd=tmp_path).returncode == 0
+
+
+def test_tests_during_training_leave_a_handed_task_alone(tmp_path):
+    class Counting(Cue):
+        resets = 0
+
+        def reset(self, rng, episodes):
+            self.resets += 1
+            super().reset(rng, episodes)
+
+    tinyiborm.train("dqn", tmp_path, task=(tested := Counting()), steps=320)
+    trained("dqn", task=(untested := Counting()), steps=320)
+    assert tested.resets == untested.resets
+
+
 def test_an_error_in_python_names_a_keyword():
     with pytest.raises(tinyiborm.UserError, match="^`learning_rate` must be"):
         tinyiborm.train(learning_rate=-1)

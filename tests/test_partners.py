@@ -12,6 +12,7 @@ from tinyiborm import Observation, Step
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.experiments.evaluation import open_player
 from tinyiborm.experiments.report import describe
+from tinyiborm.experiments.runs import Run
 
 FORAGING = "foraging-5x5-2p-1f"
 TINY = {"env": FORAGING, "steps": 600, "side_by_side": 4, "hidden1": 8, "hidden2": 8}
@@ -21,7 +22,7 @@ TINY = {"env": FORAGING, "steps": 600, "side_by_side": 4, "hidden1": 8, "hidden2
 def pool(tmp_path_factory):
     """Two foragers that differ in method, view and history."""
     folder = tmp_path_factory.mktemp("pools") / "a+b"
-    tinyiborm.train("a2c", folder / "raw", view="raw", history=3, learning_rate=0, **TINY)
+    tinyiborm.train("dqn", folder / "raw", view="raw", history=3, learning_rate=0, **TINY)
     tinyiborm.train("smadron", folder / "relative", warmup=50, **TINY)
     return folder
 
@@ -58,7 +59,7 @@ def test_the_learner_takes_every_seat_in_turn_and_learns_from_its_own_alone():
     list(method.train())
     rows = method.replay.rows(np.arange(600))
     assert len(method.replay) == 600 and np.bincount(rows["own"].argmax(1)).min() > 160
-    rewards = rows["reward"] / method.task.rescale_rewards(np.array([[1.0]])).item()
+    rewards = rows["reward"] * method.task.reward_unit
     theirs = np.round((rows["action"] - rewards) / 10, 3)
     assert set(theirs) == {0, 1} and theirs.mean() == pytest.approx(0.5, abs=0.07)
 
@@ -82,9 +83,7 @@ def test_a_run_with_itself_as_partner_plays_as_in_self_play(pool, name):
     """So a partner has its own view and history, also while episodes end around it."""
     paths = []
     for partners in (None, [pool / name, pool / name / ".." / name]):
-        with open_player(pool / name, 0, partners=partners) as sitting:
-            player = sitting.player
-            player.seating.seat(sitting.partners)
+        with open_player(pool / name, 0, partners=partners) as (_, player):
             player.task.reset(np.random.default_rng(3), 300)
             rollout = Rollout(player.task, 300)
             paths.append([player.seating.bare.players for _ in rollout.play(player.policy)])
@@ -94,14 +93,14 @@ def test_a_run_with_itself_as_partner_plays_as_in_self_play(pool, name):
 
 def test_all_partners_meet_the_same_episodes_and_seats(pool):
     met = []
-    with open_player(pool / "raw", 0, partners=["top", pool]) as sitting:
-        for partner in sitting.partners:
-            sitting.player.seating.seat([partner])
-            rng, task = np.random.default_rng(0), sitting.player.task
+    with open_player(pool / "raw", 0, partners=["top", pool]) as (_, player):
+        for partner in player.seating.partners:
+            player.seating.partners = [partner]
+            rng, task = np.random.default_rng(0), player.task
             for _ in range(2):
                 task.reset(rng, 20)
                 start = task.seats, task.foods, task.players
-                Rollout(task, 20).finish(sitting.player.policy)
+                Rollout(task, 20).finish(player.policy)
             met.append(start)
     assert len(met) == 3
     np.testing.assert_equal(met[0], met[1])
@@ -161,5 +160,78 @@ def test_a_partner_that_cannot_play_is_refused_before_anything_starts(words, cau
 
 
 def test_a_function_that_gives_wrong_actions_is_named():
-    with pytest.raises(tinyiborm.UserError, match=r"partner <lambda>\(\).*0 to 2"):
+    with pytest.raises(tinyiborm.UserError, match=r"partner lambda-\w+\(\).*0 to 2"):
         build("dqn", partners=[lambda seen: zeros(seen) + 3], **SMALL)
+
+
+def test_partners_seats_are_finished_and_only_the_learners_acts(rng):
+    seating = build("dqn", env=FORAGING, partners="top").seating
+    seating.reset(rng, 20)
+    step = seating.step(np.zeros((20, 2), int))
+    mine = np.eye(2, dtype=bool)[step.seats]
+    assert (step.acting == mine).all() and (step.finished == ~mine).all()
+
+
+@pytest.mark.parametrize("partners", [[], [zeros]])
+def test_the_curve_is_tested_with_the_test_partners(partners, tmp_path):
+    settings = {"steps": 1500, "update_every": 4, "hidden1": 8, "hidden2": 8, "learning_rate": 0.01}
+    tinyiborm.train(
+        "dqn", tmp_path, task=Tug(), partners=partners, test_partners=[ones], **settings
+    )
+    tested = Run.open(tmp_path).metrics()["test_own_return"]
+    assert -10 <= tested[np.isfinite(tested)][-1] <= -8  # Beside `zeros`, it would be 0 or more.
+
+
+def test_a_round_of_training_draws_few_of_a_large_pool_and_a_test_draws_from_all(rng, tmp_path):
+    pool = [always(action % 3, tag=action) for action in range(20)]
+    seating, met = build("dqn", Tug(), partners=pool).seating, []
+    for _ in range(200):
+        seating.reset(rng, 40)
+        met.append(seating.drawn)
+    assert max(len(set(drawn)) for drawn in met) == 8
+    assert np.bincount(np.concatenate(met)) == pytest.approx(400, rel=0.35)
+    seating.most_at_once = None
+    seating.reset(rng, 400)
+    assert len(set(seating.drawn)) == 20
+
+
+def always(action, tag=None):
+    return lambda seen, tag=tag: np.full(seen.own.shape[:2], action)
+
+
+def has_met(run, partners):
+    return [
+        each["seen"] for each in tinyiborm.evaluate(run, 1, partners=partners)["partners"].values()
+    ]
+
+
+def test_a_function_is_known_by_its_code_and_what_it_encloses(tmp_path):
+    run = tinyiborm.train("dqn", tmp_path, partners=[always(0)], **TINY)
+    assert has_met(run, [always(0), always(3), zeros]) == [True, False, False]
+    with pytest.raises(tinyiborm.UserError, match="is not the `partners` that"):
+        tinyiborm.train(out=run, resume=True, partners=[always(3)])
+    tinyiborm.train(out=run, resume=True, partners=[always(0)])
+
+
+def test_start_from_meets_a_pool_that_has_grown_if_it_is_named_again(pool, tmp_path):
+    growing = shutil.copytree(pool / "raw", tmp_path / "pool" / "raw").parent
+    first = tinyiborm.train("dqn", tmp_path / "first", partners=growing, **TINY)
+    shutil.copytree(pool / "relative", growing / "relative")
+    named = tinyiborm.train(out=tmp_path / "named", start_from=first, partners=growing, steps=9)
+    inherited = tinyiborm.train(out=tmp_path / "inherited", start_from=first, steps=9)
+    assert has_met(named, growing) == [True, True] and has_met(inherited, growing) == [True, False]
+
+
+def test_a_folder_never_takes_a_scripts_place_nor_a_script_a_folders(pool, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def names(partners):
+        return list(tinyiborm.evaluate(pool / "raw", 1, partners=partners)["partners"])
+
+    shutil.copytree(pool / "raw", "top+right")
+    assert names(["top", "right"]) == ["top", "right"] and names(["top+right"]) == ["top+right"]
+    assert "both a folder and a list" in refused("eval", pool / "raw", "--partners", "top+right")
+    shutil.copytree(pool / "raw", "left")
+    assert "write ./left" in refused("eval", pool / "raw", "--partners", "left")
+    assert "write ./left" in refused("eval", "left", "--env", FORAGING)
+    assert names("./left") == ["./left"]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import tinyiborm
+from tinyiborm.common import EVALUATION
 from tinyiborm.envs.protocol import Rollout
 
 checks = pytest.importorskip("pettingzoo.test")
@@ -69,6 +70,7 @@ def test_policy_plays_the_environment_as_evaluation_plays_the_task(algo, options
         tinyiborm.policy(run),
         tinyiborm.pettingzoo.parallel_env(),
     )
+    method.rng = np.random.default_rng([0, EVALUATION])  # A2C samples, as `policy` will.
     for seed in range(5):
         method.task.reset(np.random.default_rng(seed), 1)
         seen, _ = env.reset(seed=seed)

@@ -90,3 +90,30 @@ def test_a_legend_hides_no_curve_and_stays_in_the_picture():
     box = figure.legends[0].get_window_extent()
     assert not any(box.overlaps(axis.bbox) for axis in figure.axes)
     assert figure.bbox.count_contains(box.corners()) == 4
+
+
+def test_only_and_label_make_a_figure_for_a_paper(tmp_path, drawn):
+    for algo, rate in (("mine:X", 1), ("mine:X", 2), ("dqn", 1)):
+        plant(tmp_path / f"{algo[0]}{rate}", algo, {"rate": rate}, success=RISING, td_loss=WAVY)
+    figure = drawn(tmp_path, only="td_loss", label=["mine:X rate=2=λ=2", "mine:X=Ours", "dqn=$"])
+    assert titles(figure) == ["TD loss"]
+    assert [text.get_text() for text in figure.legends[0].texts] == [r"\$ rate=1", "Ours rate=1", "λ=2"]
+    (text,) = drawn(tmp_path / "d1", label={"d1": "IQL"}).legends[0].texts
+    assert text.get_text() == "IQL"
+    for wrong, cause in [
+        ({"only": "loss"}, "takes success, td_loss"),
+        ({"label": "ppo=PPO"}, "labels: dqn rate=1; mine:X rate=1"),
+        ({"label": "dqn"}, "OLD=NEW"),
+        ({"label": ["dqn rate=1=A", "mine:X rate=1=A"]}, "two lines one name"),
+    ]:
+        with pytest.raises(tinyiborm.UserError, match=cause):
+            drawn(tmp_path, **wrong)
+
+
+def test_one_runs_tests_have_their_intervals(tmp_path, drawn):
+    ones = np.ones(10)
+    tests = {"test_team_return": ones, "test_team_return_deviation": 2 * ones}
+    run = plant(tmp_path / "a", **tests, test_success=ones / 2, test_episodes=16 * ones)
+    bands = [axis.collections[0].get_paths()[0].vertices[:, 1] for axis in drawn(run).axes]
+    ends = [[band.min(), band.max()] for band in bands]
+    np.testing.assert_allclose(ends, [[0.280, 0.720], [1 - 2.131 / 2, 1 + 2.131 / 2]], atol=1e-3)

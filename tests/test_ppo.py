@@ -1,16 +1,16 @@
-"""PPO, against brute force, closed forms, and a loss that is written in PyTorch."""
+"""PPO, against brute force, closed forms, and a loss that is written out again."""
 
 import signal
 
 import numpy as np
 import pytest
-from conftest import assert_same_run, build, trained
+from conftest import assert_matches_finite_differences, assert_same_run, build, trained
 
 import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
-from tinyiborm.envs.protocol import Rollout
-from tinyiborm.methods.actor_critic.ppo import gae
-from tinyiborm.methods.actor_critic.returns import successors
+from tinyiborm.envs.protocol import Rollout, stack
+from tinyiborm.experiments.plans import Plan
+from tinyiborm.methods.actor_critic.returns import gae, successors
 
 toys = pytest.importorskip("toys")
 
@@ -29,7 +29,7 @@ def test_gae_is_the_weighted_sum_of_a_trajectorys_later_errors(rng):
 
 def play(method, episodes):
     method.task.reset(method.rng, episodes)
-    return method.collect(Rollout(method.task, episodes))
+    return stack(list(method.collect(Rollout(method.task, episodes))))
 
 
 @pytest.mark.parametrize("central", [False, True])
@@ -54,7 +54,9 @@ def test_the_loss_and_its_gradient_are_pytorchs(central, rng):
     ratio = torch.exp(policy.log_prob(given["action"]) - given["old_log_p"])
     assert (ratio > 1.1).any() and (ratio < 0.9).any() and ((ratio - 1).abs() < 0.1).any()
     gain = torch.min(ratio * given["advantage"], ratio.clamp(0.9, 1.1) * given["advantage"])
-    error = torch.nn.functional.mse_loss(network("critic", given["state"]), given["target"])
+    error = torch.nn.functional.mse_loss(
+        network("critic", given.get("state", given["own"])), given["target"]
+    )
     loss = -gain.mean() + error - 0.3 * 0.75 * policy.entropy().mean()
     loss.backward()
     assert terms["loss"] == pytest.approx(loss.item(), rel=1e-4)
@@ -62,9 +64,53 @@ def test_the_loss_and_its_gradient_are_pytorchs(central, rng):
         np.testing.assert_allclose(grad, weights[name].grad, atol=1e-5)
 
 
+def test_the_loss_is_the_clipped_objective_written_out(rng):
+    method = build("ppo", toys.Cue(), entropy=0.3, clip=0.1, steps=100, reads="nothing")
+    method.done, batch = 25, method.estimate(play(method, 40))
+    method.params["actor"] += rng.normal(0, 0.05, method.actor.size).astype(np.float32)
+    odds = np.exp(method.actor(method.params["actor"], batch["own"]).astype(float))
+    p, gains = odds / odds.sum(1, keepdims=True), []
+    for row, action, old, advantage in zip(
+        p, *map(batch.get, ["action", "old_log_p", "advantage"]), strict=True
+    ):
+        ratio = row[action] / np.exp(old)
+        gains.append(advantage * (min(ratio, 1.1) if advantage > 0 else max(ratio, 0.9)))
+    error = np.mean((method.critic(method.params["critic"], batch["own"]) - batch["target"]) ** 2)
+    expected = -np.mean(gains) + error + 0.3 * 0.75 * np.mean((p * np.log(p)).sum(1))
+    terms, grads = differentiate(lambda params: method.loss(params, batch), method.params)
+    assert terms["loss"] == pytest.approx(expected, rel=1e-4)
+    assert_matches_finite_differences(lambda p: method.loss(p, batch)["loss"], method.params, grads)
+
+
+@pytest.mark.parametrize("central", [False, True])
+def test_a_cut_off_step_bootstraps_from_the_state_after_it(central):
+    method = build("ppo", toys.Endless(), time_limit=1, gamma=0.5, central_critic=central)
+    method.value = lambda state, *_: state[:, 0]
+    rows = play(method, 4)
+    now, after = ("state", "next_state") if central else ("own", "next_own")
+    rows[after] = rows[now] + 10
+    batch, returns = method.estimate(rows), method.returns
+    targets = returns["centre"] + np.sqrt(returns["variance"]) * batch["target"][:, 0]
+    np.testing.assert_allclose(targets, rows["reward"] + 0.5 * rows[after][:, 0], rtol=1e-5)
+
+
+def test_an_update_takes_its_epochs_and_its_batches_and_the_critic_learns_the_values():
+    settings = {"steps": 3200, "update_every": 64, "batch_size": 32, "epochs": 3, "gamma": 0.0}
+    method = trained("ppo", task=toys.Endless(), time_limit=1, reads="nothing", **settings)
+    assert method.optimizer.steps == pytest.approx(3200 * 2 / 32 * 3, abs=12)
+
+    class Tips(toys.Cue):
+        def step(self, actions):
+            return 1.0 * self.cues, *super().step(actions)[1:]
+
+    rows = play(method := trained("ppo", task=Tips(), **settings), 20)
+    values = method.value(rows["own"], rows["own"], rows["behaviour"])
+    np.testing.assert_allclose(values, rows["reward"], atol=0.05)
+
+
 def test_targets_stop_where_an_agent_leaves_and_bootstrap_where_time_runs_out():
     method = build("ppo", toys.Relay(), gamma=0.5, gae_lambda=0.5)
-    method.value = lambda state: np.full(len(state), 8.0)
+    method.value = lambda state, *_: np.full(len(state), 8.0)
     rows = play(method, 1)  # The scout acts once, and the chief three times.
     rows["reward"][:] = 1, 2, 3, 4
     batch, returns = method.estimate(rows), method.returns
@@ -85,7 +131,10 @@ def test_a_reward_that_never_varies_gives_the_exact_value_at_once():
 
     method = build("ppo", Toll(), time_limit=30, gamma=0.75, team_reward=False)
     method.estimate(rows := play(method, 4))
-    assert (method.value(rows["state"]) == -4).all()
+    assert (method.value(rows["own"], rows["own"], rows["behaviour"]) == -4).all()
+    method.params["critic"] += 0.1
+    method.returns["variance"] = 1.0  # The critic is now wrong, which is no reason to learn.
+    assert not method.estimate(play(method, 4))["advantage"].any()
 
 
 def test_a_central_critic_sees_all_agents_with_its_own_first():
@@ -108,16 +157,96 @@ def test_it_learns_with_masks_and_leavers_and_samples_from_its_generator():
 
 def test_a_round_has_as_many_episodes_as_fill_it():
     method = build("ppo", toys.Endless(), time_limit=10, update_every=200, episodes=50)
-    assert [method.done for _ in method.train()] == [1, 21, 41, 50]
+    assert [method.done for _ in method.train()] == [22, 42, 50]  # The first 2 were too few.
 
 
-def test_the_teams_reward_is_the_default_unless_agents_compete():
-    assert build("ppo", toys.Cue()).config.team_reward
-    assert not build("ppo", toys.Cue(), interests="opposed").config.team_reward
+def test_it_learns_within_one_long_episode():
+    method = build("ppo", toys.Endless(), steps=6000, update_every=100, time_limit=6000, gamma=0.5)
+    assert len(list(method.train())) == 1
+    method.task.reset(method.rng, 100)
+    assert method.task.step(method.policy(method.task)).rewards.mean() > 0.9
 
 
-def test_resume_is_exact(tmp_path):
-    settings = {"env": "foraging-2s-6x6-2p-1f", "steps": 3000, "update_every": 400}
+def test_one_large_penalty_does_not_hide_the_small_rewards():
+    class Fined(toys.Cue):
+        actions = 4
+
+        def step(self, actions):
+            rewards, *rest = super().step(actions)
+            return np.where(actions == 3, -10_000, rewards), *rest
+
+    method = trained("ppo", task=Fined(learners=1), steps=60_000, update_every=500)
+    assert play(method, 200)["reward"].mean() * method.task.reward_unit > 0.95
+
+
+def test_the_entropy_bonus_grows_only_while_the_policy_is_too_sure():
+    method = build("ppo", toys.Cue())
+    rows, floor = play(method, 1), 0.4 * np.log(3)
+    boosts = [
+        method.keep_exploring(rows, entropy) or method.entropy_boost
+        for entropy in floor + np.array([0.01, -0.01, -0.01, 0.01])
+    ]
+    assert boosts == pytest.approx([1, 1.2, 1.44, 1.2])
+
+
+@pytest.mark.parametrize(
+    "task, limit",
+    [
+        ({"env": "CartPole-v1"}, 500),
+        ({"env": "CartPole-v1", "time_limit": 100}, 100),
+        ({"env": "toys:Echo"}, 1000),
+        ({"env": "toys:Endless", "time_limit": 3000}, 3000),
+        ({"env": "test_ppo:Hour"}, 60),
+        ({"env": "toys:Relay"}, 50),
+    ],
+)
+def test_the_discount_follows_from_the_time_limit(task, limit):
+    assert build("ppo", **task).config.gamma == pytest.approx(1 - 3 / limit)
+
+
+class Hour(toys.Endless):
+    def reset(self, rng, episodes):
+        self.time = 0
+        super().reset(rng, episodes)
+
+    def step(self, actions):
+        self.time += 1
+        rewards, teammates, never, _ = super().step(actions)
+        return rewards, teammates, never, never | (self.time == 60)
+
+
+def test_large_observations_get_updates_that_fit_in_memory():
+    class Screen(toys.Endless):
+        def observe(self):
+            return np.zeros((len(self.cues), 2, 20_000), np.float32), super().observe()[1]
+
+    plain, central = (
+        Plan.make("ppo", Screen(), central_critic=c, time_limit=1) for c in (False, True)
+    )
+    assert 2 * 4 * 2 * 60_000 * plain.config.update_every <= 150e6
+    assert 1 < central.config.update_every <= plain.config.update_every / 3
+
+
+def test_each_agent_learns_from_its_own_reward_unless_the_user_says_otherwise():
+    for words, shared in [
+        ({}, False),
+        ({"team_reward": True}, True),
+        ({"interests": "shared"}, True),
+    ]:
+        rewards = play(build("ppo", toys.Cue(), **words), 50)["reward"].reshape(50, 2)
+        assert (rewards[:, 0] == rewards[:, 1]).all() == shared and rewards.max() == 1 + shared
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        {"env": "foraging-2s-6x6-2p-1f"},
+        {"env": "toys:Endless", "time_limit": 300},
+        {"env": "levers", "reads": "code"},
+    ],
+)
+def test_resume_is_exact(task, tmp_path):
+    settings = task | {"steps": 3000, "update_every": 400}
 
     def interrupt(method, _):
         if method.done > 1000:

@@ -29,6 +29,8 @@ def test_an_old_run_opens_and_resumes(folder, tmp_path):
     for name, value in snapshot(method).items():
         if "optimizer/" in name and folder.name == "dqn-mountain-car":
             continue  # Its loss had another weight. Where it ends up shows that it was migrated.
+        if name in ("advantage_spread", "entropy_boost"):
+            continue  # Format 3's PPO had neither.
         # A checkpoint used to hold the empty rows of a replay too.
         expected = saved[name][: len(value)] if "/columns/" in name else saved[name]
         np.testing.assert_array_equal(value, expected, err_msg=name)
@@ -41,6 +43,46 @@ def test_an_old_run_opens_and_resumes(folder, tmp_path):
         run, _, name = key.partition("/")
         if run == folder.name:
             np.testing.assert_allclose(ours[name], expected, atol=2e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("name", ["ppo-cartpole", "dqn-cartpole", "ddpg", "iborm"])
+def test_a_run_of_format_3_scores_as_it_did(name):
+    pytest.importorskip("gymnasium")
+    expected = json.loads((ROOT / "tests/format3/scores.json").read_text())[name]
+    scores = tinyiborm.evaluate(ROOT / "tests/format3" / name, 5)
+    assert scores["mean_return"] == pytest.approx(expected, rel=1e-5)
+
+
+def test_ppo_of_format_3_keeps_its_settings():
+    config = tinyiborm.load(ROOT / "tests/format3/ppo").config
+    assert (config.gamma, config.epochs, config.entropy_floor) == (0.95, 1, 0)
+
+
+def waits(seen):
+    return np.zeros(seen.own.shape[:2], int)
+
+
+def test_a_run_of_format_3_knows_its_partners_and_takes_its_function_again(tmp_path):
+    partners = tinyiborm.evaluate(ROOT / "tests/format3/partnered", 2)["partners"]
+    assert {name: found["seen"] for name, found in partners.items()} == {
+        "left": False,
+        "mate": True,
+    }
+    run = shutil.copytree(ROOT / "tests/format3/others/with-function", tmp_path / "run")
+    tinyiborm.train(out=run, resume=True, partners=[waits])
+    scores = tinyiborm.evaluate(run, 2, partners=[waits])
+    assert scores["finished"] and scores["partners"]["waits()"]["seen"]
+
+
+def test_a_sweep_of_format_3_keeps_its_long_names_and_takes_new_seeds_and_arms(tmp_path):
+    out = shutil.copytree(ROOT / "tests/format3/sweeps/long-names", tmp_path / "s")
+    old = sorted(path.name for path in out.glob("ppo*"))
+    shared = {"env": "foraging-5x5-2p-1f", "steps": 400, "test_episodes": 5, "hidden1": 4}
+    shared |= {"hidden2": 4, "partners": ["top", "left"], "jobs": 1}
+    assert [row["algo"] for row in tinyiborm.sweep(out, algo="a2c", **shared)] == ["a2c", "ppo"]
+    rows = tinyiborm.sweep(out, algo="ppo", update_every=200, seed=range(3), **shared)
+    assert [row["run"] for row in rows[:2]] == old and len(rows[2]["run"]) <= 64
+    assert Run.open(out / rows[2]["run"]).settings["gamma"] == 0.95 and "| ppo | 3 |" in rows.report
 
 
 def test_an_old_run_of_a_users_own_q_learner_opens(tmp_path, monkeypatch):

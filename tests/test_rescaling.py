@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from conftest import build
 
-from tinyiborm.envs.protocol import Observation, Rollout, Step
+import tinyiborm
+from tinyiborm.envs.protocol import FullTask, Observation, Rollout, Step
 from tinyiborm.envs.rescaling import Rescaled
+from tinyiborm.envs.scales import Scales
 
-UNITS = [{"pay": 0.001}, {"pay": 100_000}, {"size": 0.001}, {"size": 1000}, {"offset": 1000}]
+UNITS = [{"pay": 0.001}, {"pay": 100_000}, {"size": 0.001}, {"size": 1000}, {"offset": 1e9}]
 
 
 class Dial:
@@ -42,11 +44,11 @@ def what_is_learned(algo, **units):
     length = {"ddpg": {"steps": 60, "warmup": 40}, "ppo": {"steps": 600}}.get(algo, {"steps": 320})
     task = Dial(**units, continuous=algo == "ddpg")
     method = build(algo, task, hidden1=8, hidden2=8, **length)
-    assert bool(method.task.largest_reward) == task.paying
+    assert bool(method.task.reward_unit) == task.paying
     task.paying = True
     before = np.concatenate(list(method.params.values()))
     list(method.train())
-    assert method.task.largest_reward
+    assert method.task.reward_unit
     return np.concatenate(list(method.params.values())) - before
 
 
@@ -66,7 +68,7 @@ def test_odd_units_are_learned_by_default_and_scored_as_they_are(rng):
     assert (Rollout(method.task, 100).finish(method.policy).returns == 100_000).all()
 
 
-class Table:
+class Table(FullTask):
     """Shows given (E, L, features) rows, of which some learners may be absent."""
 
     actions = 2
@@ -75,7 +77,7 @@ class Table:
         self.rows, self.acting = rows, acting
 
     def reset(self, rng, episodes):
-        self.own = np.resize(np.float32(self.rows), (episodes, *np.shape(self.rows)[1:]))
+        self.own = np.resize(np.float64(self.rows), (episodes, *np.shape(self.rows)[1:]))
 
     def observe(self):
         return Observation(self.own, np.zeros((*self.own.shape[:2], 0, 0), np.float32))
@@ -92,6 +94,7 @@ class Table:
 def shown(rows, later=None, acting=None):
     task = Rescaled(Table(rows, acting))
     task.measure()
+    task.start_learning()
     task.inner.rows = later or rows
     task.reset(None, len(task.inner.rows))
     return task.observe().own
@@ -106,7 +109,7 @@ def test_padding_and_absent_learners_do_not_count():
 @pytest.mark.parametrize("size, flag", [(1000, 1), (0.001, 1), (1000, 1000), (0.001, 0.001)])
 def test_a_flag_that_random_play_never_raised_shows_and_does_not_swamp_the_rest(size, flag):
     lowered, raised = shown([[[-size, 0]], [[size, 0]]], later=[[[0, 0]], [[0, flag]]])[:, 0, 1]
-    assert lowered == 0 and 0.99 < raised < 12
+    assert lowered == 0 and raised == 2
 
 
 def test_far_values_keep_their_order_and_sign():
@@ -116,13 +119,80 @@ def test_far_values_keep_their_order_and_sign():
     )
 
 
-def test_rewards_are_divided_by_the_largest_so_far_and_older_runs_keep_their_scaling():
+def test_a_rare_wild_reading_leaves_a_feature_its_scale():
+    rows = np.resize([-1.0, 1.0], (8, 1, 1))
+    values = np.r_[np.resize(rows, (990, 1, 1)), np.full((10, 1, 1), 99_999)]
+    scaled = Scales.of(values).applied(rows[:2, :, None]).ravel()
+    assert scaled == pytest.approx([-1, 1], abs=0.25)
+
+
+def test_agents_share_a_scale_unless_it_is_wrong_for_one_and_stay_apart_all_the_same():
+    alike = shown([[[-1], [-2]], [[1], [2]]])[1, :, 0]
+    assert alike[1] == 2 * alike[0]
+    assert np.ptp(shown([[[0], [0]], [[1e4], [1]]])[:, :, 0], axis=0).min() >= 1
+    first, second = shown([[[-1], [99]], [[1], [101]]])[:, :, 0].T
+    assert np.ptp(first) == np.ptp(second) == 1 and first.max() < second.min()
+    assert shown([[[1, 0], [0, 1]]])[0].tolist() == [[1, -1], [-1, 1]]  # So do their numbers.
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+def test_a_late_feature_of_one_agent_shows_whatever_the_others_units(unit):
+    rows, later = [[[-1], [3]], [[1], [3]]], [[[0], [3]], [[0], [3 + unit]]]
+    resting, moved = shown(rows, later)[:, 1, 0]
+    assert resting == shown(rows)[0, 1, 0] and moved - resting == pytest.approx(2)
+
+
+def test_only_training_sets_a_scale_and_a_checkpoint_and_a_worker_pass_it_on():
+    first, parent, restored = (Rescaled(Table([[[3]]])) for _ in range(3))
+    for task in (first, parent):
+        task.measure()
+    first.start_learning()
+    for task in (first, parent, restored):
+        task.inner.rows = [[[3.001]]]
+        task.reset(None, 1)
+    assert parent.observe().own == 0 and first.observe().own == pytest.approx(2)
+    parent.catch_up(first.state())
+    restored.restore(first.state())
+    assert parent.observe().own == restored.observe().own == first.observe().own
+
+
+def test_start_from_takes_the_new_tasks_units_and_keeps_scales_that_suit(tmp_path):
+    first = tinyiborm.train("dqn", tmp_path / "first", task=Dial(), steps=1500)
+    for name, units in (
+        ("other", {"size": 0.001, "offset": 5, "pay": 1000}),
+        ("near", {"size": 1.1}),
+    ):
+        run = tinyiborm.train(out=tmp_path / name, task=Dial(**units), start_from=first, steps=1)
+        scores = tinyiborm.evaluate(run, task=Dial(**units))
+        assert scores["mean_return"] == units.get("pay", 1)
+    ours, theirs = (tinyiborm.load(each, Dial()).task.scales["own"].spread for each in (run, first))
+    assert (ours == theirs).all()
+
+
+@pytest.mark.parametrize("algo", ["dqn", "vdn"])
+def test_the_replay_holds_rewards_in_one_unit_and_learning_divides_by_the_largest(algo):
+    method, batches = build(algo, task := Dial(), steps=400, warmup=0, reward_scale=1.0), []
+    method.update = lambda batch, _: batches.append(batch["reward"]) or count_step(method)
+    for _ in method.train():
+        task.pay = 100 if 100 < method.done < 200 else 1
+    assert set(method.replay.columns["reward"]) - {2, 200} == {0, 1, 100}
+    assert set(np.round(100 * batches[-1])) - {2, 200} == {0, 1, 100}
+
+
+def count_step(method):
+    method.optimizer.steps += 1
+    return {"td_loss": 0}
+
+
+def test_agents_paid_in_different_units_learn_alike_unless_they_share_their_reward():
+    task = build("dqn", Dial(pay=np.array([1000, 0.001]))).task
+    paid = np.array([[1000, 0.001]])
+    assert task.for_learning(paid, team_reward=False).tolist() == [[1, 1]]
+    assert task.for_learning(paid, team_reward=True).tolist() == [[1, 1e-6]]
+
+
+def test_runs_from_before_format_3_keep_their_scaling():
     task = Rescaled(Table([[[300]]]))
-    task.measure()
-    assert [task.rescale_rewards(np.array([r]))[0] for r in (0, 2, -8, 4)] == [0, 1, -1, 0.5]
-    again = Rescaled(task.inner)
-    again.restore(task.state())
-    assert again.rescale_rewards(np.array([2])) == 0.25
-    again.restore({"task/own": np.float32([[100], [2]])})
-    again.reset(None, 1)
-    assert again.rescale_rewards(np.array([7])) == 7 and again.observe().own == 100
+    task.restore({"task/own": np.float32([[100], [2]])})
+    task.reset(None, 1)
+    assert task.for_learning(np.array([7]), False) == 7 and task.observe().own == 100

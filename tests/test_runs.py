@@ -5,6 +5,7 @@ import shutil
 import signal
 import sys
 import time
+import warnings
 
 import numpy as np
 import pytest
@@ -168,6 +169,22 @@ def test_a_diverged_run_keeps_the_same_round_on_a_fast_and_a_slow_machine(tmp_pa
             tinyiborm.train("dqn", tmp_path / str(seconds), **SMALL)
     assert_same_run(tmp_path / "-1", tmp_path / "1000")
     assert "diverged after 30 of 40 episodes" in cli("eval", tmp_path / "1000").stdout
+
+
+@pytest.mark.parametrize("held", [range(2, 4), range(99)], ids=["for a while", "to the end"])
+def test_a_run_goes_on_while_excel_holds_its_metrics(held, small_run, tmp_path, monkeypatch):
+    rows = []
+
+    def opening(path, mode):
+        if len(rows) in held:
+            raise PermissionError(13, "Permission denied")
+        return open(path, mode)
+
+    with monkeypatch.context() as patch, warnings.catch_warnings(record=True) as said:
+        patch.setattr(logbook, "open", opening, raising=False)
+        tinyiborm.train(out=tmp_path, watch=lambda _, row: rows.append(row), **SMALL)
+    assert any("resume the run" in str(each.message) for each in said) == (4 in held)
+    assert_same_run(small_run, tinyiborm.train(out=tmp_path, resume=True))
 
 
 def test_a_checkpoint_waits_for_a_reader_that_holds_it_open(small_run, tmp_path, monkeypatch):

@@ -29,13 +29,27 @@ def parsed(text):
         return text
 
 
+def changed_settings(row, job):
+    known = ((parsed(row.get(name, "")), value) for name, value in job.plan.settings.items())
+    return sum(cell not in ("", value, str(value)) for cell, value in known)
+
+
 def from_published_data(name, out, monkeypatch):
     """Runs a study, with its CSV in the place of training. A run that isn't there is an error."""
     with open(DATA / f"{name}.csv", encoding="utf-8") as file:
-        rows = {(row["sweep"], row["run"]): row for row in csv.DictReader(file)}
+        rows = list(csv.DictReader(file))
+    used = set()
+
+    def is_of(job, row):
+        cells = {k: f"{v:.6g}" if isinstance(v, float) else str(v) for k, v in job.settings.items()}
+        return row["algo"] == job.algo and cells.items() <= row.items()
 
     def look_up(jobs, folder, **_):
-        found = [rows[folder.name, job.name] for job in jobs]
+        found = []
+        for job in jobs:  # Other rows may fit too, but they differ in some further setting.
+            fitting = [row for row in rows if row["sweep"] == folder.name and is_of(job, row)]
+            found.append(min(fitting, key=lambda row: changed_settings(row, job)))
+        used.update(map(id, found))
         filled = [{key: parsed(text) for key, text in row.items() if text} for row in found]
         return [row | job.settings for row, job in zip(filled, jobs, strict=True)]
 
@@ -45,9 +59,9 @@ def from_published_data(name, out, monkeypatch):
     if name == "sets":  # Its scripts take too long to score again, so their rows are left out.
         monkeypatch.setattr(sets, "RIVALS", ())
     monkeypatch.setattr(partners, "crossplay", lambda *_: None)
-    monkeypatch.chdir(out)  # The names of runs hold the path of their pool of partners.
-    results, report = tinyiborm.reproduce(name, "results")
-    assert {(result["sweep"], result["run"]) for result in results} == rows.keys()
+    monkeypatch.chdir(out)  # The data name a pool of partners by its path.
+    _, report = tinyiborm.reproduce(name, "results")
+    assert len(used) == len(rows)
     return report.read_text("utf-8")
 
 

@@ -77,12 +77,18 @@ def test_a_caveat_comes_before_the_runs(tmp_path, monkeypatch):
     assert result.exit_code == 3 and result.stderr.count("--algo iborm-set learns") == 4
 
 
-def test_later_seeds_join_the_report_and_other_arms_are_refused(sweep, tmp_path):
+def test_later_seeds_and_arms_join_the_report(sweep, tmp_path):
     sweep(algo="dqn", seed=np.arange(2), **SMALL)
     assert sorted(r["seed"] for r in sweep(algo="dqn", seed=5, **SMALL)) == [0, 1, 5]
     assert "| dqn | 3 |" in report(tmp_path)
-    with pytest.raises(UserError, match="other settings"):
-        sweep(algo="smadqn", **SMALL)
+    rows = sweep(algo="smadqn", gamma=0.3, seed=[0, 1], **SMALL)
+    assert {(row["algo"], row["gamma"]) for row in rows} == {("dqn", 0.6), ("smadqn", 0.3)}
+    assert "| dqn | 3 |" in report(tmp_path) and "| smadqn − dqn |" in report(tmp_path)
+    assert len(sweep(algo="dqn", gamma=0.6, **SMALL)) == 5  # That is its default, so it is no news.
+    assert len(sweep(algo="dqn", gamma=0.5, **SMALL)) == 6
+    assert "| dqn gamma=0.5 | 1 |" in report(tmp_path)
+    with pytest.raises(UserError, match="another task"):
+        sweep(algo="dqn", agents=4, **SMALL)
 
 
 @dataclass
@@ -200,6 +206,46 @@ def test_runs_from_before_and_after_an_edit_never_mix(
         assert len(swept(MINE.replace(old, new), ["edited:Method", "dqn"])) == 2
 
 
+EDITABLE = """
+from functools import cached_property, lru_cache, partial
+from types import SimpleNamespace
+import toys
+
+SETTINGS = SimpleNamespace(weight=11)
+
+def plus(a, b): return a + b + 12
+shifted = partial(plus, b=13)
+
+@lru_cache
+def cached(): return 14
+
+class Method(toys.Cautious):
+    @cached_property
+    def bonus(self): return 15
+
+    def td_target(self, batch, z, extra=frozenset({16, "a"})):
+        from constants import LEVEL
+        terms = SETTINGS.weight, shifted(0), cached(), self.bonus, LEVEL, *[17 for _ in "x"]
+        return super().td_target(batch, z) + 0 * sum(terms)
+"""
+
+
+@pytest.mark.parametrize("old", [*range(11, 19), "# Nothing"])
+def test_an_ordinary_edit_of_a_method_is_noticed(old, sweep, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def swept(change, **more):
+        for name, code in (("editable", EDITABLE), ("constants", "LEVEL = 18  # Nothing")):
+            (tmp_path / f"{name}.py").write_text(change(code))
+            sys.modules.pop(name, None)
+        return sweep(tmp_path / "out", algo="editable:Method", episodes=1, **more)
+
+    swept(str)
+    with pytest.raises(UserError, match="has changed") if old != "# Nothing" else nullcontext():
+        swept(lambda code: code.replace(str(old), f"{old}0"), gamma=0.5)  # Another arm counts too.
+
+
 def test_a_users_own_results_are_not_overwritten(sweep, tmp_path):
     (tmp_path / "results.md").write_text("my notes")
     with pytest.raises(UserError, match="would overwrite .*results.md"):
@@ -229,6 +275,7 @@ def test_rivals_are_scored_one_by_one_and_ranked_by_nothing(sweep, tmp_path):
     first, second = (value for name, value in rows[0].items() if name.startswith("return of"))
     assert first == -second != 0 and rows._repr_markdown_() == report(tmp_path)
     assert " − " not in report(tmp_path) and "team_return" not in report(tmp_path)
+    assert rows[0]["team_return"] == 0
     with pytest.raises(UserError, match="vdn: the agents .* compete"):
         sweep(tmp_path / "other", algo=["dqn", "vdn"], task=Duel(), **BRIEF)
 
@@ -236,13 +283,15 @@ def test_rivals_are_scored_one_by_one_and_ranked_by_nothing(sweep, tmp_path):
 def test_a_report_says_what_each_arm_was_paid(sweep, tmp_path):
     sweep(algo=["dqn", "vdn"], task=Cue(), **BRIEF)
     assert "| dqn | 40 steps | its own reward |" in report(tmp_path)
-    assert "| vdn | 40 steps | the team's reward |" in report(tmp_path)
+    assert "| vdn | 40 steps | the team's reward | nothing |" in report(tmp_path)
+    assert "| dqn − vdn |" in report(tmp_path)  # Choosing vdn says that they are a team.
 
 
 def test_a_variant_in_a_users_file_is_swept_against_iborm_on_their_task(tmp_path):
     shutil.copy(ROOT / "tests" / "toys.py", tmp_path / "mine.py")
     line = "sweep --out s --jobs 1 --algo iborm,mine:Cautious --caution 0.1,0.9 --env mine:Cue"
     words = [*line.split(), "--env-arg", "learners=1,2", "--env-arg", "height=2", *flags(BRIEF)]
+    words += ["--interests", "shared", "--no-team-reward"]
     done = subprocess.run(
         [sys.executable, ROOT / "cli.py", *words], cwd=tmp_path, capture_output=True, text=True
     )
@@ -252,7 +301,7 @@ def test_a_variant_in_a_users_file_is_swept_against_iborm_on_their_task(tmp_path
     for row in rows:
         per_agent = float(row["team_return"]) / int(row["learners"])
         assert per_agent == pytest.approx(float(row["mean_return"]), abs=1e-5)
-    assert "| arm | seeds | team_return | success_rate, % |" in done.stdout
+    assert "| arm | seeds | team_return | success_rate, % | return of agent 0 |" in done.stdout
     assert "| iborm height=2 learners=2 | 40 steps | its own reward | False |" in done.stdout
     assert done.stdout.count("learners=2 − mine:Cautious height=2 learners=2 caution=0.9 |") == 1
     assert done.stdout.count(" − ") == 4 and (tmp_path / "s/curves.png").exists()
@@ -375,5 +424,9 @@ def test_a_shared_sweep_loads_no_code_from_inside_itself(key, sweep, tmp_path, m
     (out / "planted.py").write_text("raise SystemExit('it ran')")
     monkeypatch.chdir(out)
     assert "no code is loaded" in refused("eval", run.name)
-    assert f"other settings ({key})" in refused("sweep", "--out", ".", *flags(axes))
+    (run / "result.json").write_text("{}")  # It would have to be scored again.
+    assert (
+        "choose another" in (why := refused("sweep", "--out", ".", *flags(axes)))
+        or "no code" in why
+    )
     assert cli("plot", ".", "--out", tmp_path / "a.svg").exit_code == 0

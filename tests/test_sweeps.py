@@ -23,7 +23,7 @@ from tinyiborm.common.files import locked, write_csv
 from tinyiborm.common.intervals import mean_interval, t_quantile, wilson_interval
 from tinyiborm.sweeps.grid import grid
 from tinyiborm.sweeps.jobs import run_jobs, train_and_score
-from tinyiborm.sweeps.summaries import Summary
+from tinyiborm.sweeps.summaries import Record, Summary
 from tinyiborm.sweeps.tables import table
 
 GRID = ["--algo", "iborm, smadqn", "--seed", "0-1", *flags(SMALL)]
@@ -43,6 +43,17 @@ def test_a_method_skips_the_axes_that_it_lacks():
     assert names == ["iborm_lambda2=0.0_seed=0", "iborm_lambda2=1.0_seed=0", "smadqn_seed=0"]
 
 
+def test_an_axis_that_has_no_effect_on_an_arm_is_skipped_there():
+    jobs = grid("ppo", env="levers", reads=["raw", "code"], lambda2=[0, 1])
+    assert [job.settings.get("lambda2") for job in jobs] == [None, 0, 1]
+
+
+def test_a_long_name_keeps_what_varies():
+    (first, *_) = jobs = grid(**SMALL, side_by_side=3, gamma=[0.1, 0.2], seed=[0, 1])
+    assert first.name.startswith("iborm_gamma=0.1_") and first.name.endswith("_seed=0")
+    assert len({job.name for job in jobs}) == 4 and len(first.name) < 40
+
+
 def test_a_sweep_that_starts_from_a_run_takes_its_method(tmp_path):
     run = tinyiborm.train("smadqn", tmp_path, episodes=1)
     assert [job.algo for job in grid(start_from=run, seed=[1, 2])] == ["smadqn"] * 2
@@ -51,14 +62,13 @@ def test_a_sweep_that_starts_from_a_run_takes_its_method(tmp_path):
 def test_summary_pairs_by_seed_and_keeps_failed_seeds():
     rates = {"iborm": [0.9, 0.5, 0.1], "dqn": [0.8, 0.4, 0.0]}
     results = [
-        {"run": f"{algo}{seed}", "algo": algo, "seed": seed, "success_rate": rate}
-        | {"status": "ok" if rate else "diverged"}
+        {"success_rate": rate, "status": "ok" if rate else "diverged"}
         for algo in rates
-        for seed, rate in enumerate(rates[algo])
+        for rate in rates[algo]
     ]
-    summary = Summary(grid([*rates], seed=range(3)), results)
+    summary = Summary(list(map(Record.of_job, grid([*rates], seed=range(3)), results)))
     text = summary.markdown()
-    assert "| dqn | 3 | 40.0 (0.0 to 80.0) |" in text and "| dqn2 | diverged |" in text
+    assert "| dqn | 3 | 40.0 (0.0 to 80.0) |" in text and "| dqn_seed=2 | diverged |" in text
     assert "| iborm − dqn |  | +10.0 ± 0.0 |" in text
     half = 4.303 * 0.4 / 3**0.5
     expected = {"arm": "dqn", "score": "success_rate", "seeds": 3, "mean": 0.4, "deviation": 0.4}
@@ -68,7 +78,7 @@ def test_summary_pairs_by_seed_and_keeps_failed_seeds():
 
 def test_methods_are_paired_where_task_and_shared_settings_agree():
     jobs = grid(["iborm", "smadqn"], agents=[3, 4], gamma=[0.1, 0.2], lambda2=[0, 1])
-    pairs = Summary(jobs, [{} for _ in jobs]).pairs
+    pairs = Summary([Record.of_job(job, {}) for job in jobs]).pairs
     assert len(pairs) == 8 and all(
         ours.split()[1:3] == theirs.split()[1:] for ours, theirs in pairs
     )
@@ -101,7 +111,7 @@ def test_a_sweep_is_the_same_on_any_workers_skips_what_is_done_and_guards_its_fo
 
     written = {path: path.stat().st_mtime_ns for path in (tmp_path / "1").glob("*/*")}
     assert cli("sweep", "--out", tmp_path / "1", *GRID).exit_code == 0
-    assert "other settings" in refused("sweep", "--out", tmp_path / "1", *GRID, "--gamma", 0.1)
+    assert "another task" in refused("sweep", "--out", tmp_path / "1", *GRID, "--agents", 4)
     assert written == {path: path.stat().st_mtime_ns for path in (tmp_path / "1").glob("*/*")}
 
 

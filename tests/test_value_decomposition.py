@@ -53,7 +53,7 @@ def values(method, stage=0, present=(True, True)):
     method.task.reset(None, 4)
     method.seating.bare.inner.stage[:] = stage
     learned = method.team_value(method.params, method.task.observe().own, PAIRS, np.array(present))
-    unit = 0.5 / method.task.rescale_rewards(np.array([[0.5]])).item()
+    unit = method.task.reward_unit * method.task.largest_reward
     return learned.reshape(2, 2) * unit / method.config.reward_scale
 
 

@@ -82,7 +82,7 @@ class Seating(Wrapper):
         """A partner may have been trained on another `view`. Each is worked out once a step."""
         if not self.partners:
             return self.inner.observe()
-        view = None if view == self.inner.view else view
+        view = None if view == self.view else view
         if view not in self.views:
             self.views[view] = self.inner.observe(view) if view else self.inner.observe()
         return self.views[view]

@@ -118,7 +118,7 @@ class Rescaled(Wrapper):
         return weighted / unit
 
     def state(self) -> Arrays:
-        state = super().state()
+        state = self.inner.state()
         for name, scales in self.scales.items():
             state |= scales.state(f"task/{name}")
         if self.reward_unit is not None:
@@ -128,7 +128,7 @@ class Rescaled(Wrapper):
         return state
 
     def restore(self, arrays: Arrays) -> None:
-        super().restore(arrays)
+        self.inner.restore(arrays)
         names = (name for name in Observation._fields if f"task/{name}" in arrays)
         self.scales = {name: Scales.restored(arrays, f"task/{name}") for name in names}
         self.reward_unit = float(arrays["task/reward"]) if "task/reward" in arrays else None

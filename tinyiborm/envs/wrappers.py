@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tinyiborm.common import Array, Arrays, UserError
-from tinyiborm.envs.protocol import Observation, Step
+from tinyiborm.common import Array, UserError
+from tinyiborm.envs.protocol import FullTask, Observation, Step
 
 
 class Wrapper:
@@ -15,12 +15,16 @@ class Wrapper:
     may_change_actions = True  # on their way to `inner`. Saying no makes it a quicker partner.
 
     def __init__(self, inner: Any) -> None:
-        self.inner, self.actions, self.masked = inner, inner.actions, inner.masked
+        self.inner, self.actions = inner, inner.actions
+        self.masked = self.__getattr__("masked")  # Every step asks, so it is fetched once.
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "inner":  # A copy asks for these before it is filled.
             raise AttributeError(name)
-        return getattr(self.inner, name)
+        try:
+            return getattr(self.inner, name)
+        except AttributeError:  # A plain task leaves out what it has no use for.
+            return getattr(FullTask(), name)
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.inner.reset(rng, episodes)
@@ -33,12 +37,6 @@ class Wrapper:
 
     def keep(self, running: Array) -> None:
         self.inner.keep(running)
-
-    def state(self) -> Arrays:
-        return self.inner.state()
-
-    def restore(self, arrays: Arrays) -> None:
-        self.inner.restore(arrays)
 
 
 class History(Wrapper):

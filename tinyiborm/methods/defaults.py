@@ -157,7 +157,7 @@ def _levers(kind: Any, config: Any) -> ByFamily:
         "steps": 300_000,
         "update_every": 2560,
         "epochs": 1,
-        "learning_rate": 0.005,
+        "learning_rate": 0.01,
         "gamma": 0.0,
         "history": 0,
         "entropy_floor": 0.0,

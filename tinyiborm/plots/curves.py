@@ -100,7 +100,7 @@ def _about_team(run: Run) -> dict[str, Any]:
 
 def _as_reported(run: Run, is_team: bool) -> Arrays:
     """The metrics, with the returns that a report shows: a team's sum, or else each agent's."""
-    hidden = r"mean_return|worst_return|own_return|return_\d+" if is_team else "(team|mean)_return"
+    hidden = r"mean_return|own_return|return_\d+" if is_team else "(team|mean)_return"
     metrics = run.metrics()
     if "team_return" not in metrics:  # Older runs logged only the return per agent.
         return metrics
@@ -126,6 +126,8 @@ def _sweeps_lines(folder: Path, prefix: str, everything: bool) -> Lines:
         lines[task, words] = [
             r.metrics() if everything else _as_reported(r, is_team) for r in shown
         ]
+        for metrics in lines[task, words] if is_team and not everything else ():
+            metrics.pop("worst_return", None)  # The sweep's table has no such score.
     return lines
 
 

@@ -1,0 +1,137 @@
+"""Levers, against the returns that are known for it, and the readers that learn it."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from conftest import assert_matches_finite_differences, build, cli, refused, trained
+
+import tinyiborm
+from tinyiborm import Observation
+from tinyiborm.engine.autodiff import differentiate
+from tinyiborm.envs import make_task
+from tinyiborm.envs.levers import Levers
+from tinyiborm.envs.protocol import Rollout, stack
+from tinyiborm.envs.returns import score_policy
+
+
+def counting_return():
+    """Exactly, over every way in which the earlier pulls can fall. The favourite is lever 0."""
+    total = 0.0
+    for others in itertools.product(range(20), repeat=4):
+        for favourite in range(20 - sum(others)):
+            counts = favourite, *others
+            ways = math.factorial(sum(counts)) // math.prod(map(math.factorial, counts))
+            finds_it = (favourite == max(counts)) / counts.count(max(counts))
+            total += ways * 0.6**favourite * 0.1 ** sum(others) * (0.1 + 0.5 * finds_it)
+    return total / 20
+
+
+def test_the_known_returns():
+    copying = (0.2 + 19 * (0.6**2 + 4 * 0.1**2)) / 20
+    for script, expected in (("copy", copying), ("count", counting_return())):
+        scores = tinyiborm.evaluate(script, 20_000, env="levers")
+        assert scores["team_return"] == pytest.approx(expected, abs=0.003)
+    assert scores["baselines"]["random"]["team_return"] == pytest.approx(0.2, abs=0.003)
+    told = score_policy(make_task("levers"), lambda task: task.favourites[:, None], 20_000, 0, 5000)
+    assert told["team_return"] == pytest.approx(0.6, abs=0.003) and told["mean_steps"] == 20
+
+
+def test_behaviour_is_the_blurred_last_pull_and_then_the_look(rng):
+    task = Levers(acquaintances=10, looks=3, blur=0.5, seed=1)
+    task.reset(rng, 4000)
+    first = task.observe().behaviour[:, 0, 0]
+    pulls = task.step(np.zeros((4000, 1), int)).teammate_actions.ravel()
+    (time, second) = task.observe().own, task.observe().behaviour[:, 0, 0]
+    for noise in (first[:, :5], second[:, :5] - np.eye(5)[pulls]):
+        assert (noise.mean(), noise.std()) == pytest.approx((0, 0.5), abs=0.015)
+    assert (first[:, 5:] == second[:, 5:]).all() and time == pytest.approx(1 / 20)
+    partners = np.unique(np.c_[first[:, 5:], task.favourites], axis=0)
+    assert np.bincount(partners[:, -1].astype(int)).tolist() == [2] * 5
+    assert not np.isin(Levers(10, 3, 0.5, seed=2).known_looks, task.known_looks).any()
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("levers")
+    settings = {"env": "levers", "steps": 150_000, "test_episodes": 500}
+    return {r: tinyiborm.train("ppo", folder / r, reads=r, **settings) for r in ("raw", "belief")}
+
+
+def test_a_raw_learner_memorises_its_acquaintances_and_one_with_beliefs_does_not(runs):
+    raw, belief = map(tinyiborm.evaluate, runs.values())
+    assert raw["acquaintances_return"] > 0.57 and raw["team_return"] < 0.3
+    assert belief["team_return"] > 0.48
+    assert (raw["shown"], belief["shown"]) == ("raw behaviour", "beliefs")
+
+
+def test_a_reading_policy_remembers_in_the_users_loop_too(runs, rng):
+    act = tinyiborm.policy(runs["belief"])
+    act.reset()
+    scores = score_policy(Levers(0, 8, 0.25), lambda task: act(task.observe()), 500, 0, 500)
+    assert scores["team_return"] > 0.48
+
+
+def test_levers_goes_through_the_commands(runs, tmp_path):
+    trained_now = cli("train", "--algo", "ppo", "--env", "levers", "--steps", 99, "--out", tmp_path)
+    assert "is shown beliefs" in trained_now.stderr and "acquaintances" in trained_now.stdout
+    assert cli("render", runs["raw"], "--out", tmp_path / "a.svg").exit_code == 0
+    assert "round 20" in (tmp_path / "a.svg").read_text("utf-8")
+    assert "one seat" in refused("crossplay", runs["raw"], "count", "--out", tmp_path / "x")
+    assert "doesn't use --lambda2" in refused("train", "--algo", "ppo", "--lambda2", 1)
+
+
+def test_ppo_is_shown_the_mean_of_what_it_has_read(rng):
+    task, seen = build("ppo", env="levers", reads="raw").task, []
+    task.reset(rng, 2)
+    assert not task.observe().own[..., 1:].any()
+    for _ in range(3):
+        task.step(np.zeros((2, 1), int))
+        seen.append(task.observe().behaviour[:, :, 0])
+    np.testing.assert_allclose(task.observe().own[..., 1:], np.mean(seen, 0), atol=1e-6)
+
+
+def ppo_batch(method):
+    method.task.reset(method.rng, 3)
+    return method.estimate(stack(list(method.collect(Rollout(method.task, 3)))))
+
+
+@pytest.mark.parametrize("reads, reaches", [("code", True), ("belief", False)])
+def test_rewards_train_the_encoder_of_a_code_and_not_that_of_a_belief(reads, reaches):
+    encoders = []
+    for weight in (0, 100):
+        method = build("ppo", env="levers", reads=reads, lambda1=weight)
+        batch = ppo_batch(method)
+        _, grads = differentiate(lambda p: method.loss(p, batch), method.params)  # noqa: B023
+        encoders.append(grads["encoder"])
+    assert (encoders[0] != encoders[1]).any() == reaches and encoders[0].any()
+
+
+def test_ppos_code_follows_equation_8():
+    method = build("ppo", env="levers", reads="code", lambda1=2, lambda2=3, lambda3=5, entropy=0)
+    batch, method.reader.fit = ppo_batch(method), lambda *_: None
+    terms, grads = differentiate(lambda params: method.loss(params, batch), method.params)
+    weights = {"cross_entropy": 1, "policy_loss": 2, "value_loss": 2}
+    weights |= {"mi_observation": 3, "mi_action": -5}
+    assert terms["loss"] == pytest.approx(sum(w * terms[name] for name, w in weights.items()))
+    assert_matches_finite_differences(lambda p: method.loss(p, batch)["loss"], method.params, grads)
+
+
+def test_iborm_beliefs_g_reads_probabilities_and_its_td_loss_trains_nothing_else(rng):
+    method = trained("iborm-belief", env="levers", steps=400)
+    batch = method.replay.sample(rng, 16)
+    _, grads = differentiate(
+        lambda params: {"loss": method.objective(params, batch)["td_loss"]}, method.params
+    )
+    assert list(grads) == ["decision"]
+    method.task.reset(rng, 4)
+    seen, beliefs = Observation(*method.task.observe()), method.beliefs(method.task)
+    values = method.decision(method.params["decision"], np.dstack([seen.own, beliefs[:, :, 0]]))
+    assert beliefs.sum(-1) == pytest.approx(1) and (method.act(seen) == values.argmax(-1)).all()
+
+
+def test_ppo_reads_a_users_task_and_not_an_environments_echo():
+    pytest.importorskip("pettingzoo")
+    shown = [build("ppo", env=f"toys:{name}").shown for name in ("Cue", "Relay", "Echo")]
+    assert shown == ["raw behaviour", "nothing", "nothing"]
