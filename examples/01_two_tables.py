@@ -154,11 +154,11 @@ silver = my_table["two learners"][:, NAMES.index("silver")]
 claims = {
     "beside a fixed teammate, every learner gets 11": (np.array(fixed) == 11).all(),
     "two learners get 11 in under a tenth of the teams": (np.array(both) == 11).mean() < 0.1,
-    "one table for both always gets 11": (endings["one table for both"] == 11).all(),
-    "most of those teams end on 5": (np.array(both) == 5).mean() > 0.5,
+    "most teams of two learners end on 5": (np.array(both) == 5).mean() > 0.5,
     "their Q(silver) falls below -3, then rises above 0, but stays below 5": (
         silver.min() < -3 and 0 < silver[-1] < 5
     ),
+    "one table for both always gets 11": (endings["one table for both"] == 11).all(),
 }
 for claim, holds in claims.items():
     print("holds:" if holds else "FAILS:", claim)

@@ -52,7 +52,8 @@
 # ## The experiment
 #
 # A task says how many actions it has, how it starts, and what a step does. The last class is a real
-# task: to find the corner of a room, without walking into the pond in its middle.
+# task: to find the corner of a room, without walking into the pond in its middle. The corner pays
+# 1 and the pond −1, and either ends the episode. Every other step pays 0.
 
 # %%
 import os
@@ -242,17 +243,21 @@ figure.savefig("lesson3.png")
 
 # %% [markdown]
 # Watch the first DQN learn. The colour is the value of each spot, max Q, and the lines are its
-# greedy walks from ten of the test starts.
+# greedy walks from ten of the test starts. Blue is below 1, and red above it.
 
 # %%
 screen, axis = plt.subplots(figsize=(4.8, 4), dpi=80)
-shading = axis.imshow(grid[..., 0], origin="lower", extent=(-1, 1, -1, 1), vmin=0, vmax=1)
+maps = np.array([values for values, _ in films["DQN"]])
+floor = (np.linalg.norm(grid, axis=-1) > 0.4) & (grid.min(axis=-1) < 0.6)  # Neither pond nor goal.
+reach = abs(maps[:, floor] - 1).max()  # One scale covers every frame, and is white at 1.
+shading = axis.imshow(maps[0], "RdBu_r", origin="lower", extent=(-1, 1, -1, 1))
+shading.set_clim(1 - reach, 1 + reach)
 screen.colorbar(shading, label="max Q")
-axis.add_patch(plt.Circle((0, 0), 0.4, color="lightblue"))
-axis.add_patch(plt.Rectangle((0.6, 0.6), 0.4, 0.4, color="white"))
-axis.text(0, 0, "pond", ha="center", va="center")
-axis.text(0.8, 0.9, "goal", ha="center", va="center")
-lines = [axis.plot([], [], "o-", color="red", markevery=[0])[0] for _ in starts[:10]]
+axis.add_patch(plt.Circle((0, 0), 0.4, color="lightgrey"))
+axis.add_patch(plt.Rectangle((0.6, 0.6), 0.4, 0.4, color="gold"))
+axis.text(0, 0, "pond: −1", ha="center", va="center")
+axis.text(0.8, 0.9, "goal: 1", ha="center", va="center")
+lines = [axis.plot([], [], "o-", color="black", markevery=[0])[0] for _ in starts[:10]]
 
 
 def draw(frame):
@@ -272,14 +277,16 @@ film  # noqa: B018
 # %% [markdown]
 # ## What the picture shows
 #
-# Only the step into the goal pays, and it pays 1, so no true value is above 1. By the end of the
-# animation the values slope up toward the goal, and the walks follow them around the pond. Earlier,
-# some values are too high, since the max picks out whichever estimate errs upward.
+# The only gain is the goal's 1, so no true value is above 1. A step into the pond is worth −1, but
+# the map shows each spot's best action, which avoids it. By the end of the animation the values
+# slope up toward the goal, and the walks follow them around the pond. Earlier, some values are well
+# above 1, since the max picks out whichever estimate errs upward.
 #
-# Without a target network, such errors can feed on themselves. In some runs Q grows to many times
-# its true limit, and the agent is lost. Other runs of the same code get away with it, which is why
-# one run proves little. The replay is missed less. In this small room, a learner that has only its
-# newest step still learns, though more slowly and less steadily.
+# Without a target network, such errors can feed on themselves. In most runs Q grows to many times
+# its true limit, and the agent is lost. With `SEED` at 0, that happened to all four of ours. With
+# `SEED` at 1, one of the four ended at 97%, so a single run could have hidden the fault. The replay
+# is missed less. In this small room, a learner that has only its newest step still learns, though
+# more slowly and less steadily.
 #
 # The library's `dqn` is this loop. It plays many episodes at once, and all the agents of a team
 # share one network and one replay, while each acts on its own observation.
@@ -291,8 +298,9 @@ claims = {
     "the bug fails the last probe, and no other": passes[True] == [True, True, True, False],
     "DQN ends above 90% success in the room": final["DQN"] > 90,
     "without a replay, it ends lower, but above 50%": 50 < final["no replay"] < final["DQN"],
+    "the film's values pass 1.2 on the way": maps[:, floor].max() > 1.2,
     "with a target network, Q stays below 4 in every run": highest["DQN"].max() < 4,
-    "without one, Q passes 10 in some run": highest["no target network"].max() > 10,
+    "without one, Q passes 10 in most runs": (highest["no target network"] > 10).mean() > 0.5,
     "and the runs end over 15 points lower": final["no target network"] < final["DQN"] - 15,
 }
 for claim, holds in claims.items():

@@ -1,5 +1,5 @@
 # %% [markdown]
-# 4. The task, and why success alone misleads
+# # 4. The task, and why success alone misleads
 #
 # **How can agents that may not talk share out their targets, and how should we score them?**
 #

@@ -1,5 +1,5 @@
 # %% [markdown]
-# 6. Measuring information with a network
+# # 6. Measuring information with a network
 #
 # **We would like to boil a teammate's behaviour x down to a short summary z, which says much about
 # its action and little else. How can we measure "says much about", from samples alone?**

@@ -1,5 +1,5 @@
 # %% [markdown]
-# 7. The information bottleneck
+# # 7. The information bottleneck
 #
 # **Watching a teammate also shows me much that doesn't matter. Can a summary keep what it is doing,
 # and drop the rest?**

@@ -100,8 +100,8 @@ def weighted(weights: dict, name: str, factor: float = 1) -> float:
     return factor * iborm.loss(weights, batch, z, y)[name]
 
 
-for label, term in terms.items():
-    print(f"{label}: {weighted(iborm.params, *term):.4f}")
+for name, weight in terms.values():
+    print(f"{name}, times {weight:g}: {weighted(iborm.params, name, weight):.4f}")
 print(f"the loss: {weighted(iborm.params, 'loss'):.4f}")
 
 # %% [markdown]

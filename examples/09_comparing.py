@@ -1,5 +1,5 @@
 # %% [markdown]
-# 9. Comparing methods over seeds
+# # 9. Comparing methods over seeds
 #
 # **Is IBORM better than the usual methods? What would it take to know?**
 #
@@ -91,7 +91,7 @@ gaps, verdicts = {}, {}
 for one, other in pairs:
     gap = scores[one].mean() - scores[other].mean()
     margin = 2.31 * np.sqrt((scores[one].var(ddof=1) + scores[other].var(ddof=1)) / RUNS)
-    name = f"{one} − {other}"
+    name = f"{one} minus {other}"
     gaps[name] = gap, margin
     verdicts[name] = "can't tell" if abs(gap) < margin else "ahead" if gap > 0 else "behind"
     print(f"{name}: {gap:+.3f} ± {margin:.3f}, {verdicts[name]}")
@@ -141,13 +141,13 @@ claims = {
     "every run scores over 0.3 more than random play": (
         min(found.min() for found in scores.values()) > random_play + 0.3
     ),
-    "the placebo can't be told from IQL": verdicts["IQL again − IQL"] == "can't tell",
+    "the placebo can't be told from IQL": verdicts["IQL again minus IQL"] == "can't tell",
     "with defaults, the means rise from IQL to IBORM to VDN": (
         means["IQL"] < means["IBORM"] < means["VDN"]
     ),
     "IQL at 0.01 has a higher mean than IBORM": means["IQL at 0.01"] > means["IBORM"],
-    "at 0.01, IBORM is not ahead of IQL": verdicts["IBORM at 0.01 − IQL at 0.01"] != "ahead",
-    "nor is VDN": verdicts["VDN − IQL at 0.01"] != "ahead",
+    "at 0.01, IBORM is not ahead of IQL": verdicts["IBORM at 0.01 minus IQL at 0.01"] != "ahead",
+    "nor is VDN": verdicts["VDN minus IQL at 0.01"] != "ahead",
 }
 for claim, holds in claims.items():
     print("holds:" if holds else "FAILS:", claim)

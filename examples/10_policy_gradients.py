@@ -7,14 +7,46 @@
 #
 # Let a network, the *actor*, give a logit for each action, and let the softmax turn those into
 # chances π(a | φ). The agent *draws* its action from π, so it explores with no need for ε. We want
-# to climb the mean return. Since ∇π = π ∇ ln π, its gradient is itself a mean, which we can
-# estimate by playing. That is the *policy gradient*:
+# to climb the mean return, so we need its gradient ∇ by the actor's weights.
 #
-# $$\nabla\, \mathbb{E}[\text{return}] = \mathbb{E}\,[A\, \nabla \ln \pi(a \mid \phi)]$$
+# ### The gradient of a mean
 #
-# With the return that followed an action as A, this is *REINFORCE* (Williams, 1992). It makes each
-# action that was taken more likely, in proportion to how well things went. Three changes lead from
-# there to today's most common method.
+# Begin with one state and one step, in which action a pays R(a) on average. The mean return is a
+# sum over the actions. The weights change only the chances, and not what an action pays:
+#
+# $$
+# \mathbb{E}[\text{return}] = \sum_a \pi(a)\, R(a) \qquad
+# \nabla\, \mathbb{E}[\text{return}] = \sum_a R(a)\, \nabla \pi(a)
+# $$
+#
+# We can't work out that sum, since we only see what the drawn actions pay. But a sum whose terms
+# are weighted by π is a mean over draws, and we can bring it into that form. By the chain rule,
+# ∇ ln π = ∇π / π. So ∇π = π ∇ ln π, and
+#
+# $$
+# \nabla\, \mathbb{E}[\text{return}] = \sum_a \pi(a)\, R(a)\, \nabla \ln \pi(a) =
+# \mathbb{E}\,[R(a)\, \nabla \ln \pi(a)]
+# $$
+#
+# Now we can estimate it by playing: draw some actions, multiply each one's ∇ ln π by what it paid,
+# and take the mean. For a softmax of logits l, ln π(a) = lₐ − ln Σₖ exp(lₖ), which you will
+# differentiate as an exercise.
+#
+# With many steps, a whole episode takes the place of the action. Its chance is a product, of π for
+# each action and of the task's own chance for each move. The logarithm turns that into a sum, and
+# the task's terms have no gradient, since the weights aren't in them. What is left is one ∇ ln π
+# for each step, so we needn't know the task's rules. And an action can't change the rewards that
+# came before it, so its term needs only the return that followed it. Call that A. The *policy
+# gradient* of the undiscounted return is then in proportion to a mean over the steps played:
+#
+# $$\nabla\, \mathbb{E}[\text{return}] \propto \mathbb{E}\,[A\, \nabla \ln \pi(a \mid \phi)]$$
+#
+# To climb it is *REINFORCE* (Williams, 1992). It makes each action that was taken more likely, in
+# proportion to how well things went.
+#
+# ### From there to PPO
+#
+# Three changes lead to today's most common method.
 #
 # **1. A baseline.** If all returns are high, every action that happens to be drawn is pushed up,
 # and luck decides. So let A be the *advantage*: the return less a *baseline*, which is the return
@@ -39,6 +71,9 @@
 # more than a fifth:
 #
 # $$\mathrm{mean}\, \min(\rho A,\ \mathrm{clip}(\rho, 0.8, 1.2)\, A)$$
+#
+# Read it by the sign of A. A good action stops earning once ρ passes 1.2, and a bad one once ρ
+# falls below 0.8. A move the wrong way always counts in full, since the min takes the worse term.
 #
 # ![The actor plays, the critic judges, and the actor improves](../docs/lessons/diagram10.png)
 #
@@ -180,4 +215,5 @@ plt.show()
 # 2. What does GAE's advantage come to at λ = 0, and at λ = 1?
 # 3. Why can DQN learn from a replay of old transitions, when PPO can't?
 #
-# **Exercise:** `advantages`, in [exercises.py](exercises/exercises.py).
+# **Exercises:** `policy_gradient`, `advantages` and `ppo_objective`, in
+# [exercises.py](exercises/exercises.py).

@@ -25,9 +25,34 @@
 #
 # ![Training and test have different partners](../docs/lessons/diagram11.png)
 #
-# To follow a partner, it should help to see how it has been moving. We compare three learners.
-# Blind DQN sees only where its partner stands. IBORM also has its code of the partner's last move.
-# The simple rival is DQN with lesson 10's history, which just sees its last two observations.
+# ### Reading a partner by Bayes' rule
+#
+# To follow a partner, it should help to see how it has been moving. If we knew each kind of
+# partner's habits, we could work out exactly what a move tells us. Let p(k) be the chance of kind k
+# before we see anything, which is called the *prior*. Let p(u | k) be the chance that this kind
+# takes action u. The chance of both, that the kind is k and the action u, is p(k) p(u | k). Once we
+# have seen u, only the cases with that action are left, so we scale their chances to sum to 1. That
+# is *Bayes' rule*, and its result is the *posterior*, or our *belief*:
+#
+# $$p(k \mid u) = \frac{p(k)\, p(u \mid k)}{\sum_j p(j)\, p(u \mid j)}$$
+#
+# Say that one partner in four is a `top`, which steps up 9 times in 10. The others are `bottom`s,
+# which do so 1 time in 10. We see a step up:
+#
+# | kind | prior | chance of a step up | their product | posterior |
+# |---|---|---|---|---|
+# | `top` | 0.25 | 0.9 | 0.225 | 0.225 / 0.3 = 0.75 |
+# | `bottom` | 0.75 | 0.1 | 0.075 | 0.075 / 0.3 = 0.25 |
+#
+# If a partner draws each action anew, the posterior serves as the prior for the next step. A second
+# step up gives 0.675 against 0.025, so `top` now has a chance of 0.96. Evidence adds up, which
+# takes a memory.
+#
+# ### Three learners
+#
+# Our learners aren't told any habits, and have to learn what a move means. Blind DQN
+# sees only where its partner stands. IBORM also has its code of the partner's last move. The simple
+# rival is DQN with lesson 10's history, which just sees its last two observations.
 #
 # ## Predict
 #
@@ -138,5 +163,5 @@ plt.show()
 # 3. Two players can block each other for a whole episode. Perhaps a history only helps the learner
 #    to notice that it is stuck. What control would tell that from reading a partner?
 #
-# **Exercise:** `belief`, in [exercises.py](exercises/exercises.py). It reads a partner in the
-# plainest way.
+# **Exercise:** `belief`, in [exercises.py](exercises/exercises.py). It reads a partner by
+# Bayes' rule.

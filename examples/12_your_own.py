@@ -1,5 +1,5 @@
 # %% [markdown]
-# 12. Your own task, and your own method
+# # 12. Your own task, and your own method
 #
 # **You have an idea. How do you get from there to a table of seeds that tests it?**
 #
@@ -76,7 +76,8 @@ folder = Path(workspace.name)
 def tinyiborm(arguments: str) -> None:
     print("$ tinyiborm", arguments, flush=True)
     command = [sys.executable, "-m", "tinyiborm", *arguments.split()]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    in_utf8 = os.environ | {"PYTHONIOENCODING": "utf-8"}  # Windows would choose another encoding.
+    done = subprocess.run(command, cwd=folder, env=in_utf8, capture_output=True, encoding="utf-8")
     print(done.stderr if done.returncode else done.stdout)  # progress is on stderr too
     done.check_returncode()
 
@@ -130,8 +131,8 @@ figure.savefig("lesson12.png")
 
 # %%
 claims = {
-    "at β = 0.1, every seed catches the stag": min(returns[0.1]) > 2.9,
-    "at β = 1, which is plain IBORM, every seed takes the hare": np.allclose(returns[1], 1),
+    "with --bad-news 0.1, every seed catches the stag": min(returns[0.1]) > 2.9,
+    "with 1, which is plain IBORM, every seed takes the hare": np.allclose(returns[1], 1),
 }
 for claim, holds in claims.items():
     print("holds:" if holds else "FAILS:", claim)
