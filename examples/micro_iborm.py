@@ -87,6 +87,10 @@ def new_network(rng: np.random.Generator, *sizes: int) -> dict:
     return network
 
 
+def zeros_like(network: dict) -> dict:
+    return {key: np.zeros_like(array) for key, array in network.items()}
+
+
 def mlp(network: dict, x: Array) -> Array:
     last = len(network) // 2
     for layer in range(1, last):
@@ -190,8 +194,8 @@ class Iborm:
             "critic_observation": new_network(rng, behaviour + code, 32, 1),
             "critic_action": new_network(rng, N + code, 32, 1),
         }
-        self.m = {name: dict.fromkeys(network, 0.0) for name, network in self.networks.items()}
-        self.v = {name: dict.fromkeys(network, 0.0) for name, network in self.networks.items()}
+        self.m = {name: zeros_like(network) for name, network in self.networks.items()}
+        self.v = {name: zeros_like(network) for name, network in self.networks.items()}
         self.networks["target"] = dict(self.networks["decision"])
         self.log_average = {"critic_observation": 0.0, "critic_action": 0.0}
         self.settings, self.t = settings, dict.fromkeys(self.m, 0)  # m, v and t are Adam's
@@ -212,6 +216,7 @@ class Iborm:
         """Lines 12 to 16. Returns the values and the gradients that it met on the way."""
         networks, settings, gradients = self.networks, self.settings, {}
         actions = batch["teammate_actions"][..., None] == np.arange(len(networks["decision"]["b3"]))
+        actions = actions.astype(float)
         batch = batch | {"teammate_one_hot": actions}
 
         # Lines 12 and 13. These are computed outside `grad`, so the target y is a constant.
@@ -249,7 +254,7 @@ def play(iborm: Iborm, task: Navigation) -> dict:
     rows = {"own": own, "action": picks, "reward": task.step(picks)}
     rows["next_own"], rows["next_behaviour"] = task.observe()
     rows["teammate_actions"] = picks[task.teammates()]  # the labels, which only training sees
-    return rows | {"continues": np.full(N, continues(task.outcome))}
+    return rows | {"continues": np.full(N, continues(task.outcome), float)}
 
 
 def train(seed: int = 0, episodes: int = EPISODES, settings: dict = SETTINGS) -> Iborm:

@@ -3,11 +3,16 @@
 A handout gets this file's results as plain numbers, so that its checker needs no solutions.
 """
 
+import inspect
 from typing import Any
 
 import numpy as np
 import solutions
+from attempts import slopes
+from draws import draw, one_update
 from numpy import array
+
+DRAWS = 6
 
 
 def case(*arguments: Any, mistakes: dict[str, Any] | None = None, hint: str = "") -> dict:
@@ -15,37 +20,17 @@ def case(*arguments: Any, mistakes: dict[str, Any] | None = None, hint: str = ""
     return {"arguments": arguments, "mistakes": mistakes or {}, "hint": hint}
 
 
-def network(*sizes: int) -> dict:
-    shapes = {f"w{n}": sizes[n - 1 : n + 1] for n in range(1, len(sizes))}
-    shapes |= {f"b{n}": sizes[n] for n in range(1, len(sizes))}
-    return {key: rng.normal(0, 0.7, shape) for key, shape in shapes.items()}
-
-
-# A batch of 4 rows for 3 agents, and networks to suit it, with codes of size 2.
+# A batch of 4 rows for 3 agents, and networks to suit it.
 rng = np.random.default_rng(0)
-own, next_own = rng.normal(size=(2, 4, 5))
-x, z = rng.normal(size=(4, 2, 6)), rng.normal(size=(4, 2, 2))
-batch = {
-    "own": own,
-    "action": array([2, 0, 1, 2]),
-    "reward": array([1.0, -2, 0, 3]),
-    "continues": array([1.0, 0, 1, 1]),
-    "next_own": next_own,
-    "next_behaviour": x,
-    "teammate_one_hot": np.eye(3)[[[0, 1], [2, 2], [1, 0], [0, 2]]],
-}
-networks = {
-    "encoder": network(6, 4, 2),
-    "classifier": network(2, 4, 3),
-    "decision": network(9, 8, 8, 3),
-    "critic_observation": network(8, 4, 1),
-    "critic_action": network(5, 4, 1),
-}
-decision, critic, y = networks["decision"], networks["critic_observation"], rng.normal(size=4)
-settings = {"lambda1": 10, "lambda2": 0.5, "lambda3": 2, "code_activation": "tanh", "code_scale": 1}
+networks, batch, settings = one_update(rng, rows=4, agents=3)
+settings |= {"lambda1": 10, "lambda2": 0.5, "lambda3": 2, "code_scale": 1}
+own, next_own, x = batch["own"], batch["next_own"], batch["next_behaviour"]
+y, z = rng.normal(size=4), rng.normal(size=(4, 2, 2))
+decision, critic = networks["decision"], networks["critic_observation"]
 
 STEP, BONUS = -1 / 15, 0.8 / 15
-TWO_LAYERS = {"w1": array([[1.0, -1]]), "b1": np.zeros(2), "w2": array([[1.0], [2]]), "b2": -5.0}
+TWO_LAYERS = {"w1": array([[1.0, -1]]), "b1": np.zeros(2)}
+TWO_LAYERS |= {"w2": array([[1.0], [2]]), "b2": array([-5.0])}
 ZERO, TABLE = np.zeros(1), array([[1.0, 9], [2, 4]])
 NO_AXIS = "`{}` without an axis runs over the whole array: {}"
 OVERFLOW = "exp overflows or reaches 0: use log-sum-exp, from lesson 6"
@@ -61,7 +46,7 @@ def loss_with(**changes: Any) -> dict:
 
 
 next_values = solutions.g_values(decision, next_own, z)
-CASES = {
+EXPLAINED = {
     "q_update": [
         case(
             *(TABLE, 0, 0, 1.0, 1),
@@ -72,7 +57,7 @@ CASES = {
                 "the target takes the best next action, not the same one": [[1.18, 9], [2, 4]],
             },
         ),
-        case(rng.normal(size=(4, 3)), 3, 1, -2.0, 2),
+        case(-TABLE, 1, 1, -2.0, 1, hint="values can be negative, and a state can follow itself"),
     ],
     "equilibria": [
         case(
@@ -95,7 +80,6 @@ CASES = {
             array([[3.0]]),
             mistakes={"the last layer has no ReLU": [[0]], "a hidden layer needs one": [[-8]]},
         ),
-        case(decision, rng.normal(size=(2, 2, 9))),
     ],
     "adam_step": [
         case(
@@ -154,6 +138,7 @@ CASES = {
             array([True, True, True, False, True, False]),
             mistakes={"the -3 is paid once": STEP + array([-12, -12, -12, -6, -2, -2])},
         ),
+        case(array([0, 1, 2]), array([True] * 3), hint="a crash takes two at the same target"),
     ],
     "continues": [
         case("running"),
@@ -161,7 +146,7 @@ CASES = {
         case("collision", mistakes={"nothing follows a termination": 1}),
         case("timeout", mistakes={"a timeout is a truncation, so the next value counts": 0}),
     ],
-    "g_values": [case(decision, own, z), case(decision, own[:1], z[:1])],
+    "g_values": [case(decision, own[:1], z[:1], hint="one row is still a batch")],
     "td_target": [
         case(
             *(decision, batch, z, 0.5),
@@ -203,6 +188,7 @@ CASES = {
         ),
         case(array([2000.0, 2001]), hint=OVERFLOW),
         case(array([-2000.0, -2001]), hint=OVERFLOW),
+        case(array([-2000.0, 2000]), hint=OVERFLOW),
         case(z, hint="it runs over all entries, whatever the shape"),
     ],
     "critic_scores": [
@@ -227,14 +213,13 @@ CASES = {
             },
         ),
         case(array([2001.0]), array([2e3]), hint=OVERFLOW),
-        case(joint, shuffled),
+        case(array([1.0, -2001]), array([-2e3, -6e3]), hint=OVERFLOW),
     ],
     "encode": [
         case(
             *(networks["encoder"], x, settings),
             mistakes={"tanh keeps the code within ±1": solutions.mlp(networks["encoder"], x)},
         ),
-        case(networks["encoder"], x, settings | {"code_scale": 0.5}),
     ],
     "cross_entropy": [
         case(
@@ -245,12 +230,11 @@ CASES = {
                 "it is minus the log": -np.log(8) / 2,
             },
         ),
-        case(array([[[2000.0, 0]]]), array([[[0.0, 1]]]), hint=OVERFLOW),
+        case(array([[[2000.0, -2000]]]), array([[[0.0, 1]]]), hint=OVERFLOW),
         case(
             *(array([[[600.0, 601], [-600, -601]]]), array([[[0.0, 1], [0, 1]]])),
             hint=NO_AXIS.format("max", "take out each row's own"),
         ),
-        case(rng.normal(size=(4, 2, 3)), batch["teammate_one_hot"]),
     ],
     "critic_loss": [
         case(
@@ -286,6 +270,19 @@ CASES = {
             },
         ),
         case(array([0.81, 0.78, 0.8]), array([0.87, 0.79, 0.9, 0.8])),
+        case(array([0.1, 0.7, 0.3]), array([0.2, 0.4, 0.9]), hint="allow 1e-9 for rounding"),
+    ],
+    "policy_gradient": [
+        case(
+            *(np.log([1.0, 3]), array([0, 0, 1]), array([2.0, 4, 3])),
+            mistakes={
+                "take the mean over the tries, not the sum": [3.75, -3.75],
+                "the chances sum to 1, so a try also pushes the other logits": [1.5, 0.25],
+                "ln π(a) also falls as the softmax's denominator grows": [2, 1],
+                "the gradient points up, so flip the sign": [-1.25, 1.25],
+                "weigh each try by its advantage": [5 / 12, -5 / 12],
+            },
+        )
     ],
     "advantages": [
         case(
@@ -296,7 +293,23 @@ CASES = {
                 "the errors come from the future, so work backward": [1, 2.25],
             },
         ),
-        case(y, own[0], 0.9, 0.8),
+    ],
+    "ppo_objective": [
+        case(
+            *(np.log([[3.0, 1]]), array([0]), array([0.5]), array([2.0]), 0.2),
+            mistakes={
+                "ρ is 1.5 here, and the clip stops paying at 1.2": 3,
+                "an objective is climbed, so flip the sign": -2.4,
+            },
+        ),
+        case(
+            *(np.log([[3.0, 1]]), array([1]), array([0.5]), array([-2.0]), 0.2),
+            mistakes={"multiply by A before you take the min, since A can be negative": -1},
+        ),
+        case(
+            *(np.log([[3.0, 1]]), array([0]), array([0.5]), array([-2.0]), 0.2),
+            mistakes={"a change for the worse counts in full: take the min of both gains": -2.4},
+        ),
     ],
     "belief": [
         case(
@@ -312,16 +325,49 @@ CASES = {
     "optimist_value": [
         case(3.0, -2.0, 0.5, 1.0, hint="at β = 1 it is the plain mean"),
         case(3.0, -2.0, 0.5, 0.25, mistakes={"β weighs the gap to Q, and not the reward": 1.25}),
-        case(10.0, 1.0, 0.2, 0.1),
     ],
 }
 
-# The checker calls these in the place of faulty answers, so that it can judge their callers.
-STAND_INS = {name: getattr(solutions, name) for name in CASES}
-for name, cases in CASES.items():
-    for one in cases:
-        one["expected"] = STAND_INS[name](*one["arguments"])
+# The arguments that training differentiates each function by.
+DIFFERENTIATED = {
+    "mlp": [0, 1],
+    "g_values": [0, 2],
+    "log_mean_exp": [0],
+    "critic_scores": [0, 2],
+    "dv_bound": [0, 1],
+    "encode": [0],
+    "cross_entropy": [0],
+    "critic_loss": [0],
+    "equation_8": [0],
+    "ppo_objective": [0],
+}
+NEEDS_ARRAYS = ["adam_step", "td_target", *DIFFERENTIATED]  # Training computes with their results.
+ANY_SHAPE = ["critic_scores"]  # Only means are taken of its results.
 
-# The argument that training differentiates each function by.
-DIFFERENTIATED = {"mlp": 0, "critic_scores": 2, "dv_bound": 1, "g_values": 2, "encode": 0}
-DIFFERENTIATED |= {"cross_entropy": 0, "critic_loss": 0, "equation_8": 0, "log_mean_exp": 0}
+# The checker runs these in the place of faulty answers, so that it can judge their callers.
+IMPORTS = """
+from itertools import combinations
+import autograd.numpy as anp
+import numpy as np
+from numpy import ndarray as Array
+"""
+STAND_INS = {name: IMPORTS + inspect.getsource(getattr(solutions, name)) for name in EXPLAINED}
+
+
+def with_draws(cases: dict[str, list], seed: int) -> dict[str, list]:
+    """These cases and some random ones, each with what the solution makes of it."""
+    rng = np.random.default_rng(seed)
+    draws = [draw(rng, number) for number in range(DRAWS)]
+    return {
+        name: [solved(name, one) for one in [*given, *(case(*drawn[name]) for drawn in draws)]]
+        for name, given in cases.items()
+    }
+
+
+def solved(name: str, one: dict) -> dict:
+    solution, arguments = getattr(solutions, name), one["arguments"]
+    gradients = slopes(solution, arguments, DIFFERENTIATED.get(name, []))
+    return one | {"expected": solution(*arguments), "slopes": gradients}
+
+
+CASES = with_draws(EXPLAINED, seed=1)

@@ -5,6 +5,7 @@
 
 Later answers may call earlier ones. Where a function is marked *differentiable*, write it with
 `anp`, which is NumPy with a record for autograd, and never assign into an array.
+Leave your arguments unchanged, and don't import tinyiborm: the checker refuses both.
 B is the number of rows in a batch, N the number of agents, and J = N - 1 their teammates.
 """
 
@@ -33,7 +34,8 @@ def equilibria(payoffs: Array) -> Array:
 def mlp(network: dict, x: Array) -> Array:
     """Lesson 2, differentiable. A network of any depth, held as {"w1": ..., "b1": ..., "w2": ...}.
 
-    A layer computes x @ w + b. A ReLU follows every layer but the last.
+    A layer computes x @ w + b. A ReLU follows every layer but the last. x is (B, features) or
+    (B, J, features).
     """
     raise NotImplementedError
 
@@ -128,6 +130,9 @@ def critic_scores(critic: dict, x: Array, z: Array) -> tuple[Array, Array]:
 
     The critic is an `mlp` whose input is x, then z, joined on the last axis. A shuffled pair has a
     row's own z, and the x of the row before it. The first row takes the last row's x.
+
+    x is (B, J, features) and z is (B, J, code). Each result is (B, J, 1), or those B × J scores in
+    another shape.
     """
     raise NotImplementedError
 
@@ -157,7 +162,10 @@ def cross_entropy(logits: Array, one_hot: Array) -> float:
 
 
 def critic_loss(critic: dict, x: Array, z: Array, log_average: float) -> float:
-    """Lesson 8, differentiable. What a critic descends, given the log of its moving average."""
+    """Lesson 8, differentiable. What a critic descends, given the log of its moving average.
+
+    That is the lesson's L_critic, with ln A = log_average. x and z are as for `critic_scores`.
+    """
     raise NotImplementedError
 
 
@@ -185,6 +193,15 @@ def shuffle_test(ours: Array, theirs: Array) -> float:
     raise NotImplementedError
 
 
+def policy_gradient(logits: Array, actions: Array, advantage: Array) -> Array:
+    """Lesson 10. The (K,) policy gradient for a bandit's (K,) logits, from a batch of B tries.
+
+    π is the softmax of the logits. Try i took actions[i], and its A is advantage[i]. Work out
+    ∇ ln π(a) on paper, and return the mean of A ∇ ln π(a) over the tries.
+    """
+    raise NotImplementedError
+
+
 def advantages(earned: Array, values: Array, gamma: float, lam: float) -> Array:
     """Lesson 10. The (T,) advantages of one episode of T steps, by GAE with λ = lam.
 
@@ -194,11 +211,20 @@ def advantages(earned: Array, values: Array, gamma: float, lam: float) -> Array:
     raise NotImplementedError
 
 
+def ppo_objective(logits: Array, actions: Array, old: Array, advantage: Array, eps: float) -> float:
+    """Lesson 10, differentiable. What PPO's actor climbs, with ρ clipped to 1 ± eps.
+
+    logits is (B, K): what the actor now says in each of B states. The others are (B,): the action
+    that was taken there, the chance that it had at the time, and its A.
+    """
+    raise NotImplementedError
+
+
 def belief(prior: Array, habits: Array, seen: list[int]) -> Array:
     """Lesson 11. How likely each of K kinds of partner is, once you have seen its actions.
 
     prior is (K,). habits[k, u] is the chance that kind k takes action u, anew at each step.
-    By Bayes' rule, each action multiplies a kind's chance by that habit. The result sums to 1.
+    Return the (K,) posterior, by Bayes' rule.
     """
     raise NotImplementedError
 

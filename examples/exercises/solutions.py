@@ -4,6 +4,7 @@ import sys
 from itertools import combinations
 from pathlib import Path
 
+import autograd.numpy as anp
 import numpy as np
 from numpy import ndarray as Array
 
@@ -62,11 +63,24 @@ def shuffle_test(ours: Array, theirs: Array) -> float:
     return np.mean(abs(gaps) >= abs(ours.mean() - theirs.mean()) - 1e-9)
 
 
+def policy_gradient(logits: Array, actions: Array, advantage: Array) -> Array:
+    odds = np.exp(logits - logits.max())
+    log_gradients = np.eye(len(logits))[actions] - odds / odds.sum()
+    return advantage @ log_gradients / len(actions)
+
+
 def advantages(earned: Array, values: Array, gamma: float, lam: float) -> Array:
     result = earned + gamma * values[1:] - values[:-1]
     for t in reversed(range(len(earned) - 1)):
         result[t] += gamma * lam * result[t + 1]
     return result
+
+
+def ppo_objective(logits: Array, actions: Array, old: Array, advantage: Array, eps: float) -> float:
+    odds = anp.exp(logits - anp.max(logits, axis=1, keepdims=True))
+    ratio = odds[np.arange(len(actions)), actions] / anp.sum(odds, axis=1) / old
+    clipped = anp.clip(ratio, 1 - eps, 1 + eps)
+    return anp.mean(anp.minimum(ratio * advantage, clipped * advantage))
 
 
 def belief(prior: Array, habits: Array, seen: list[int]) -> Array:

@@ -7,14 +7,13 @@ import sys
 from pathlib import Path
 
 import check
-import exercises
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 import micro_iborm  # noqa: E402
 
 needed = [name for name in check.CASES if hasattr(micro_iborm, name)]
-check.require(*needed)
+answers = check.require(*needed)
 for name in needed:
-    setattr(micro_iborm, name, getattr(exercises, name))
+    setattr(micro_iborm, name, getattr(answers, name))
 print(f"success on unseen tasks: {micro_iborm.success_rate(micro_iborm.train()):.1%}")
