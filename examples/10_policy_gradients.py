@@ -29,8 +29,9 @@
 # $$
 #
 # Now we can estimate it by playing: draw some actions, multiply each one's ∇ ln π by what it paid,
-# and take the mean. For a softmax of logits l, ln π(a) = lₐ − ln Σₖ exp(lₖ), which you will
-# differentiate as an exercise.
+# and take the mean. As an exercise, you will differentiate ln π for a softmax of logits l:
+#
+# $$\ln \pi(a) = l_a - \ln \sum_k e^{l_k}$$
 #
 # With many steps, a whole episode takes the place of the action. Its chance is a product, of π for
 # each action and of the task's own chance for each move. The logarithm turns that into a sum, and

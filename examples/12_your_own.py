@@ -34,8 +34,8 @@
 #
 # ## Predict
 #
-# Solve that for the β at which Q(stag) = 1, the worth of a hare. We will try β = 0.1, 0.2, 0.5 and
-# 1. Which of them catch the stag?
+# Solve that for the β at which Q(stag) = 1, the worth of a hare. We will try β = 0.1, 0.2, 0.5
+# and 1. Which of them catch the stag?
 #
 # ## The experiment
 #

@@ -59,6 +59,7 @@ def test_a_notebook_has_a_title_its_own_diagram_and_its_checks(number, course):
     notebook = course / f"{lessons.LESSONS[number].stem}.ipynb"
     prose = "\n".join(sources(notebook, "markdown"))
     assert prose.startswith(f"# {number}. ")
+    assert not re.search(r"\w\n1\. ", prose), "a wrapped line that begins with 1. starts a list"
     diagram = (lessons.PAGES / f"diagram{number}.png").read_bytes()
     assert f"](data:image/png;base64,{base64.b64encode(diagram).decode()})" in prose
     assert 'check.report("' in sources(notebook, "code")[-1]
