@@ -61,6 +61,7 @@ def marked(tmp_path_factory):
     ]
     (folder / "imports.py").write_text("\n".join(imports))
     (folder / "broken.py").write_text(SOLUTIONS["mlp"] + "def (", "utf-8")
+    (folder / "unreadable" / "exercises.py").mkdir(parents=True)
     (folder / "essay.pdf").touch()
     done = mark(folder, "--out", folder / "marks.csv", "--seed", "7", "--seconds", "2")
     assert done.returncode == 0, done.stderr
@@ -78,6 +79,7 @@ def marked(tmp_path_factory):
         ("by_heart.py", ["value_loss", "hindsight_error"]),
         ("imports.py", ALL),
         ("broken.py", ALL),
+        ("unreadable/exercises.py", ALL),
     ],
 )
 def test_a_submission_loses_just_the_marks_that_it_should(marked, submission, lost):
@@ -89,7 +91,7 @@ def test_a_submission_loses_just_the_marks_that_it_should(marked, submission, lo
 
 def test_the_lecturer_is_told_why(marked):
     rows, printed = marked
-    assert len(rows) == 7
+    assert len(rows) == 8
     for words in [
         "--seed 7",
         "Not marked: essay.pdf",

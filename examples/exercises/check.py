@@ -98,7 +98,7 @@ def judge(file: Path, answers: Answers, cases: dict) -> tuple[dict[str, str], st
     """A verdict on each exercise, and the first fault that lies outside the answers."""
     try:
         statements = ast.parse(file.read_bytes(), file.name).body
-    except (SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError) as error:
         return {}, f"{file.name} can't be read as Python in UTF-8: {error}"
     faults = []
     for statement in statements:
