@@ -4,6 +4,7 @@ import ctypes
 import importlib
 import os
 import sys
+from pathlib import Path
 
 THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -17,7 +18,10 @@ def use_one_blas_thread() -> None:
     if os.environ.keys() & {*THREAD_VARIABLES, "OMP_NUM_THREADS", "GOTO_NUM_THREADS"}:
         return
     if "numpy" in sys.modules:  # It has read the variables already, so we tell its OpenBLAS.
-        blas = ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
+        library = Path(str(importlib.import_module("numpy._core._multiarray_umath").__file__))
+        if sys.platform == "win32":  # There a library doesn't show the functions of those it loads.
+            library = next(library.parents[2].glob("numpy.libs/*openblas*"), library)
+        blas = ctypes.CDLL(str(library))
         if hasattr(blas, "scipy_openblas_set_num_threads64_"):
             if blas.scipy_openblas_get_num_threads64_() != min(cores(), 64):  # The user set it.
                 return
