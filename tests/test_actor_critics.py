@@ -21,7 +21,7 @@ import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.ops import softmax
 from tinyiborm.envs.protocol import FullTask, Observation, Rollout, Step, stack
-from tinyiborm.envs.wrappers import Wrapper
+from tinyiborm.methods.actor_critic import d4pg
 from tinyiborm.methods.actor_critic.a3c import Worker
 from tinyiborm.methods.actor_critic.d4pg import D4pgConfig
 from tinyiborm.methods.actor_critic.workers import SharedArrays
@@ -29,7 +29,7 @@ from tinyiborm.methods.actor_critic.workers import SharedArrays
 pytest.importorskip("gymnasium")
 
 
-class Toy:
+class Toy(FullTask):
     """One learner, who sees `self.x`."""
 
     def observe(self):
@@ -174,7 +174,7 @@ def test_ddpg_and_d4pg_gradients_match_finite_differences(critic, rng):
 
 
 def test_a_d4pg_actor_bootstraps_from_the_last_state_at_a_time_limit():
-    actor = d4pg.Worker(D4pgConfig(n_step=2, gamma=0.5, reward_scale=1.0), Wrapper(Regulator()))
+    actor = d4pg.Worker(D4pgConfig(n_step=2, gamma=0.5, reward_scale=1.0), Regulator())
     rows, rewards, *_ = actor((0, 0, actor.params["actor"], {}))
     np.testing.assert_allclose(rows["reward"], rewards + 0.5 * np.append(rewards[1:], 0))
     assert rows["discount"].tolist() == [0.25, 0.25, 0.5]

@@ -97,7 +97,11 @@ def test_only_and_label_make_a_figure_for_a_paper(tmp_path, drawn):
         plant(tmp_path / f"{algo[0]}{rate}", algo, {"rate": rate}, success=RISING, td_loss=WAVY)
     figure = drawn(tmp_path, only="td_loss", label=["mine:X rate=2=λ=2", "mine:X=Ours", "dqn=$"])
     assert titles(figure) == ["TD loss"]
-    assert [text.get_text() for text in figure.legends[0].texts] == [r"\$ rate=1", "Ours rate=1", "λ=2"]
+    assert [text.get_text() for text in figure.legends[0].texts] == [
+        r"\$ rate=1",
+        "Ours rate=1",
+        "λ=2",
+    ]
     (text,) = drawn(tmp_path / "d1", label={"d1": "IQL"}).legends[0].texts
     assert text.get_text() == "IQL"
     for wrong, cause in [

@@ -137,6 +137,29 @@ def test_a_reward_that_never_varies_gives_the_exact_value_at_once():
     assert not method.estimate(play(method, 4))["advantage"].any()
 
 
+def test_a_learner_with_nothing_to_go_by_keeps_to_each_action_for_a_while():
+    class Barren(toys.Endless):
+        def step(self, actions):
+            return np.zeros(actions.shape), *super().step(actions)[1:]
+
+    for task, repeats in ((toys.Endless(), 1 / 3), (Barren(), 0.95 + 0.05 / 3)):
+        method = build("ppo", task, time_limit=100)
+        method.estimate(play(method, 1))
+        actions = play(method, 100)["action"].reshape(100, -1)
+        assert (actions[1:] == actions[:-1]).mean() == pytest.approx(repeats, abs=0.015)
+        assert np.bincount(actions.ravel()) / actions.size == pytest.approx(1 / 3, abs=0.06)
+
+
+def test_moving_the_returns_centre_leaves_the_critics_values_where_they_were(rng):
+    method = build("ppo", toys.Cue(), reads="nothing")
+    rows = method.estimate(play(method, 5))
+    method.returns |= {"variance": 4.0, "rounds": 9}
+    before = method.value(rows["own"], rows["own"], rows["behaviour"])
+    method.standardised(method.returns["centre"] + np.full(3, 2 / 0.6))  # The spread stays 2.
+    assert method.returns["variance"] == pytest.approx(4)
+    assert method.value(rows["own"], rows["own"], rows["behaviour"]) == pytest.approx(before)
+
+
 def test_a_central_critic_sees_all_agents_with_its_own_first():
     method = build("ppo", env="foraging-6x6-3p-1f", central_critic=True)
     assert method.state(np.array([[[1], [2], [3]]])).tolist() == [[[1, 2, 3], [2, 3, 1], [3, 1, 2]]]

@@ -29,8 +29,8 @@ def test_an_old_run_opens_and_resumes(folder, tmp_path):
     for name, value in snapshot(method).items():
         if "optimizer/" in name and folder.name == "dqn-mountain-car":
             continue  # Its loss had another weight. Where it ends up shows that it was migrated.
-        if name in ("advantage_spread", "entropy_boost"):
-            continue  # Format 3's PPO had neither.
+        if name in ("advantage_spread", "entropy_boost", "met_no_difference"):
+            continue  # Format 3's PPO had none of these.
         # A checkpoint used to hold the empty rows of a replay too.
         expected = saved[name][: len(value)] if "/columns/" in name else saved[name]
         np.testing.assert_array_equal(value, expected, err_msg=name)

@@ -110,7 +110,8 @@ def for_plain_q_learning(arrays: Arrays, method: Any, recorded: dict[str, Any]) 
 
 
 def for_ppo(arrays: Arrays, method: Any) -> Arrays:
-    """Format 3's PPO kept neither of these, so they start as in a new run."""
+    """What format 3's PPO didn't keep starts as in a new run."""
     if not isinstance(method, Ppo) or arrays.get("format") != 3:
         return arrays
-    return arrays | snapshot({"advantage_spread": 0.0, "entropy_boost": 1.0})
+    added = {"advantage_spread": 0.0, "entropy_boost": 1.0, "met_no_difference": False}
+    return arrays | snapshot(added)

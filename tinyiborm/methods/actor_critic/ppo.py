@@ -22,6 +22,7 @@ from tinyiborm.envs.credit import credited
 from tinyiborm.envs.protocol import Observation, Rollout, Task, by_learner, masked, peek, stack
 from tinyiborm.envs.wrappers import Recalling
 from tinyiborm.methods.actor_critic.returns import gae, successors
+from tinyiborm.methods.actor_critic.sticky import StickyNoise
 from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, setting
 from tinyiborm.methods.readers import (
     BeliefReader,
@@ -71,7 +72,7 @@ class Ppo(Method):
     config_type: ClassVar[type[Config]] = PpoConfig
     config: PpoConfig
     saved = (*Method.saved, "optimizer", "estimators", "returns", "episode_steps")
-    saved += ("advantage_spread", "entropy_boost")
+    saved += ("advantage_spread", "entropy_boost", "met_no_difference")
     losses: tuple[str, ...] = ("policy_loss", "value_loss", "entropy")
     samples = True
     estimators = of_reader("estimators")
@@ -103,6 +104,7 @@ class Ppo(Method):
         # The critic predicts standardised returns, so the units of reward don't matter.
         self.returns = {"centre": 0.0, "variance": 0.0, "rounds": 0}
         self.advantage_spread, self.entropy_boost = 0.0, 1.0
+        self.met_no_difference = False  # between any two rewards or endings, at the last update
         self.episode_steps = float(STRETCH)  # the mean of the last round
 
     @property
@@ -149,10 +151,12 @@ class Ppo(Method):
 
     def collect(self, rollout: Rollout) -> Iterator[Arrays]:
         """For each step of the task, a row for each transition that it completes."""
-        config, logits = self.config, []
+        config, logits, sticky = self.config, [], StickyNoise(self.rng)
 
         def act(seen: Observation) -> Array:
             logits.append(self.preferences(seen))
+            if self.met_no_difference:
+                return sticky.sample(logits[-1], rollout.live)
             return sample(logits[-1], self.rng)
 
         def noted(joint: Arrays) -> Arrays:
@@ -164,15 +168,28 @@ class Ppo(Method):
         steps = map(noted, rollout.joint_transitions(act, config.team_reward))
         return map(by_learner, credited(steps, config.gamma, config.team_reward))
 
-    def estimate(self, rows: Arrays) -> Arrays:
-        """The rows with what `loss` needs. Advantages and the critic's targets are standardised."""
-        config, returns = self.config, self.returns
+    def standardised(self, targets: Array) -> Array:
+        """The critic's targets, by a centre and a spread that follow those of the returns."""
+        returns = self.returns
         returns["rounds"] += 1
         rate = max(1 - MEMORY, 1 / returns["rounds"])
+        shift = rate * (float(targets.mean()) - returns["centre"])
+        returns["centre"] += shift
+        centred = targets - returns["centre"]
+        returns["variance"] += rate * (float(np.square(centred).mean()) - returns["variance"])
+        spread = math.sqrt(returns["variance"]) or 1
+        # The critic's last bias makes up for the shift, which would otherwise move all its values.
+        self.params["critic"][-1] -= shift / spread if returns["rounds"] > 1 else 0
+        return centred / spread
+
+    def estimate(self, rows: Arrays) -> Arrays:
+        """The rows, with the advantages and the critic's targets that `loss` needs."""
+        config, returns = self.config, self.returns
         rewards, discounts = rows["reward"], config.gamma * rows["continues"]
-        # The centre is the one value for all states at which TD errors average 0.
-        centre = float(rewards.mean()) / max(1 - float(discounts.mean()), 1e-3)
-        returns["centre"] += rate * (centre - returns["centre"])
+        # This is the one value for all states at which TD errors average 0.
+        level = float(rewards.mean()) / max(1 - float(discounts.mean()), 1e-3)
+        if not returns["rounds"]:
+            returns["centre"] = level
 
         values = self.value(rows.get("state", rows["own"]), rows["own"], rows["behaviour"])
         successor = successors(rows["stream"])
@@ -182,17 +199,18 @@ class Ppo(Method):
         errors = rewards + discounts * next_values - values
         advantages = gae(errors, config.gae_lambda * discounts, successor)
 
-        targets = values + advantages - returns["centre"]
-        returns["variance"] += rate * (float(np.square(targets).mean()) - returns["variance"])
+        targets = self.standardised(values + advantages)
+
         # If one value fits every step, the advantages are mostly noise, which their own spread
         # would magnify. So they keep the last spread, and count as 0 until there has been one.
-        if np.ptp(rewards + discounts * centre):
+        self.met_no_difference = not np.ptp(rewards + discounts * level)
+        if not self.met_no_difference:
             self.advantage_spread = float(advantages.std())
         spread = max(self.advantage_spread, advantages.std()) if self.advantage_spread else math.inf
         return rows | {
             "old_log_p": pick(log_softmax(rows["logits"]), rows["action"]),
             "advantage": (advantages - advantages.mean()) / spread,
-            "target": targets[:, None] / (math.sqrt(returns["variance"]) or 1),
+            "target": targets[:, None],
         }
 
     def loss(self, params: Arrays, batch: Arrays) -> Arrays:
