@@ -15,22 +15,34 @@ import gymnasium
 import tinyiborm
 from tinyiborm.common.files import write_csv
 
-PARTICLES = "mpe2.simple_speaker_listener_v4", "mpe2.simple_spread_v4"
-UNTRIED = "LunarLander-v3", "Blackjack-v1", "mpe2.simple_reference_v3"
+TUNED_ON = {  # each with its test's episodes
+    "LunarLander-v3": 300,
+    "Acrobot-v1": 300,
+    "CartPole-v1": 300,
+    "MountainCar-v0": 300,
+    "Taxi-v4": 1000,
+    "CliffWalking-v1": 300,
+    "lbforaging:Foraging-2s-8x8-2p-2f-coop-v3": 1000,
+    "mpe2.simple_speaker_listener_v4": 1000,
+    "mpe2.simple_spread_v4": 1000,
+}
+UNTRIED = {
+    "FrozenLake8x8-v1": 1000,
+    "sisl/pursuit-v6": 20,
+    "mpe2.simple_line_v1": 300,
+    "MiniGrid": 100,
+}
 # The method, the task, the number of seeds, the test's episodes, and any other flags.
 ROWS: list[tuple[str, str, int, int, dict[str, Any]]] = [
     ("ppo", "foraging-8x8-2p-3f", 5, 1000, {"view": "raw"}),
     ("ppo", "foraging-2s-8x8-2p-2f-coop", 5, 1000, {"view": "raw"}),
     ("ppo", "foraging-10x10-3p-3f", 5, 1000, {"view": "raw", "steps": 2_000_000}),
     ("ppo", "foraging-2s-10x10-3p-3f", 5, 1000, {"view": "raw", "steps": 2_000_000}),
+    ("vdn", "foraging-8x8-2p-3f", 3, 1000, {"view": "raw"}),
     ("ppo", "navigation", 5, 2000, {}),
     *((algo, "navigation", 10, 2000, {}) for algo in ("vdn", "qmix")),
-    ("ppo", "CartPole-v1", 3, 100, {}),
-    ("ppo", "Acrobot-v1", 3, 100, {}),
-    ("ppo", "lbforaging:Foraging-2s-8x8-2p-2f-coop-v3", 3, 300, {}),
-    *((algo, env, 3, 1000, {}) for env in PARTICLES for algo in ("ppo", "dqn", "iborm")),
-    *((algo, env, 3, 300, {}) for env in UNTRIED for algo in ("ppo", "iborm")),
-    *(("ppo", env, 3, 300, {"steps": 100_000}) for env in UNTRIED),  # That is iborm's length.
+    *(("ppo", env, 5, episodes, {}) for env, episodes in TUNED_ON.items()),
+    *(("ppo", env, 3, episodes, {}) for env, episodes in UNTRIED.items()),
     *((algo, "CartPole-v1", 3, 100, {}) for algo in ("a2c", "a3c")),
     *((algo, "Pendulum-v1", 3, 100, {}) for algo in ("ddpg", "d4pg")),
 ]
@@ -69,7 +81,7 @@ def main(out: Path, words: list[str]) -> None:
     for algo, env, seeds, episodes, flags in ROWS:
         first = 20 if env == "navigation" else 10  # Tuning never saw these seeds.
         for seed in range(first, first + seeds):
-            name = f"{algo}_{env.replace(':', '_')}_{flags.get('steps', 'default')}_seed{seed}"
+            name = f"{algo}_{env.replace(':', '_').replace('/', '_')}_{flags.get('steps', 'default')}_seed{seed}"
             wanted = any(word in name for word in words or [""])
             if wanted and not (file := out / f"{name}.json").exists():
                 found = result(out / name, algo, env, episodes, seed=seed, **flags)

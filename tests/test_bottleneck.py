@@ -42,17 +42,16 @@ def test_badges_have_no_share_in_a_code_of_the_action_alone(monkeypatch):
 
 
 def test_probes_recover_what_a_code_keeps_and_nothing_else():
-    method = trained("smadqn", distractors=4, **SMALL)
+    method = trained("smadqn", badges=4, **SMALL)
     kept = probes.probe(method)  # SMADQN's z is its whole behaviour observation
-    assert min(kept["cue_r2"], kept["noise_r2"]) > 0.95
+    assert kept["badge_r2"] > 0.95
     method.encode = lambda _, behaviour: behaviour * np.float32([1, 1, 1, 1, 1, 1, 0, 0])
-    dropped = probes.probe(method)
-    assert dropped["cue_r2"] > 0.95 and dropped["noise_r2"] < 0.05
+    assert probes.probe(method)["badge_r2"] == pytest.approx(0.5, abs=0.05)
 
 
 def test_probes_magnify_a_faint_code(monkeypatch):
     monkeypatch.setattr(probes, "STEPS", 100)
-    method = trained("smadqn", distractors=4, **SMALL)
+    method = trained("smadqn", badges=4, **SMALL)
     method.act = lambda seen: np.zeros(seen.own.shape[:2], int) + np.arange(3)  # whatever z is
     loud = probes.probe(method)
     method.encode = lambda _, behaviour: behaviour / 100

@@ -11,7 +11,7 @@ import tinyiborm
 from tinyiborm import Observation
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.envs import make_task
-from tinyiborm.envs.levers import Levers
+from tinyiborm.envs.levers import CEILINGS, Levers
 from tinyiborm.envs.protocol import Rollout, stack
 from tinyiborm.envs.returns import score_policy
 
@@ -30,6 +30,7 @@ def counting_return():
 
 def test_the_known_returns():
     copying = (0.2 + 19 * (0.6**2 + 4 * 0.1**2)) / 20
+    assert list(CEILINGS.values()) == pytest.approx([counting_return(), copying, 0.2], abs=0.005)
     for script, expected in (("copy", copying), ("count", counting_return())):
         scores = tinyiborm.evaluate(script, 20_000, env="levers")
         assert scores["team_return"] == pytest.approx(expected, abs=0.003)

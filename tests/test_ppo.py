@@ -184,7 +184,7 @@ def test_a_round_has_as_many_episodes_as_fill_it():
 
 
 def test_it_learns_within_one_long_episode():
-    method = build("ppo", toys.Endless(), steps=6000, update_every=100, time_limit=6000, gamma=0.5)
+    method = build("ppo", toys.Endless(), steps=6000, update_every=100, time_limit=6000, history=0)
     assert len(list(method.train())) == 1
     method.task.reset(method.rng, 100)
     assert method.task.step(method.policy(method.task)).rewards.mean() > 0.9

@@ -13,9 +13,10 @@ from tinyiborm import UserError
 from tinyiborm.common import progress
 from tinyiborm.envs import make_task
 from tinyiborm.envs.foraging import kind
+from tinyiborm.envs.levers import LeversKind
 from tinyiborm.envs.navigation import trials
 from tinyiborm.experiments.runs import Run
-from tinyiborm.studies import bottleneck, foraging, paper, partners, probes, sets, study
+from tinyiborm.studies import bottleneck, foraging, paper, partners, probes, reading, sets, study
 from tinyiborm.studies.reproduction import STUDIES
 from tinyiborm.sweeps.grid import grid
 
@@ -27,6 +28,13 @@ def parsed(text):
         return float(text)
     except ValueError:
         return text
+
+
+def one_trial(trials):
+    return {
+        arm: {name: v[:1] if isinstance(v, list) else v for name, v in settings.items()}
+        for arm, settings in trials.items()
+    }
 
 
 def changed_settings(row, job):
@@ -49,19 +57,19 @@ def from_published_data(name, out, monkeypatch):
         for job in jobs:  # Other rows may fit too, but they differ in some further setting.
             fitting = [row for row in rows if row["sweep"] == folder.name and is_of(job, row)]
             found.append(min(fitting, key=lambda row: changed_settings(row, job)))
-        used.update(map(id, found))
+        used.update((row["sweep"], row["run"]) for row in found)
         filled = [{key: parsed(text) for key, text in row.items() if text} for row in found]
         return [row | job.settings for row, job in zip(filled, jobs, strict=True)]
 
     monkeypatch.setattr(study, "run_jobs", look_up)
-    for module in (study, bottleneck):
+    for module in (study, bottleneck, reading):
         monkeypatch.setattr(module, "save", lambda *_: None)
     if name == "sets":  # Its scripts take too long to score again, so their rows are left out.
         monkeypatch.setattr(sets, "RIVALS", ())
     monkeypatch.setattr(partners, "crossplay", lambda *_: None)
     monkeypatch.chdir(out)  # The data name a pool of partners by its path.
     _, report = tinyiborm.reproduce(name, "results")
-    assert len(used) == len(rows)
+    assert used == {(row["sweep"], row["run"]) for row in rows}
     return report.read_text("utf-8")
 
 
@@ -77,9 +85,10 @@ def test_a_published_report_is_what_its_study_makes_of_the_data(name, tmp_path, 
     "name, words, picture",
     [
         ("fig4", "| iborm | 2 | 10.00 (10.00 to 10.00) |", "fig4.png"),
-        ("bottleneck", "| iborm-vib, λ2 = 1 | 1 |", "badges.png"),
+        ("bottleneck", "| smadron, weight decay | 1 |", "badges.png"),
+        ("reading", "| variational code, shielded | 1 |", "reading.png"),
         ("sets", "| without the code z | 1 |", None),
-        ("foraging", "| with hindsight of the last move alone | 1 |", "foraging-curves.png"),
+        ("foraging", "| hindsight of the last move alone | 1 |", "foraging-curves.png"),
     ],
 )
 def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
@@ -93,6 +102,10 @@ def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
         sets: {"SIZES": (3,), "AWKWARD_SIZES": (3,), "ABLATION_SIZES": (7,)}
         | {"STARTS": {"point": "one point"}},
         foraging: {"TASKS": {foraging.MAIN: 120}, "LEARNING_RATES": [0.003]},
+        reading: {"ACQUAINTANCES": [5, 20], "BLURS": [1.0], "LOOKS": [0]}
+        | {name: one_trial(getattr(reading, name)) for name in dir(reading) if "TRIALS" in name}
+        | {"STRANGERS": {"N=4": {"agents": 4}}},
+        LeversKind: {"test_episodes": 2},
         kind: {"PLAYERS_AT_ONCE": 3},
         kind.ForagingKind: {"test_episodes": 2},
     }.items():
@@ -164,13 +177,14 @@ def test_repeats_are_counted_for_each_agent():
     assert foraging.repeat_rate(player, 3) == 0.5
 
 
-def test_each_part_of_the_behaviour_is_all_that_its_variant_sees():
-    seen = []
-    for settings in foraging.PARTS.values():
-        method = build(**settings, env=foraging.MAIN)
-        features = np.eye(method.task.observe().behaviour.shape[-1], dtype=np.float32)
-        seen.append(np.flatnonzero(method.encode(method.params, features).any(1)).tolist())
-    assert seen == [[0, 1], list(range(2, 25))]
+@pytest.mark.parametrize("variant, known", [("MoveOnly", [0, 1]), ("AllButMove", range(2, 25))])
+def test_each_variant_has_hindsight_of_its_own_part_alone(variant, known):
+    method = build(f"{foraging.__name__}:{variant}", env=foraging.MAIN)
+    own, behaviour = (np.zeros((26, *part.shape[2:]), "f") for part in method.task.observe())
+    after = np.eye(26, 25, dtype="f")[:, None]  # Each row but the last changes one feature.
+    batch = {"own": own, "action": np.zeros(26, int), "behaviour": behaviour}
+    values = method.prediction(method.params, batch | {"next_behaviour": after}, None)
+    assert np.flatnonzero(values != values[-1]).tolist() == list(known)
 
 
 def test_each_sweep_of_a_study_has_its_own_estimate_of_the_time_left(monkeypatch, capsys):

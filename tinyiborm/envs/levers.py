@@ -19,6 +19,8 @@ from tinyiborm.envs.returns import score_policy
 
 LEVERS, ROUNDS = 5, 20
 LOYALTY = 0.5  # the chance that a partner pulls its favourite, and not any lever at random
+# The returns that are known for a new partner. The tests work them out.
+CEILINGS = {"counting its true pulls": 0.53, "copying its last pull": 0.39, "chance": 0.2}
 
 
 class Levers(FullTask):

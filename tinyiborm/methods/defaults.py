@@ -83,7 +83,7 @@ def _navigation(kind: Any, config: Any) -> ByFamily:
         "hidden1": 128,
         "hidden2": 128,
     }
-    ppo = {
+    ppo: Changes = {
         "steps": 2_000_000,
         "update_every": 512,
         "epochs": 2,
@@ -97,6 +97,9 @@ def _navigation(kind: Any, config: Any) -> ByFamily:
         "hidden1": 128,
         "hidden2": 128,
     }
+    if kind.strangers:  # There is no convention to find, but there are teammates to read.
+        ppo = {"reads": "belief", "code_size": 32, "learning_rate": 0.006, "history": 0}
+        ppo |= {"gamma": 0.6, "gae_lambda": 0.8, "entropy_floor": 0.0}
     a2c = {
         "episodes": 10_000,
         "gamma": 0.6,
@@ -105,11 +108,24 @@ def _navigation(kind: Any, config: Any) -> ByFamily:
         "learning_rate": 0.005,
         "entropy": 0.0,
     }
+    # A belief is only as good as its classifier, which needs larger steps and more varied data.
+    belief = {
+        "episodes": 20_000,
+        "side_by_side": 32,
+        "learning_rate": 0.01,
+        "batch_size": 64,
+        "replay_size": 20_000,
+        "update_every": 16,
+        "hidden1": 128,
+        "hidden2": 64,
+        "code_size": 32,
+    }
     is_stable = config.values().get("preset") == "stable"
     return {
         "dqn": _column(TABLE, "navigation") | sizes,
         "smadqn": {"hindsight": True, "lambda1": 10},
         "iborm-vib": {"hidden1": 128, "hidden2": 64},
+        "iborm-belief": belief if is_stable and kind.strangers else {},
         "vdn": vdn if is_stable else {},
         "ppo": ppo,
         "a2c": a2c,
@@ -122,16 +138,14 @@ def _foraging(kind: Any, config: Any) -> ByFamily:
     # A team's transition holds one for each player, so this gives a team as much data.
     vdn = {name: dqn[name] // kind.rules.players for name in ("batch_size", "replay_size")}
     # Steps are cheap here, so it pays to play more of them at once, and to learn from each once.
-    ppo = {
-        "team_reward": True,
-        "gamma": _discount(kind),
-        "update_every": _update_every(kind, config, 6144),
-        "epochs": 1,
-        "learning_rate": 0.006,
-        "gae_lambda": 0.8,
-        "entropy": 0.035,
-        "entropy_floor": 0.0,
-    }
+    ppo: Changes = {"team_reward": True, "gamma": _discount(kind), "gae_lambda": 0.8}
+    ppo |= {"epochs": 1, "side_by_side": 1024, "entropy_floor": 0.0}
+    if kind.rules.sight:  # A player has more to remember, and needs smaller steps to learn that.
+        ppo |= {"update_every": 6144, "learning_rate": 0.006, "entropy": 0.035}
+    else:
+        ppo |= {"update_every": 9216, "learning_rate": 0.014, "entropy": 0.05}
+        ppo |= {"history": 1, "batch_size": 1024}
+    ppo["update_every"] = _update_every(kind, config, ppo["update_every"])
     a2c = {
         "steps": 1_000_000,
         "team_reward": True,
@@ -235,7 +249,7 @@ def preset(name: str, kind: Any) -> Changes:
 def caveat(kind: Any, config: Any) -> str:
     """A warning, where a family is known not to learn a built-in task with its defaults."""
     if kind.name == "navigation" and not kind.strangers:
-        largest_teams = {"smadqn": 8, "dqn": 3, "ppo": 4, "a2c": 2}
+        largest_teams = {"iborm-belief": 3, "smadqn": 8, "dqn": 3, "ppo": 4, "a2c": 2}
         most = next((n for family, n in largest_teams.items() if config.is_of(family)), 50)
         if kind.agents > most:
             better = "iborm learns this task"
@@ -246,6 +260,9 @@ def caveat(kind: Any, config: Any) -> str:
             )
         if config.is_of("qmix"):
             return "this method learns navigation on about half of all seeds. --algo vdn is surer."
+    is_a_crowd = kind.name == "navigation" and kind.strangers and kind.agents >= 5
+    if is_a_crowd and config.is_of("dqn") and not config.is_of("iborm-belief"):
+        return "its defaults read this many strangers badly. --algo iborm-belief learns this task."
     is_short_sighted = kind.name == "foraging" and kind.rules.sight
     if is_short_sighted and config.is_of("dqn", "a2c") and not config.history:
         return "with no --history this method leaves much of the food. --algo ppo learns this task."

@@ -66,6 +66,22 @@ def plot_bands(
     return figure
 
 
+def plot_against_ceilings(
+    bands: Mapping[str, Band], ceilings: Mapping[str, float], x_label: str, y_label: str
+) -> Any:
+    """One panel of bands over a logarithmic axis, with a level line for each known score."""
+    figure = plot_bands({("", x_label): bands}, columns=1)
+    figure.set_size_inches(6.4, 4.4)
+    axis, x = figure.axes[0], next(iter(bands.values())).x
+    axis.set(xscale="log", ylabel=y_label)
+    axis.set_xticks(x, [f"{value:,}" for value in x])
+    axis.minorticks_off()
+    for label, level in ceilings.items():
+        axis.axhline(level, color="0.4", linestyle=":", linewidth=1)
+        axis.annotate(label, (1.01, level), xycoords=("axes fraction", "data"), size=8, va="center")
+    return figure
+
+
 def plot_matrix(labels: list[str], scores: list[float], texts: list[str], title: str) -> Any:
     """A square of cells, given row by row. Their texts are left out if there are too many."""
     count, margin = len(labels), 1 + 0.075 * max(map(len, labels))

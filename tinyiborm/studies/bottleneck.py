@@ -1,7 +1,4 @@
-"""Does reading behaviour help? Does compressing it? The answers are in docs/bottleneck.md.
-
-In the paper's task a convention wins, so here one agent learns among strangers, and has to watch.
-"""
+"""What does a code keep of features that mean nothing? The answers are in docs/bottleneck.md."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,9 +77,8 @@ def draw_badges(worn: dict[int, Arms], out: Path) -> None:
 
 
 def study(lab: Lab) -> list[str]:
-    """When does a bottleneck help?"""
+    """What does a code keep?"""
     tuned = lab.tune(TRIALS, [TUNING_SEED], TUNING_SEED, badges=64, **SHARED)
-    basic = list(TRIALS)[:4]
 
     def train(sweep: str, arms: Settings, **changes: Any) -> Arms:
         return lab.train(sweep, arms, SEEDS, work, **SHARED | changes)
@@ -90,33 +86,17 @@ def study(lab: Lab) -> list[str]:
     blind = train("badges", some(tuned, "blind"), badges=0)  # It never sees a badge.
     sighted = some(tuned, *list(TRIALS)[1:])
     worn = {count: blind | train("badges", sighted, badges=count) for count in BADGES}
-    seven = train("seven", some(tuned, *basic), agents=7)
-
-    long = TASK | {"badges": 64, "episodes": 20_000}
-    longer = train("longer", some(tuned, "blind", "smadron", "iborm-vib"), **long)
-    vib, plain = {"iborm-vib": {"algo": "iborm-vib"}}, {"algo": "smadron", **NETWORK}
-    rivals = vib | {"smadron": plain | {**tuned["smadron"]}}
-    usual = lab.train("default-loop", rivals, SEEDS, work, **long)
-    usual |= lab.train("untuned", {"smadron, defaults": plain}, SEEDS, work, **long)
-
-    tight = {f"iborm-vib, λ2 = {w:g}": {**tuned["iborm-vib"], "lambda2": w} for w in (0.1, 1.0)}
-    cues = train("cues", some(tuned, *basic) | tight, distractors=8, episodes=5000)
+    vib = {"iborm-vib": {"algo": "iborm-vib"}}
     teams = lab.train("team", vib, SEEDS, agents=range(3, 8))
     foraging = lab.train("foraging", vib, SEEDS, env="foraging-8x8-2p-3f")
 
     draw_badges(worn, lab.out / "badges.png")
     probed = ("action_accuracy", "badge_r2", "badge_share")
     return [
-        "## Does reading behaviour help?\n",
-        against("blind", "N=4", some(worn[0], *basic)),
-        against("blind", "N=7", seven),
-        "## Does compression help?\n",
+        "## Among strangers who wear badges\n",
+        against("smadron", "no badges", worn[0]),
         against("smadron", "64 badges", worn[64]),
         compared("probes of z, 64 badges", by_measure(some(worn[64], *sighted), *probed)),
-        against("smadron", "64 badges, 20,000 episodes", longer),
-        against("iborm-vib", "the same, with the default loop", usual),
-        "## What can't it do?\n",
-        compared("8 distractors", by_measure(cues, *SCORES, probed[0], "cue_r2", "noise_r2")),
         "## iborm-vib's defaults on other tasks\n",
         compared("the paper's task, success, %", by_setting(teams, SCORES[0], "agents", "N={}")),
         compared("foraging-8x8-2p-3f", by_measure(foraging, "team_return")),

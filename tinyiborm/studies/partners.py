@@ -26,7 +26,7 @@ LEARNERS: Settings = {
     "ppo without history": {"algo": "ppo", "history": 0},
     "ppo": {"algo": "ppo"},
 }
-CLOSE = ("smadron", "iborm")  # These two differ so little that they get ten seeds.
+CLOSE = ("smadron", "iborm")  # These two differ so little that they also get ten seeds.
 # Finished runs all share one convention. Half-trained ones differ, and so teach a learner more.
 POOL: Settings = {"half-trained dqn": {"algo": "dqn", "steps": 150_000}}
 SCORES = {
@@ -68,8 +68,8 @@ def study(lab: Lab) -> list[str]:
 
     lab.train("pool", POOL, POOL_SEEDS, **TASK)
     pooled = train("with-runs", "dqn", "iborm", "ppo", partners=[lab.out / "pool"])
-    scripted = train("with-scripts", *(a for a in LEARNERS if a not in CLOSE), partners=SEEN)
-    scripted |= train("with-scripts", *CLOSE, seeds=range(10, 20), partners=SEEN)
+    scripted = train("with-scripts", *LEARNERS, partners=SEEN)
+    close = train("with-scripts", *CLOSE, seeds=range(10, 20), partners=SEEN)
 
     def columns(arms: Arms) -> Columns:
         return {heading: (arms, measure) for heading, measure in SCORES.items()}
@@ -80,4 +80,5 @@ def study(lab: Lab) -> list[str]:
         compared("trained with itself", columns(alone)),
         compared("trained with a pool of runs", columns(pooled)),
         compared(f"trained with {', '.join(SEEN)}", columns(scripted), leads),
+        compared("the same, on ten seeds", columns(close), [("iborm", "smadron")]),
     ]

@@ -53,7 +53,7 @@ def explained(z: Array, features: Array, rng: np.random.Generator) -> Array:
 
 
 def probe(method: Smadqn, seed: int = 0) -> dict[str, float]:
-    """Train fresh probes on z from navigation's test episodes, where distractors say nothing."""
+    """Train fresh probes on z from navigation's test episodes."""
     rng, view = np.random.default_rng([seed, EVALUATION]), method.task.view
     behaviour, actions = behaviour_samples(method, rng)
     labels = one_hot(actions, method.task.actions)
@@ -61,9 +61,6 @@ def probe(method: Smadqn, seed: int = 0) -> dict[str, float]:
     guesses = _held_out_outputs(z, labels, cross_entropy, rng).argmax(1)
     found = {"action_accuracy": np.mean(guesses == actions[:HELD_OUT])}
     rest, badges = np.split(behaviour, [behaviour.shape[1] - view.badges], axis=1)
-    if view.distractors:
-        cues, noise = np.array_split(explained(z, rest[:, -view.distractors :], rng), 2)
-        found |= {"cue_r2": cues.mean()} | ({"noise_r2": noise.mean()} if noise.size else {})
     if view.badges:
         swapped = method.encode(method.params, np.hstack([rest, rng.permutation(badges)]))
         found["badge_r2"] = explained(z, badges, rng).mean()

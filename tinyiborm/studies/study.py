@@ -43,14 +43,15 @@ class Lab:
         seeds, jobs = list(seeds)[: QUICK_SEEDS if self.quick else None], {}
         for label, own in arms.items():
             settings = {**shared, **own}
-            unit = "steps" if "steps" in settings else "episodes"
             if self.quick:
-                settings[unit] = min(QUICK_LENGTH[unit], settings.get(unit, math.inf))
+                planned = grid(**settings)[0].plan.settings
+                unit = "steps" if planned.get("steps") else "episodes"
+                settings[unit] = min(QUICK_LENGTH[unit], planned[unit])
             jobs[label] = grid(**settings, seed=seeds)
         everything = [job for arm in jobs.values() for job in arm]
         results = run_jobs(everything, self.out / sweep, work=work, **self.running)
         rows = {result["run"]: {"sweep": sweep} | result for result in results}
-        self.rows += rows.values()
+        self.rows += [row for row in rows.values() if row not in self.rows]
         in_order = (rows[result["run"]] for result in results)
         return {label: [next(in_order) for _ in arm] for label, arm in jobs.items()}
 
