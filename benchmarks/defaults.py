@@ -1,10 +1,11 @@
 """What default settings score, for docs/methods: python benchmarks/defaults.py OUT [WORD...].
 
-It takes about two core-hours, and needs the `dev` extra and box2d. With words, it takes only the
-runs whose names hold one of them. It resumes if stopped, and writes OUT/defaults.csv.
+It takes about two core-hours, and needs the `dev` extra, box2d and minatar. With words, it takes
+only the runs whose names hold one of them. It resumes if stopped, and writes OUT/defaults.csv.
 """
 
 import json
+import re
 import sys
 import time
 from pathlib import Path
@@ -26,12 +27,14 @@ TUNED_ON = {  # each with its test's episodes
     "mpe2.simple_speaker_listener_v4": 1000,
     "mpe2.simple_spread_v4": 1000,
 }
-UNTRIED = {
-    "FrozenLake8x8-v1": 1000,
-    "sisl/pursuit-v6": 20,
-    "mpe2.simple_line_v1": 300,
-    "MiniGrid": 100,
-}
+UNTRIED: list[
+    tuple[str, int, dict[str, Any]]
+] = [  # These were chosen once the defaults were frozen.
+    ("FrozenLake8x8-v1", 1000, {}),
+    ("mpe2.simple_line_v2", 1000, {}),
+    ("minatar.gym:BaseEnv", 300, {"env_arg": "game=breakout"}),
+    ("minatar.gym:BaseEnv", 30, {"env_arg": "game=freeway", "time_limit": 2501}),  # its own length
+]
 # The method, the task, the number of seeds, the test's episodes, and any other flags.
 ROWS: list[tuple[str, str, int, int, dict[str, Any]]] = [
     ("ppo", "foraging-8x8-2p-3f", 5, 1000, {"view": "raw"}),
@@ -42,7 +45,7 @@ ROWS: list[tuple[str, str, int, int, dict[str, Any]]] = [
     ("ppo", "navigation", 5, 2000, {}),
     *((algo, "navigation", 10, 2000, {}) for algo in ("vdn", "qmix")),
     *(("ppo", env, 5, episodes, {}) for env, episodes in TUNED_ON.items()),
-    *(("ppo", env, 3, episodes, {}) for env, episodes in UNTRIED.items()),
+    *(("ppo", env, 3, episodes, flags) for env, episodes, flags in UNTRIED),
     *((algo, "CartPole-v1", 3, 100, {}) for algo in ("a2c", "a3c")),
     *((algo, "Pendulum-v1", 3, 100, {}) for algo in ("ddpg", "d4pg")),
 ]
@@ -68,7 +71,8 @@ def result(folder: Path, algo: str, env: str, episodes: int, **flags: Any) -> di
     measure = "success_rate" if env == "navigation" else "team_return"
     if flags.get("view") == "raw":
         scores[measure] = team_return_in_lbforaging(folder, env, episodes)
-    about = {"algo": algo, "env": env, "seed": flags["seed"], "steps": scores["trained"]["done"]}
+    task = f"{env} {flags.get('env_arg', '')}".strip()
+    about = {"algo": algo, "env": task, "seed": flags["seed"], "steps": scores["trained"]["done"]}
     return about | {
         "measure": measure,
         "score": scores[measure],
@@ -81,7 +85,8 @@ def main(out: Path, words: list[str]) -> None:
     for algo, env, seeds, episodes, flags in ROWS:
         first = 20 if env == "navigation" else 10  # Tuning never saw these seeds.
         for seed in range(first, first + seeds):
-            name = f"{algo}_{env.replace(':', '_').replace('/', '_')}_{flags.get('steps', 'default')}_seed{seed}"
+            parts = algo, env, flags.get("env_arg", ""), flags.get("steps", ""), f"seed{seed}"
+            name = re.sub(r"[^\w.-]+", "_", " ".join(map(str, parts)))
             wanted = any(word in name for word in words or [""])
             if wanted and not (file := out / f"{name}.json").exists():
                 found = result(out / name, algo, env, episodes, seed=seed, **flags)

@@ -13,7 +13,7 @@ Changes = dict[str, Any]
 ByFamily = dict[str, Changes]
 
 # Large observations get a shorter replay, and PPO updates sooner.
-REPLAY_BYTES, UPDATE_BYTES = 100_000_000, 150_000_000
+REPLAY_BYTES, UPDATE_BYTES = 100_000_000, 100_000_000
 RESCALED_FOR = {"foraging": ("ppo",)}  # Other families take a built-in task's features as they are.
 
 # The columns are for navigation, for foraging's two views, and for --preset paper. None changes
@@ -84,13 +84,11 @@ def _navigation(kind: Any, config: Any) -> ByFamily:
         "hidden2": 128,
     }
     ppo: Changes = {
-        "steps": 2_000_000,
         "update_every": 512,
         "epochs": 2,
         "batch_size": 256,
         "learning_rate": 0.008,
         "entropy": 0.025,
-        "entropy_floor": 0.0,
         "gamma": 0.99,
         "gae_lambda": 0.0,
         "history": 1,

@@ -151,7 +151,8 @@ class Ppo(Method):
 
     def collect(self, rollout: Rollout) -> Iterator[Arrays]:
         """For each step of the task, a row for each transition that it completes."""
-        config, logits, sticky = self.config, [], StickyNoise(self.rng)
+        config, logits = self.config, []
+        sticky = StickyNoise(self.rng, len(rollout.live))
 
         def act(seen: Observation) -> Array:
             logits.append(self.preferences(seen))
