@@ -19,7 +19,7 @@ from torch.nn import functional as F
 
 Arrays = dict[str, np.ndarray]
 Tensors = dict[str, Tensor]
-ALGOS = "iborm", "iborm-vib", "smadron", "smadqn", "dqn"
+ALGOS = "iborm", "iborm-belief", "iborm-vib", "smadron", "smadqn", "dqn"
 
 
 class Port:
@@ -78,7 +78,13 @@ class Port:
         z = h.tanh() if self.setting["code_activation"] == "tanh" else h.relu()
         return self.setting["code_scale"] * z
 
+    @torch.no_grad()
+    def belief(self, z: Tensor) -> Tensor:
+        return self.nets["classifier"](z).softmax(-1)
+
     def g_values(self, network: str, own: Tensor, z: Tensor) -> Tensor:
+        if self.setting["algo"] == "iborm-belief":
+            z = self.belief(z)
         if self.setting["algo"] == "iborm-vib":
             z = self.setting["code_scale"] * z
         values = self.nets[network](torch.cat([own, z.flatten(-2)], -1))
@@ -124,6 +130,8 @@ class Port:
         values = self.g_values("decision", batch["own"], known)
         prediction = values.gather(1, batch["action"][:, None]).squeeze(1)
         out = {"z": z, "td_target": y, "prediction": prediction}
+        if setting["algo"] == "iborm-belief":
+            out["belief"] = self.belief(z)
         out["td_loss"] = F.mse_loss(prediction, y)
         loss = setting["lambda1"] * out["td_loss"]
         if "classifier" in self.nets:

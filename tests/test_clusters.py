@@ -79,6 +79,16 @@ def test_a_cluster_that_cannot_do_the_work_is_refused_at_once(tmp_path, monkeypa
             assert "Dask worker" in (said := refused(*line)) and "has tinyiborm 0.1.0" in said
 
 
+def test_a_users_partner_travels_to_a_cluster(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (home / "hers.py").write_text("def first(seen): return 0 * seen.own[..., 0]")
+    with scheduler(tmp_path / "head") as (address, _), worker(address, tmp_path / "worker"):
+        process = sweeping(home, address, "--algo", "dqn", "--partners", "hers:first")
+        said = process.communicate()[1]
+    assert not process.returncode, said
+    assert "training partners: hers:first" in (home / "out/results.md").read_text("utf-8")
+
+
 def test_a_cluster_runs_a_users_code_through_a_lost_worker_a_stop_and_its_own_end(
     tmp_path, monkeypatch
 ):

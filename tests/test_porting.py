@@ -43,6 +43,8 @@ RUNS = {
     "smadron": {"algo": "smadron", "code_scale": 0.5, "hindsight": False},
     "smadqn": {"algo": "smadqn", "double": True},
     "dqn": {"algo": "dqn"},
+    "belief": {"algo": "iborm-belief"},
+    "belief, masked": {"algo": "iborm-belief", "task": Menu(2)},
     "vib": {"algo": "iborm-vib"},
     "vib, masked": {"algo": "iborm-vib", "task": Menu(2)},
     "masked": {"task": Menu(2)},  # so with double Q, and without hindsight

@@ -1,8 +1,7 @@
 """Scores a run or a script, alone or with partners. How is up to its kind of task."""
 
-import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -24,6 +23,7 @@ from tinyiborm.experiments.pools import met_by
 from tinyiborm.experiments.report import Scores
 from tinyiborm.experiments.runs import Run, refuse_run_file
 from tinyiborm.experiments.trained import Trained, load
+from tinyiborm.experiments.verdict import against_random_play
 from tinyiborm.methods.base import MAX_TEST_EPISODES, Method
 
 
@@ -131,7 +131,7 @@ def evaluate(
         scores.update(_about(run, player))
         if "one_team" in scores and scores.get("team_reward") and not migrations.guessed(run):
             scores["one_team"] = True  # The user said so, by choosing the team's reward.
-        scores.update(_verdict(run, scores))
+        scores.update(against_random_play(run, scores))
     scores.update({"opponent": str(opponent)} if opponent else {})
     return scores
 
@@ -149,31 +149,6 @@ def _about(run: Run, method: Method) -> dict[str, Any]:
     if hasattr(method.config, "team_reward"):
         about["team_reward"] = method.config.team_reward
     return about | ({"hindsight": settings["hindsight"]} if "hindsight" in settings else {})
-
-
-def _verdict(run: Run, scores: Scores) -> dict[str, Any]:
-    """Whether it beats random play by more than the test's noise, and if not, any known cause."""
-    random, beats = scores.get("baselines", {}).get("random"), None
-    if "random_success_rate" in scores:
-        beats = scores["success_interval"][0] > scores["random_success_rate"]
-    elif random and scores["episodes"] > 1:
-        # Rivals that all improve may earn what they did at random, so their sum says nothing.
-        sort = "team" if scores.get("one_team", True) else "own"
-        if f"{sort}_return" in scores:
-            halves = (np.ptp(found[f"{sort}_interval"]) / 2 for found in (scores, random))
-            beats = scores[f"{sort}_return"] - random[f"{sort}_return"] > math.hypot(*halves)
-    if beats or not (random or beats is False):
-        return {"beats_random": True} if beats else {}
-    with suppress(UserError, OSError):  # A run may not have logged anything yet.
-        returns = run.metrics().get("team_return", np.zeros(0))
-        returns = returns[np.isfinite(returns)]
-        if len(returns) > 1 and not np.ptp(returns) and not scores.get("competitive"):
-            earned = [
-                list(found.get("agent_returns", {}).values()) for found in (scores, random or {})
-            ]
-            if beats is False or earned[0] == earned[1]:
-                return {"beats_random": False, "met_one_return": float(returns[0])}
-    return {} if beats is None else {"beats_random": False}
 
 
 def _mean(parts: list[Any]) -> Any:

@@ -33,9 +33,9 @@ def _notes(scores: Found) -> list[str]:
         notes.append("The agents are paid differently. If they are a team, see --interests shared.")
     if not scores.get("beats_random", True):
         notes.append("As far as these episodes show, this run is no better than random play.")
-    if "met_one_return" in scores:
+    if "only_return" in scores:
         notes.append(
-            "Every round of its training earned {met_one_return:g}, so it never met a different "
+            "Every round of its training earned {only_return:g}, so it never met a different "
             "reward to learn from. Try rewards for partial progress.".format(**scores)
         )
     if not scores.get("repeatable", True):

@@ -13,7 +13,8 @@ from tinyiborm.engine.mine import Mine, negatives_order
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import one_hot
 from tinyiborm.engine.optim import Adam
-from tinyiborm.envs.protocol import Rollout, by_learner, stack
+from tinyiborm.envs.credit import credited
+from tinyiborm.envs.protocol import Rollout, at_once, by_learner, stack
 from tinyiborm.experiments.runs import refuse_run_file
 from tinyiborm.experiments.trained import Trained
 from tinyiborm.experiments.vector_files import read_vectors, write_vectors
@@ -21,6 +22,7 @@ from tinyiborm.methods import METHODS
 from tinyiborm.methods.base import Method
 from tinyiborm.methods.dqn import TD_WEIGHT, Dqn
 from tinyiborm.methods.iborm import Iborm, Smadron
+from tinyiborm.methods.iborm_belief import IbormBelief
 from tinyiborm.methods.iborm_vib import IbormVib
 from tinyiborm.methods.smadqn import Smadqn
 from tinyiborm.methods.vdn import Vdn
@@ -66,12 +68,17 @@ def _columns(method: Dqn, joint: Arrays, shown: tuple[str, ...]) -> Arrays:
 def _fresh_batch(method: Dqn, rng: np.random.Generator) -> Arrays:
     """From new episodes, with a terminal transition in it so that a missing mask shows."""
     size = method.config.batch_size
-    method.task.reset(rng, size)
-    steps = Rollout(method.task, size, budget=200 * size).joint_transitions(
-        method.act, method.config.team_reward
-    )
     shown = ("next_behaviour", "teammate_actions")  # A port expects these of dqn, too.
-    rows = stack([_columns(method, joint, shown) for joint in steps])
+    config, parts = method.config, list[Arrays]()
+    while sum(len(part["action"]) for part in parts) < size:
+        method.task.reset(rng, episodes := at_once(method.task, size))
+        rollout = Rollout(method.task, episodes, budget=200 * size)
+        steps = rollout.joint_transitions(method.act, config.team_reward)
+        parts += (
+            _columns(method, j, shown) for j in credited(steps, config.gamma, config.team_reward)
+        )
+    rows = stack(parts)
+    rows["reward"] /= method.task.largest_reward
     chosen = rng.choice(len(rows["action"]), size, replace=False)
     chosen[0] = rows["continues"].argmin()
     return {name: column[chosen] for name, column in rows.items()}
@@ -92,7 +99,7 @@ def _settings(method: Dqn) -> dict[str, Any]:
 def update_vectors(method: Method) -> Arrays:
     """Everything that goes into an update, then all that comes of it, in the order computed."""
     if not isinstance(method, Dqn) or isinstance(method, Vdn):
-        raise UserError("export takes a run of iborm, iborm-vib, smadron, smadqn or dqn")
+        raise UserError("export takes a run of iborm, a variant of it, smadron, smadqn or dqn")
     if not isinstance(method.optimizer, Adam):
         raise UserError("export takes a run that was trained with Adam, not RMSProp")
     rng, shared_task = np.random.default_rng(0), {id(t): t for t in (method.task, method.seating)}
@@ -129,6 +136,8 @@ def update_vectors(method: Method) -> Arrays:
 
     encode = getattr(method, "encode", lambda params, behaviour: behaviour[..., :0])
     z = out["value/z"] = encode(method.params, batch["next_behaviour"])
+    if isinstance(method, IbormBelief):
+        out["value/belief"] = method.reader.shown(method.params, z)
     for name, (critic, x) in critics.items():
         descent = critic.fit(x, z)
         out[f"value/log_average/{name}"] = np.array(critic.log_average)

@@ -44,7 +44,7 @@ class Smadqn(Dqn):
 
     @property
     def shown(self) -> str:
-        return self.reader.shows
+        return self.reader.shows if type(self).encode is Smadqn.encode else "its own code"
 
     def build_inputs(self, seen: Observation) -> int:
         behaviour = seen.behaviour[0, 0]

@@ -5,43 +5,51 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array
-from tinyiborm.envs.foraging.rules import MOVES, Rules
+from tinyiborm.envs.foraging.rules import MOVES, Rules, distances
 from tinyiborm.envs.foraging.task import Foraging
 from tinyiborm.envs.outside.gate import whole_numbers
 from tinyiborm.envs.own_loop import Translator
 from tinyiborm.envs.protocol import Observation
 
 
+def _is_ruled_out(rules: Rules, now: Array, earlier: Array, shift: Array) -> bool:
+    """Whether the window can't have shifted so. `earlier` is the last view, shifted with it."""
+    me, old_foods = now[rules.foods, :2], earlier[: rules.foods]
+    foods, old_foods = now[: rules.foods], old_foods[old_foods[:, 2] > 0]
+    # Near the top or the left edge, the window stands still and the player moves in it.
+    is_centred = (me == rules.sight) & (earlier[rules.foods, :2] + shift == rules.sight)
+    # Foods lie apart and never move, so none can turn up next to where one was.
+    food_has_moved = (distances(foods[foods[:, 2] > 0], old_foods) == 1).any()
+    stands_on_food = (distances(me[None], old_foods) == 0).any()
+    return bool(shift[~is_centred].any() or food_has_moved or stands_on_food)
+
+
+def _matched(teammates: Array, earlier: Array, tried: Array) -> tuple[int, Array]:
+    """How many of the teammates in sight follow from the `earlier` ones, and by which moves."""
+    count, moves = 0, np.zeros((len(teammates), 2), int)
+    possible = {(0, 0), *map(tuple, tried)}
+    for place, teammate in enumerate(teammates[teammates[:, 2] > 0]):
+        for number, old in enumerate(earlier):
+            if old[2] == teammate[2] and tuple(teammate[:2] - old[:2]) in possible:
+                count, moves[place] = count + 1, teammate[:2] - old[:2]
+                earlier = earlier[number + 1 :]  # Teammates are always listed in one order.
+                break
+    return count, moves
+
+
 def _moves_in_window(rules: Rules, now: Array, before: Array, mine: Array, theirs: Array) -> Array:
     """The last moves of the teammates in one player's (F + P, 3) observation, if sight is limited.
 
-    The package's window moves with the player, and doesn't say whether the move `mine` was
-    blocked. So we try both, and take the reading that leaves less unexplained. `theirs` are the
-    moves that the teammates tried.
+    The package's window moves with the player, and doesn't say whether its move `mine` was blocked.
+    So we try both, and take the reading that explains more. `theirs` are the teammates' tries.
     """
     me, readings = rules.foods, []
-    possible = {(0, 0), *map(tuple, theirs)}
     for moved in (mine, 0 * mine):
-        # How far the window has moved. Near the top or the left edge, it stands still.
         shift = moved - (now[me, :2] - before[me, :2])
-        is_free = np.maximum(now[me, :2], before[me, :2]) >= rules.sight
-        is_free &= now[me, :2] == before[me, :2]
-        misfits = 10 * int((shift * ~is_free).any())
         earlier = before - [*shift, 0]
-        for food in now[:me][now[:me, 2] > 0]:  # Foods lie apart, so none is next to an old one.
-            gaps = np.abs(earlier[:me, :2] - food[:2]).sum(1)
-            misfits += 10 * int((gaps[before[:me, 2] > 0] == 1).any())
-        misfits += 10 * int((earlier[:me, :2] == now[me, :2])[before[:me, 2] > 0].all(1).any())
-
-        moves, unmatched = np.zeros((rules.players - 1, 2), int), list(earlier[me + 1 :])
-        for place, teammate in enumerate(now[me + 1 :]):
-            for number, old in enumerate(unmatched if teammate[2] else ()):
-                if old[2] == teammate[2] and tuple(teammate[:2] - old[:2]) in possible:
-                    moves[place], misfits = teammate[:2] - old[:2], misfits - 1
-                    del unmatched[: number + 1]  # Teammates are always listed in one order.
-                    break
-        readings.append((misfits, moves))
-    return min(readings, key=lambda reading: reading[0])[1]
+        count, moves = _matched(now[me + 1 :], earlier[me + 1 :], theirs)
+        readings.append(((not _is_ruled_out(rules, now, earlier, shift), count), moves))
+    return max(readings, key=lambda reading: reading[0])[1]
 
 
 class PackageTranslator(Translator):

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import autograd.numpy as anp
 import numpy as np
 
-from tinyiborm.common import Array, Arrays
+from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import log_softmax, mean, pick, row_sum, sample, squared_error
@@ -88,7 +88,10 @@ class Ppo(Method):
         if self.reads:
             self.task = Recalling(task, lambda behaviour: self.read(self.params, behaviour))
             seen = peek(self.task)
-        self.params |= self.build_encoder(seen)
+        own_params = self.build_encoder(seen)
+        if taken := own_params.keys() & {*self.params, "actor", "critic"}:
+            raise UserError(f"PPO has weights called {min(taken)} itself: rename yours")
+        self.params |= own_params
 
         z = self.encode(self.params, seen.own[0], seen.behaviour[0])
         more, hidden = 0 if z is None else z[0].size, (config.hidden1, config.hidden2)
@@ -109,6 +112,8 @@ class Ppo(Method):
 
     @property
     def shown(self) -> str:
+        if type(self).encode is not Ppo.encode:
+            return "its own code"
         return self.reader.shows if self.reads else "nothing"
 
     def make_reader(self, features: int) -> Reader:
