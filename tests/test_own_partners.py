@@ -131,5 +131,5 @@ def test_the_manuals_auxiliary_loss_is_short_and_learns_its_teammates_action(mon
     monkeypatch.setitem(METHODS, "liam", scope["Liam"])
     method = build("liam", partners="top", steps=30_000, update_every=1000, batch_size=128, **TASK)
     guesses = [row["guess"] for row in method.train()]
-    assert guesses[-1] < 0.6 * guesses[0]
+    assert guesses[-1] < 0.5 * np.log(6)  # A blind guess among six actions costs ln 6.
     assert trained("liam", env="levers", steps=100).done
