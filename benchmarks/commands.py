@@ -21,6 +21,7 @@ COMMANDS = [
     f"train --algo ppo {BOARD} --view raw",
     f"train --algo vdn {BOARD}",
     f"train --algo iborm {BOARD}",
+    "train --algo ppo --env levers",
     "train --preset fast",
     "train --preset stable",
     "eval pretrained:iborm --episodes 10000",

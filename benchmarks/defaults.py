@@ -27,9 +27,8 @@ TUNED_ON = {  # each with its test's episodes
     "mpe2.simple_speaker_listener_v4": 1000,
     "mpe2.simple_spread_v4": 1000,
 }
-UNTRIED: list[
-    tuple[str, int, dict[str, Any]]
-] = [  # These were chosen once the defaults were frozen.
+# These were chosen once the defaults were frozen.
+UNTRIED: list[tuple[str, int, dict[str, Any]]] = [
     ("FrozenLake8x8-v1", 1000, {}),
     ("mpe2.simple_line_v2", 1000, {}),
     ("minatar.gym:BaseEnv", 300, {"env_arg": "game=breakout"}),
@@ -44,11 +43,16 @@ ROWS: list[tuple[str, str, int, int, dict[str, Any]]] = [
     ("vdn", "foraging-8x8-2p-3f", 3, 1000, {"view": "raw"}),
     ("ppo", "navigation", 5, 2000, {}),
     *((algo, "navigation", 10, 2000, {}) for algo in ("vdn", "qmix")),
+    *(("iborm", "navigation", 1, 2000, {"agents": agents}) for agents in (8, 9, 10)),
+    *(("dqn", "navigation", 1, 2000, {"agents": agents}) for agents in (3, 4)),
     *(("ppo", env, 5, episodes, {}) for env, episodes in TUNED_ON.items()),
     *(("ppo", env, 3, episodes, flags) for env, episodes, flags in UNTRIED),
     *((algo, "CartPole-v1", 3, 100, {}) for algo in ("a2c", "a3c")),
     *((algo, "Pendulum-v1", 3, 100, {}) for algo in ("ddpg", "d4pg")),
+    *((algo, "tictactoe", 1, 200, {}) for algo in ("alphago", "alphazero")),
+    ("alphazero", "go5", 1, 50, {}),
 ]
+OPPONENTS = {"tictactoe": "perfect", "go5": "mcts"}
 
 
 def team_return_in_lbforaging(folder: Path, env: str, episodes: int) -> float:
@@ -67,25 +71,29 @@ def result(folder: Path, algo: str, env: str, episodes: int, **flags: Any) -> di
     began = time.process_time()
     tinyiborm.train(algo, folder, resume=folder.exists(), env=env, **flags)
     seconds = round(time.process_time() - began, 1)
-    scores = tinyiborm.evaluate(folder, episodes)
-    measure = "success_rate" if env == "navigation" else "team_return"
+    scores = tinyiborm.evaluate(folder, episodes, opponent=OPPONENTS.get(env))
+    measure = next(name for name in ("team_return", "losses", "success_rate") if name in scores)
     if flags.get("view") == "raw":
         scores[measure] = team_return_in_lbforaging(folder, env, episodes)
-    task = f"{env} {flags.get('env_arg', '')}".strip()
-    about = {"algo": algo, "env": task, "seed": flags["seed"], "steps": scores["trained"]["done"]}
-    return about | {
-        "measure": measure,
-        "score": scores[measure],
-        "random": scores["baselines"].get("random", {}).get(measure),
-        "cpu_seconds": seconds,
-    }
+    return (
+        {"algo": algo, "env": env}
+        | flags
+        | {
+            "trained": scores["trained"]["done"],
+            "episodes": episodes,
+            "measure": measure,
+            "score": scores[measure],
+            "random": scores.get("baselines", {}).get("random", {}).get(measure),
+            "cpu_seconds": seconds,
+        }
+    )
 
 
 def main(out: Path, words: list[str]) -> None:
     for algo, env, seeds, episodes, flags in ROWS:
-        first = 20 if env == "navigation" else 10  # Tuning never saw these seeds.
+        first = 30 if algo == "ppo" else 20  # Tuning never saw these seeds.
         for seed in range(first, first + seeds):
-            parts = algo, env, flags.get("env_arg", ""), flags.get("steps", ""), f"seed{seed}"
+            parts = algo, env, *flags.values(), f"seed{seed}"
             name = re.sub(r"[^\w.-]+", "_", " ".join(map(str, parts)))
             wanted = any(word in name for word in words or [""])
             if wanted and not (file := out / f"{name}.json").exists():

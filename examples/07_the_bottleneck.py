@@ -1,80 +1,37 @@
 # %% [markdown]
 # # 7. The information bottleneck
 #
-# **Watching a teammate also shows me much that doesn't matter. Can a summary keep what it is doing,
-# and drop the rest?**
+# **Watching a partner shows me what it does, and also who it is. Which of the two will I learn?**
 #
-# ## The idea
+# ## The task
 #
-# Let x be all that an agent sees of one teammate's last move, and u the action behind that move.
-# Lesson 5 handed x to G as it was. Now a small network, the *encoder*, first turns x into a few
-# numbers z, the *code*. Its last step is tanh, which squeezes each number into the range −1 to 1.
-# What should teach it? We will meet three answers.
+# In *levers*, you and a partner each pull one of five levers, twenty times. The return is the share
+# of rounds in which you pulled the same one. The partner has a hidden favourite. Half the time it
+# pulls that, and otherwise any of the five, so it pulls its favourite in 60% of rounds.
 #
-# **SMADRON** is SMADQN with such an encoder, after the opponent network DRON of He and others
-# (2016). It adds a *classifier*, a network that has to name u from z alone. In training we know the
-# true u. The classifier's outputs l, called *logits*, become probabilities through the *softmax*,
-# and its loss is the *cross-entropy*, its mean surprise at the truth:
+# Its behaviour x is 13 numbers. Five are the one-hot of its last pull u, blurred by a little noise.
+# Eight are its *look*: random numbers that never change, and that say nothing of its favourite to
+# someone who hasn't met it.
 #
-# $$p(u \mid z) = \frac{e^{l_u}}{\sum_k e^{l_k}} \qquad J^{CE} = -\mathrm{mean} \ln p(u \mid z)$$
+# ![What the partner does and who it is both reach x](../docs/lessons/diagram7.png)
 #
-# So ln p is the true action's logit less the log-sum-exp of all the logits. Work that out as in
-# lesson 6, and give each row of a batch its own largest score m.
+# A learner trains with twenty partners, its *acquaintances*. We test it with them, and with new
+# partners. Our Q-learners have no memory, so three returns are worth knowing:
 #
-# The encoder learns from this and from the TD loss, in the sum J^CE + λ1 J^TD. The *weight* λ1 is a
-# number that we choose: the larger it is, the more the TD loss counts. Nothing tells it to leave
-# anything out.
+# | pull | return |
+# |---|---|
+# | any lever | 0.20 |
+# | what the partner has just pulled | 0.39 |
+# | its favourite, if you know who it is | 0.60 |
 #
-# **IBORM** (Jin, Wei, Yuan and Zhang, 2021) stands for *information-bottleneck-based other agents'
-# behaviour representation learning for multi-agent reinforcement learning*. It adds the
-# *information bottleneck* of Tishby, Pereira and Bialek (1999): say as little as possible about x,
-# and as much as possible about u. It measures each with one of lesson 6's critics, and gives them
-# the weights λ2 and λ3.
-#
-# $$L = J^{CE} + \lambda_1 J^{TD} + \lambda_2\, I(x; z) - \lambda_3\, I(z; u)$$
-#
-# There is a catch. A critic gives a bound from *below*. To push that down, the encoder needn't drop
-# anything: it may just hide it from the critic.
-#
-# **`iborm-vib`**, our extension after the *variational information bottleneck* of Alemi and others
-# (2017), uses a bound from *above*. The encoder gives a signal μ, and the classifier reads z = μ +
-# noise, with Gaussian noise of size 1. A signal of a given strength can only carry so much through
-# such noise. That limit is called the *rate*, and it takes the place of both critics' terms:
-#
-# $$I(x; z) \le \tfrac12 \sum_k \ln(1 + \mathrm{mean}\, \mu_k^2)$$
-#
-# That bounds what the classifier is told. G reads μ without the noise, so it could still pick up a
-# detail that is too faint to count in the rate.
-#
-# ![The encoder sees the action's traces, and also badges](../docs/lessons/diagram7.png)
-#
-# ### A task where it could matter
-#
-# Lesson 4's task can be won by a convention, without watching anybody. So we change it in three
-# ways:
-#
-# - *Strangers.* One agent learns. Three others walk to hidden targets, and it has to find the one
-#   that is left.
-# - *Headings.* x holds a stranger's last move, and the direction from there to each target. That is
-#   enough to work out where it is going.
-# - *Badges.* x also holds 64 random numbers, which the stranger wears for one episode. They mean
-#   nothing.
-#
-# We add two *controls*, learners that are only there to be compared with. A *blind* learner, `dqn`,
-# sees where the strangers stand, but gets no x. And since `iborm-vib` also has a far smaller λ1,
-# and a code with fewer and smaller numbers, we make like changes to a *retuned* SMADRON, which has
-# no bottleneck at all.
+# We built this task to show one effect. Lesson 9 has a task that wasn't built for it.
 #
 # ## Predict
 #
-# Badges can be ignored, so can they do any harm? Rank the five learners that face them: blind,
-# SMADRON, IBORM, `iborm-vib` and retuned SMADRON.
+# Lesson 5's SMADQN hands x to G as it is. What will it score with its acquaintances? And with new
+# partners, whose last pull it sees just as well?
 #
-# ## The experiment
-#
-# To see what a code keeps, we don't ask the critic, which the encoder was trained to fool. We swap
-# the strangers' badges, and measure how far the code moves. That gives the share of the code's
-# variance that is due to badges.
+# ## Watch it memorise
 
 # %%
 import os
@@ -85,95 +42,128 @@ import numpy as np
 import tinyiborm
 
 SEED, QUICK = int(os.getenv("SEED", "0")), bool(os.getenv("QUICK"))
-# The last two lines make a small, quick learner, as in lesson 5.
-shared = {"agents": 4, "strangers": True, "behaviour": "headings", "seed": SEED}
-shared |= {"episodes": 64 if QUICK else 10_000, "side_by_side": 32, "replay_size": 4000}
-shared |= {"hidden1": 64, "hidden2": 64, "batch_size": 128, "update_every": 32}
-retuned = {"lambda1": 0.3, "code_size": 8, "code_scale": 0.3}
-learners = {
-    "IBORM, no badges": {"algo": "iborm"},
-    "blind": {"algo": "dqn", "badges": 64},
-    "SMADRON": {"algo": "smadron", "badges": 64},
-    "IBORM": {"algo": "iborm", "badges": 64},
-    "iborm-vib": {"algo": "iborm-vib", "badges": 64},
-    "SMADRON, retuned": {"algo": "smadron", "badges": 64} | retuned,
-}
+SEEDS = [3 * SEED] if QUICK else range(3 * SEED, 3 * SEED + 3)
+known, new = {}, {}  # A learner's returns for each seed, with acquaintances and with new partners.
 
 
-def badge_share(method) -> float:
-    rng, task = np.random.default_rng(SEED), method.task
-    task.reset(rng, 500)
-    task.step(method.policy(task))  # Now there is a move to see.
-    x = task.observe().behaviour.reshape(500 * 3, -1)  # Each row ends with its 64 badges.
-    swapped = np.hstack([x[:, :-64], rng.permutation(x[:, -64:])])
-    z, moved = method.encode(method.params, x), method.encode(method.params, swapped)
-    return np.mean((z - moved) ** 2) / (2 * z.var(axis=0).mean())
-
-
-success, steps, badges = {}, {}, {}
-for name, settings in learners.items():
-    run = tinyiborm.train(**shared, **settings)
-    scores = tinyiborm.evaluate(run, episodes=100 if QUICK else 2000)
-    success[name] = 100 * scores["success_rate"]
-    steps[name] = scores["steps_over_optimal"] or np.nan  # It is None if no episode succeeded.
-    print(f"{name}: {success[name]:.1f}% success, {steps[name]:.2f} times optimal", flush=True)
-    if name not in ("IBORM, no badges", "blind"):
-        badges[name] = 100 * badge_share(tinyiborm.load(run))
-        print(f"    {badges[name]:.0f}% of its code is due to badges")
-
-panels = {
-    "test success, %": (success, 0, "%.0f"),
-    "steps over optimal": (steps, 1, "%.2f"),
-    "share of the code due to badges, %": (badges, 0, "%.0f"),
-}
-figure, axes = plt.subplots(1, 3, figsize=(11, 3.4), sharey=True, layout="constrained")
-for axis, (label, (values, least, style)) in zip(axes, panels.items(), strict=True):
-    colours = ["0.7" if name not in badges else "C0" for name in values]
-    axis.bar_label(
-        axis.barh(list(values), list(values.values()), color=colours), fmt=style, padding=3
+def try_out(name: str, algo: str, **settings) -> None:
+    known[name], new[name] = [], []
+    for seed in SEEDS:
+        steps = 3000 if QUICK else 50_000
+        run = tinyiborm.train(algo, env="levers", steps=steps, seed=seed, **settings)
+        scores = tinyiborm.evaluate(run)
+        known[name].append(scores["acquaintances_return"])
+        new[name].append(scores["team_return"])
+    print(
+        f"{name}: {np.mean(known[name]):.2f} with acquaintances, {np.mean(new[name]):.2f} with new"
     )
-    axis.set(
-        xlabel=label, xlim=(least, least + 1.15 * (np.nanmax([*values.values(), 1.1]) - least))
-    )
+
+
+try_out("raw x", "smadqn")
+
+# %% [markdown]
+# It is perfect with its acquaintances, and no better than chance with anybody else. Nothing went
+# wrong in training: a look pays 0.60 and a last pull only 0.39, so rewards teach it the looks.
+# To read what a partner does, it has to be kept from seeing who the partner is.
+#
+# ## First idea: a summary
+#
+# Let a small network, the *encoder*, turn x into four numbers z, the *code*, and show G only those.
+# Its last step is tanh, which squeezes each number into the range −1 to 1.
+#
+# What should teach the encoder? **SMADRON**, after the opponent network DRON of He and others
+# (2016), adds a *classifier*: a network that has to name the last pull u from z alone. In training
+# we know the true u. The classifier's outputs l, called *logits*, become probabilities through the
+# *softmax*, and its loss is the *cross-entropy*, its mean surprise at the truth:
+#
+# $$p(u \mid z) = \frac{e^{l_u}}{\sum_k e^{l_k}} \qquad J^{CE} = -\mathrm{mean} \ln p(u \mid z)$$
+#
+# So ln p is the true action's logit less the log-sum-exp of all the logits. Work that out as in
+# lesson 6, and give each row of a batch its own largest score m.
+#
+# The encoder learns from this and from the TD loss, in the sum J^CE + λ1 J^TD. The *weight* λ1 is a
+# number that we choose: the larger it is, the more the rewards have to say. Will a code help?
+
+# %%
+try_out("a code", "smadron", code_size=4, lambda1=10.0)
+
+# %% [markdown]
+# Hardly. The code has to keep u, but nothing tells it to leave the look out, and the rewards ask
+# for the look.
+#
+# ## Second idea: a charge for information
+#
+# **IBORM** (Jin, Wei, Yuan and Zhang, 2021) stands for *information-bottleneck-based other agents'
+# behaviour representation learning for multi-agent reinforcement learning*. It adds the
+# *information bottleneck* of Tishby, Pereira and Bialek (1999): say as little as possible about x,
+# and as much as possible about u. It measures each with one of lesson 6's critics, and gives them
+# the weights λ2 and λ3.
+#
+# $$L = J^{CE} + \lambda_1 J^{TD} + \lambda_2\, I(x; z) - \lambda_3\, I(z; u)$$
+#
+# We try the paper's weights, and then some that favour the bottleneck over the rewards. Those turn
+# λ1 down too, so we add a *control*: a learner that has the same λ1, and no bottleneck.
+
+# %%
+try_out("the paper's weights", "iborm", code_size=4, lambda1=10.0, lambda2=0.001, lambda3=0.1)
+try_out("a strong bottleneck", "iborm", code_size=4, lambda1=0.01, lambda2=0.1, lambda3=1.0)
+try_out("control: only a small λ1", "smadron", code_size=4, lambda1=0.01)
+
+# %% [markdown]
+# The paper's weights are too weak here. The strong bottleneck works. But the control gets most of
+# the way too, and without it we would have given the information terms all the credit. The larger
+# part of the gain comes from keeping the rewards away from a narrow code.
+#
+# ## Third idea: go straight to the optimum
+#
+# What is the least that a code can say about x, and still say all that x says about u? It is the
+# list of probabilities p(u | x), the *belief*. Two behaviours that give the same belief differ only
+# in what doesn't matter. And the classifier already computes it. So **`iborm-belief`**, our
+# extension, shows G the classifier's probabilities in place of z, and lets no reward train them.
+# It needs no critics, and no weights.
+
+# %%
+try_out("a belief", "iborm-belief")
+
+figure, axes = plt.subplots(1, 2, figsize=(10, 3.4), sharey=True, layout="constrained")
+panels = {"return with its acquaintances": known, "return with new partners": new}
+for axis, (label, returns) in zip(axes, panels.items(), strict=True):
+    axis.barh(list(returns), [np.mean(seeds) for seeds in returns.values()], color="C0", alpha=0.5)
+    axis.plot(list(returns.values()), list(returns), "k.")
+    for ceiling in (0.2, 0.39, 0.6):
+        axis.axvline(ceiling, color="0.4", linestyle=":")
+    axis.set(xlabel=label, xlim=(0, 0.65), xticks=[0, 0.2, 0.39, 0.6])
 axes[0].invert_yaxis()
 figure.savefig("lesson7.png")
 
 # %% [markdown]
 # ## What the picture shows
 #
-# Read it from the top. The two grey rows never see a badge.
+# Each dot is a seed, and the dotted lines are the three returns of the table.
 #
-# 1. **Watching helps.** Without badges, IBORM takes nearly the best route. The blind learner
-#    succeeds nearly as often, but takes far longer.
-# 2. **Badges do harm.** They fill most of SMADRON's code, and it fails far more often than if it
-#    were blind. The likely reason is that an episode's badges are unique. A network can use them to
-#    memorise that episode's luck, which is of no use in the next.
-# 3. **IBORM's bottleneck doesn't mend that.** Its code is still mostly badges, and it
-#    scores as SMADRON does. Lesson 8 shows how weak its λ2 term is.
-# 4. **`iborm-vib` does.** Its code is almost free of badges, and it gets much of the benefit of
-#    watching.
-# 5. **But so does the retuned SMADRON, with no bottleneck at all.** In our run with seed 0 it beats
-#    `iborm-vib` on both scores, and with seed 1 it loses on both. Its code keeps a little more of
-#    the badges, at no cost that we can see. So the settings are cure enough, most likely because
-#    with a small λ1 the noisy TD loss has little say over the encoder.
+# 1. **The best learners in training are the worst with strangers.** The left panel alone would
+#    have told us to throw the bottleneck away.
+# 2. **A belief scores the same in both panels**, and about all that a learner without memory can
+#    with a stranger. It has given up 0.2 with its acquaintances, to gain as much with all others.
+# 3. **IBORM's idea is right here, and its critics are a roundabout way to it.**
 #
-# Without the last row we would have given the bottleneck the credit. These are single short
-# runs, so read only the large gaps. [The full study](../docs/bottleneck.md) has five seeds, and
-# tunes every method.
+# [The full study](../docs/reading.md) has ten seeds, tunes every learner, adds memory, and shows
+# where beliefs stop working.
 
 # %%
+with_known, with_new = ({name: np.mean(r) for name, r in each.items()} for each in (known, new))
 claims = {
-    "watching shortens routes by over 0.3": steps["IBORM, no badges"] < steps["blind"] - 0.3,
-    "with badges, SMADRON and IBORM are over 10 points worse than blind": (
-        max(success["SMADRON"], success["IBORM"]) < success["blind"] - 10
+    "raw x scores over 0.55 with acquaintances, and under 0.25 with new partners": (
+        with_known["raw x"] > 0.55 and with_new["raw x"] < 0.25
     ),
-    "badges make up over half of both their codes": min(badges["SMADRON"], badges["IBORM"]) > 50,
-    "iborm-vib keeps least of the badges": min(badges, key=badges.get) == "iborm-vib",
-    "it succeeds on over 90%, by shorter routes than blind": (
-        success["iborm-vib"] > 90 and steps["iborm-vib"] < steps["blind"] - 0.2
+    "a code hardly helps, with or without the paper's weights": (
+        max(with_new["a code"], with_new["the paper's weights"]) < 0.27
     ),
-    "so does retuned SMADRON": (
-        success["SMADRON, retuned"] > 90 and steps["SMADRON, retuned"] < steps["blind"] - 0.2
+    "a strong bottleneck scores over 0.3 with new partners": with_new["a strong bottleneck"] > 0.3,
+    "so does the control": with_new["control: only a small λ1"] > 0.3,
+    "a belief scores within 0.02 of 0.39": with_new["a belief"] > 0.37,
+    "and within 0.02 of what it scores with acquaintances": (
+        abs(with_known["a belief"] - with_new["a belief"]) < 0.02
     ),
 }
 for claim, holds in claims.items():
@@ -183,10 +173,9 @@ plt.show()
 # %% [markdown]
 # ## Discuss
 #
-# 1. Why does `iborm-vib` need the noise? What would the encoder do if we charged for μ², and added
-#    none?
-# 2. What will `iborm-vib` score if λ2 is made very large? Try it.
-# 3. Suppose that in training a badge gave the stranger's target away, and in the test it didn't.
-#    Would a bottleneck drop that badge?
+# 1. Work out the 0.39. The first round has no last pull to copy.
+# 2. Would SMADQN learn to read pulls if it had more acquaintances? Try `acquaintances=1000`.
+# 3. With `blur=1.0`, the five numbers say little about the last pull. What else in x helps the
+#    classifier to name it? Predict what a belief then scores with new partners, and try it.
 #
 # **Exercises:** `encode` and `cross_entropy`, in [exercises.py](exercises/exercises.py).

@@ -143,7 +143,7 @@ print(f"the angle between them is {angle:.2f} degrees")
 # G learns from the TD loss alone, and the classifier from the cross-entropy alone. Only the encoder
 # hears all four terms, and not equally. The scale is logarithmic, and the term that is meant to
 # compress is tiny beside the TD loss. With these λs, IBORM's gradient is very nearly SMADRON's.
-# That is one batch of one run, but it fits the scores of lesson 7.
+# That is one batch of one run, but it fits lesson 7, where those λs changed next to nothing.
 
 # %%
 of_the_loss = grad(weighted)(iborm.params, "loss")["encoder"]

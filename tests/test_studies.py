@@ -86,9 +86,9 @@ def test_a_published_report_is_what_its_study_makes_of_the_data(name, tmp_path, 
     [
         ("fig4", "| iborm | 2 | 10.00 (10.00 to 10.00) |", "fig4.png"),
         ("bottleneck", "| smadron, weight decay | 1 |", "badges.png"),
-        ("reading", "| variational code, shielded | 1 |", "reading.png"),
+        ("reading", "| 4 numbers | 1 |", "reading.png"),
         ("sets", "| without the code z | 1 |", None),
-        ("foraging", "| hindsight of the last move alone | 1 |", "foraging-curves.png"),
+        ("foraging", "| the last move alone, with hindsight | 1 |", "foraging-curves.png"),
     ],
 )
 def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
@@ -178,13 +178,11 @@ def test_repeats_are_counted_for_each_agent():
 
 
 @pytest.mark.parametrize("variant, known", [("MoveOnly", [0, 1]), ("AllButMove", range(2, 25))])
-def test_each_variant_has_hindsight_of_its_own_part_alone(variant, known):
+def test_each_variant_sees_its_own_part_of_behaviour_alone(variant, known):
     method = build(f"{foraging.__name__}:{variant}", env=foraging.MAIN)
-    own, behaviour = (np.zeros((26, *part.shape[2:]), "f") for part in method.task.observe())
-    after = np.eye(26, 25, dtype="f")[:, None]  # Each row but the last changes one feature.
-    batch = {"own": own, "action": np.zeros(26, int), "behaviour": behaviour}
-    values = method.prediction(method.params, batch | {"next_behaviour": after}, None)
-    assert np.flatnonzero(values != values[-1]).tolist() == list(known)
+    behaviour = np.eye(26, 25, dtype="f")[:, None]  # Each row but the last has one feature.
+    codes = method.encode(method.params, behaviour)
+    assert np.flatnonzero((codes != codes[-1]).any((1, 2))).tolist() == list(known)
 
 
 def test_each_sweep_of_a_study_has_its_own_estimate_of_the_time_left(monkeypatch, capsys):

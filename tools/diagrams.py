@@ -131,19 +131,13 @@ def hindsight() -> Diagram:
 
 def bottleneck() -> Diagram:
     d = Diagram(9.8, 3)
-    x, code = d.box(2.6, 1.6, "behaviour\nx"), d.box(5.1, 1.6, "code")
-    d.arrows(d.box(0.9, 2.2, "the teammate's\naction u"), x)
-    d.arrows(d.box(0.9, 1.0, "badges, which\nmean nothing"), x)
-    d.arrows(x, d.box(3.9, 1.6, "encoder", "network"), code)
-    noise = d.box(6.4, 2.5, "iborm-vib\nadds noise", "words")
-    d.arrows(code, noise, d.box(8.5, 2.5, "classifier: which action?", "network"))
-    d.arrows(code, d.box(8.5, 1.6, "G: what should I do?", "network"))
-    d.arrows(
-        code,
-        d.box(
-            7.6, 0.55, "a charge for information about x:\na critic's bound, or the rate", "loss"
-        ),
-    )
+    x, code = d.box(2.9, 1.6, "behaviour\nx"), d.box(5.6, 1.6, "code\nz")
+    d.arrows(d.box(1.0, 2.2, "what it does:\nits last pull u"), x)
+    d.arrows(d.box(1.0, 1.0, "who it is:\nits look"), x)
+    d.arrows(x, d.box(4.3, 1.6, "encoder", "network"), code)
+    d.arrows(code, d.box(8.2, 2.5, "classifier: which pull?", "network"))
+    d.arrows(code, d.box(8.2, 1.6, "G: what should I pull?", "network"))
+    d.arrows(code, d.box(8.2, 0.65, "a charge for\ninformation about x", "loss"))
     return d
 
 

@@ -20,7 +20,7 @@ import cases  # noqa: E402
 TOOLS = Path(__file__).parent
 COPIED = [EXERCISES / name for name in ("exercises.py", "check.py", "attempts.py")]
 COPIED += [EXAMPLES / "hunt.py"]
-MANUAL = ["foraging.md", "bottleneck.md", "partners.md", "own-task.md", "own-method.md"]
+MANUAL = ["foraging.md", "reading.md", "partners.md", "own-task.md", "own-method.md"]
 MANUAL = [ROOT / "docs" / name for name in MANUAL]  # The lessons refer to these pages.
 
 

@@ -141,8 +141,8 @@ def _foraging(kind: Any, config: Any) -> ByFamily:
     if kind.rules.sight:  # A player has more to remember, and needs smaller steps to learn that.
         ppo |= {"update_every": 6144, "learning_rate": 0.006, "entropy": 0.035}
     else:
-        ppo |= {"update_every": 9216, "learning_rate": 0.014, "entropy": 0.05}
-        ppo |= {"history": 1, "batch_size": 1024}
+        ppo |= {"update_every": 6144, "learning_rate": 0.014, "entropy": 0.05}
+        ppo |= {"history": 1, "batch_size": 1536}
     ppo["update_every"] = _update_every(kind, config, ppo["update_every"])
     a2c = {
         "steps": 1_000_000,
@@ -174,7 +174,12 @@ def _levers(kind: Any, config: Any) -> ByFamily:
         "history": 0,
         "entropy_floor": 0.0,
     }
-    return {"dqn": {"steps": 50_000, "gamma": 0.5}, "ppo": ppo, "a2c": {"gamma": 0.0}}
+    return {
+        "dqn": {"steps": 50_000, "gamma": 0.5},
+        "iborm-belief": {"learning_rate": 0.01},
+        "ppo": ppo,
+        "a2c": {"gamma": 0.0},
+    }
 
 
 def _board_games(kind: Any, config: Any) -> ByFamily:
@@ -195,6 +200,8 @@ def _outside(kind: Any, config: Any) -> ByFamily:
     if config.is_of("ppo"):
         changes["ppo"] = {
             "gamma": _discount(kind),
+            # In a long episode the critic is slow to learn, so rewards are trusted for longer.
+            "gae_lambda": round(1 - 20 / max(kind.horizon, 400), 6),
             "update_every": _update_every(kind, config, config.update_every),
             # An environment's behaviour only repeats the agent's own observations.
             "reads": "raw" if kind.chooses_behaviour else "nothing",

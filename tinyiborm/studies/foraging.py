@@ -27,32 +27,25 @@ ARMS: Settings = {
     "iborm with hindsight": {"algo": "iborm", "hindsight": True},
 }
 SEEDS, TUNING_SEEDS, LEARNING_RATES = range(5), (100, 101), [0.001, 0.003, 0.01]
-HINDSIGHT: Settings = {  # They differ in nothing else: all have the default learning rate.
-    "no hindsight": {"algo": "iborm"},
-    "hindsight of the last move alone": {"algo": f"{__name__}:MoveOnly"},
-    "hindsight of all but the last move": {"algo": f"{__name__}:AllButMove"},
-    "hindsight of everything": {"algo": "iborm", "hindsight": True},
+SHOWN = {
+    "everything": "iborm",
+    "the last move alone": f"{__name__}:MoveOnly",
+    "all but the last move": f"{__name__}:AllButMove",
 }
 
 
 class MoveOnly(Iborm):
-    """IBORM whose prediction takes a teammate's last move from after the step, and the rest of its
-    behaviour from before. It acts on all of the behaviour, as usual."""
+    """IBORM, shown nothing of a teammate but its last move."""
 
-    def in_hindsight(self, features: int) -> Array:
-        return np.arange(features) < LAST_MOVE
-
-    def prediction(self, params: Arrays, batch: Arrays, z: Array) -> Array:
-        before, after = batch["behaviour"], batch["next_behaviour"]
-        mixed = np.where(self.in_hindsight(after.shape[-1]), after, before)
-        return super().prediction(params, batch | {"behaviour": mixed}, z)
+    def encode(self, params: Arrays, behaviour: Array) -> Array:
+        return super().encode(params, behaviour * (np.arange(behaviour.shape[-1]) < LAST_MOVE))
 
 
-class AllButMove(MoveOnly):
-    """IBORM whose prediction knows where a teammate stands after the step, but not its move."""
+class AllButMove(Iborm):
+    """IBORM, shown where a teammate stands, but not its last move."""
 
-    def in_hindsight(self, features: int) -> Array:
-        return ~super().in_hindsight(features)
+    def encode(self, params: Arrays, behaviour: Array) -> Array:
+        return super().encode(params, behaviour * (np.arange(behaviour.shape[-1]) >= LAST_MOVE))
 
 
 def repeat_rate(player: Any, episodes: int = 200) -> float:
@@ -81,7 +74,13 @@ def study(lab: Lab) -> list[str]:
     lab.draw("foraging-curves.png", tasks, "test_team_return", unit="steps")
     raw = lab.train("raw", {"vdn": ARMS["vdn"]}, SEEDS, env=MAIN, view="raw", steps=3_900_000)
 
-    hindsight = lab.train("hindsight", HINDSIGHT, SEEDS, work, env=MAIN, steps=TASKS[MAIN])
+    # Each arm with hindsight has a control without it. All have the default learning rate.
+    pairs = {
+        f"{shown}, {'with' if has else 'no'} hindsight": {"algo": algo, "hindsight": has}
+        for shown, algo in SHOWN.items()
+        for has in (False, True)
+    }
+    hindsight = lab.train("hindsight", pairs, SEEDS, work, env=MAIN, steps=TASKS[MAIN])
     both = {label: ARMS[label] for label in ("iborm", "iborm with hindsight")}
     navigation = lab.train("navigation", both, SEEDS, work)
 

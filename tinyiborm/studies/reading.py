@@ -56,30 +56,39 @@ def _ppo(variant: type[Ppo] | None, reads: str, **settings: Any) -> dict[str, An
 
 # Every arm has eight trials. One with information terms spends them on their weights.
 RATES: dict[str, Any] = {"learning_rate": [0.001, 0.003, 0.01, 0.02]}
-CODE: dict[str, Any] = {"lambda1": [0.01, 0.1, 1.0, 10.0], "code_size": [4, 16]}
-TERMS: dict[str, Any] = {"lambda2": [0.1, 1.0], "lambda3": [0.1, 1.0], "lambda1": [0.1, 1.0]}
-RATE: dict[str, Any] = {"lambda2": [0.03, 0.1, 0.3, 1.0], "lambda1": [0.1, 1.0]}
+SIZES: dict[str, Any] = {"code_size": [4, 16]}
+CODE: dict[str, Any] = {"lambda1": [0.01, 0.1, 1.0, 10.0], **SIZES}
+TERMS: dict[str, Any] = {"lambda1": 0.01, "lambda2": [0.01, 0.1], "lambda3": [0.1, 1.0]}
+RATE: dict[str, Any] = {"lambda1": 0.01, "lambda2": [0.01, 0.03, 0.1, 0.3], **SIZES}
 NO_TERMS: dict[str, Any] = {"lambda2": 0.0, "lambda3": 0.0}
 PPO_TRIALS: Settings = {
     "blind": _ppo(None, "nothing", **RATES, entropy=[0.01, 0.1]),
     "raw": _ppo(None, "raw", **RATES, entropy=[0.01, 0.1]),
     "SMADRON's code": _ppo(None, "code", **NO_TERMS, **CODE),
-    "IBORM's code": _ppo(None, "code", **TERMS),
+    "IBORM's code": _ppo(None, "code", **TERMS, **SIZES),
     "variational code": _ppo(Variational, "code", **RATE),
-    "belief": _ppo(None, "belief", **RATES, code_size=[4, 16]),
-    "plain code, shielded": _ppo(Shielded, "code", **NO_TERMS, **RATES, code_size=[4, 16]),
-    "variational code, shielded": _ppo(
-        ShieldedVariational, "code", lambda2=RATE["lambda2"], code_size=[4, 16]
-    ),
-    "belief, trained by rewards too": _ppo(ExposedBelief, "belief", **CODE),
+    "belief": _ppo(None, "belief", **RATES, **SIZES),
 }
 Q_TRIALS: Settings = {
     "dqn": {"algo": "dqn", **RATES, "gamma": [0.0, 0.5]},
     "smadqn": {"algo": "smadqn", **RATES, "gamma": [0.0, 0.5]},
     "smadron": {"algo": "smadron", **CODE},
-    "iborm": {"algo": "iborm", **TERMS, "lambda1": [0.01, 0.1]},
-    "iborm-vib": {"algo": "iborm-vib", **RATE, "lambda1": [0.01, 0.1]},
-    "iborm-belief": {"algo": "iborm-belief", **RATES, "code_size": [4, 16]},
+    "iborm": {"algo": "iborm", **TERMS, **SIZES},
+    "iborm-vib": {"algo": "iborm-vib", **RATE},
+    "iborm-belief": {"algo": "iborm-belief", **RATES, **SIZES},
+}
+# Ever tighter codes, each with and without the rewards' gradient. None of these is tuned.
+EXPOSED: Settings = {
+    "16 numbers": _ppo(None, "code", **NO_TERMS),
+    "4 numbers": _ppo(None, "code", **NO_TERMS, code_size=4),
+    "variational": _ppo(Variational, "code", lambda2=0.1),
+    "belief": _ppo(ExposedBelief, "belief"),
+}
+SHIELDED: Settings = {
+    "16 numbers": _ppo(Shielded, "code", **NO_TERMS),
+    "4 numbers": _ppo(Shielded, "code", **NO_TERMS, code_size=4),
+    "variational": _ppo(ShieldedVariational, "code", lambda2=0.1),
+    "belief": _ppo(None, "belief"),
 }
 DEFAULTS: Settings = {
     "ppo": {"algo": "ppo"},
@@ -100,7 +109,7 @@ STRANGER_TRIALS: Settings = {
     "dqn": {"algo": "dqn", **NO_CODE},
     "smadqn": {"algo": "smadqn", **NO_CODE},
     "smadron": {"algo": "smadron", **FAINT, "lambda1": [0.003, 0.01, 0.1, 1.0]},
-    "iborm": {"algo": "iborm", **FAINT, **TERMS, "lambda1": 0.01, "lambda2": [0.001, 0.1]},
+    "iborm": {"algo": "iborm", **FAINT, **TERMS, "lambda2": [0.001, 0.1]},
     "iborm-vib": {"algo": "iborm-vib", **FAINT, "lambda1": [0.01, 0.1], "lambda2": [0.01, 0.1]},
 }
 STRANGERS: dict[str, dict[str, Any]] = {
@@ -138,6 +147,8 @@ def on_levers(lab: Lab) -> list[str]:
     followed: Mapping[str, Any] = {label: ppo[label] for label in FOLLOWED}
     by_count = train(followed, acquaintances=ACQUAINTANCES)
     _draw(lab, by_count)
+    parts = {"rewards train the encoder": (train(EXPOSED), "team_return")}
+    parts["they don't"] = train(SHIELDED), "team_return"
     varied = [
         ("acquaintances", by_count),
         ("blur", train(followed, blur=BLURS)),
@@ -145,10 +156,10 @@ def on_levers(lab: Lab) -> list[str]:
     ]
     return [
         "## Levers\n",
-        "A shielded code is one that rewards don't train.\n",
         _with_and_without("PPO, tuned", train(ppo), "belief"),
         _with_and_without("Q-learners, tuned", train(q_learners), "iborm-belief"),
         _with_and_without("default settings", train(DEFAULTS), "ppo"),
+        compared("PPO with new partners, by its code", parts),
         *(
             compared(f"PPO with new partners, by {name}", by_setting(arms, "team_return", name))
             for name, arms in varied
