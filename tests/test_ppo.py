@@ -226,9 +226,7 @@ def test_the_entropy_bonus_grows_only_while_the_policy_is_too_sure():
 def test_the_discount_follows_from_the_time_limit(task, limit):
     config = build("ppo", **task).config
     assert config.gamma == pytest.approx(1 - 3 / limit)
-    assert config.gae_lambda == pytest.approx(
-        {500: 0.96, 1000: 0.98, 3000: 149 / 150}.get(limit, 0.95)
-    )
+    assert config.gae_lambda == pytest.approx({500: 0.96, 1000: 0.98, 3000: 0.98}.get(limit, 0.95))
 
 
 class Hour(toys.Endless):

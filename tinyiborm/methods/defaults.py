@@ -201,7 +201,7 @@ def _outside(kind: Any, config: Any) -> ByFamily:
         changes["ppo"] = {
             "gamma": _discount(kind),
             # In a long episode the critic is slow to learn, so rewards are trusted for longer.
-            "gae_lambda": round(1 - 20 / max(kind.horizon, 400), 6),
+            "gae_lambda": round(min(max(1 - 20 / kind.horizon, 0.95), 0.98), 6),
             "update_every": _update_every(kind, config, config.update_every),
             # An environment's behaviour only repeats the agent's own observations.
             "reads": "raw" if kind.chooses_behaviour else "nothing",
