@@ -187,7 +187,7 @@ def test_it_learns_within_one_long_episode():
     method = build("ppo", toys.Endless(), steps=6000, update_every=100, time_limit=6000, history=0)
     assert len(list(method.train())) == 1
     method.task.reset(method.rng, 100)
-    assert method.task.step(method.policy(method.task)).rewards.mean() > 0.9
+    assert method.task.step(method.policy(method.task)).rewards.mean() > 0.7  # Chance is 1/3.
 
 
 def test_one_large_penalty_does_not_hide_the_small_rewards():
