@@ -41,6 +41,16 @@ def test_each_cell_is_what_eval_gives_and_training_partners_are_marked(sweep, tm
     assert summed[1] != summed[2] and (tmp_path / "x/crossplay.png").exists()
 
 
+def test_scripts_play_beside_runs_and_own_partners_in_a_team_of_any_size(tmp_path):
+    def last_target(seen):
+        return np.full(seen.own.shape[:2], 3)
+
+    run = tinyiborm.train("dqn", tmp_path / "four", agents=4, episodes=10)
+    rows = tinyiborm.crossplay([run, "rank"], episodes=20)
+    assert len(rows) == 4 and rows[-1]["score"] == 1
+    assert tinyiborm.evaluate("rank", 20, agents=4, partners=[last_target])["success_rate"] == 0
+
+
 def test_rivals_get_the_return_of_the_scored_seat(tmp_path):
     pytest.importorskip("pettingzoo")
     from toys import Cue

@@ -63,6 +63,7 @@ class Seating(Wrapper):
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.inner.reset(rng, episodes)
+        self.actions = self.inner.actions  # A test's team may be larger, and have more targets.
         if not self.partners:
             return
         self.views = {}
