@@ -91,7 +91,8 @@ def result(folder: Path, algo: str, env: str, episodes: int, **flags: Any) -> di
 
 def main(out: Path, words: list[str]) -> None:
     for algo, env, seeds, episodes, flags in ROWS:
-        first = 30 if algo == "ppo" else 20  # Tuning never saw these seeds.
+        # Tuning never saw these seeds.
+        first = 20 if algo != "ppo" else 40 if env.startswith("foraging") else 30
         for seed in range(first, first + seeds):
             parts = algo, env, *flags.values(), f"seed{seed}"
             name = re.sub(r"[^\w.-]+", "_", " ".join(map(str, parts)))

@@ -138,12 +138,11 @@ def _foraging(kind: Any, config: Any) -> ByFamily:
     # Steps are cheap here, so it pays to play more of them at once, and to learn from each once.
     ppo: Changes = {"team_reward": True, "gamma": _discount(kind), "gae_lambda": 0.8}
     ppo |= {"epochs": 1, "side_by_side": 1024, "entropy_floor": 0.0}
+    ppo["update_every"] = _update_every(kind, config, 6144)
     if kind.rules.sight:  # A player has more to remember, and needs smaller steps to learn that.
-        ppo |= {"update_every": 6144, "learning_rate": 0.006, "entropy": 0.035}
+        ppo |= {"learning_rate": 0.006, "entropy": 0.035}
     else:
-        ppo |= {"update_every": 6144, "learning_rate": 0.014, "entropy": 0.05}
-        ppo |= {"history": 1, "batch_size": 1536}
-    ppo["update_every"] = _update_every(kind, config, ppo["update_every"])
+        ppo |= {"learning_rate": 0.007, "entropy": 0.04, "history": 1, "batch_size": 768}
     a2c = {
         "steps": 1_000_000,
         "team_reward": True,
