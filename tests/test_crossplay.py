@@ -51,6 +51,13 @@ def test_scripts_play_beside_runs_and_own_partners_in_a_team_of_any_size(tmp_pat
     assert tinyiborm.evaluate("rank", 20, agents=4, partners=[last_target])["success_rate"] == 0
 
 
+def test_a_label_shows_a_digest_only_if_nothing_else_tells_runs_apart():
+    labels = import_module("tinyiborm.comparing.crossplay")._labels
+    names = ["a/dqn_0123abcd_seed=1", "a/ppo_4567abcd_seed=2", "top"]
+    assert labels(names) == ["dqn seed=1", "ppo seed=2", "top"]
+    assert labels([*names, "a/dqn_89abcdef_seed=1"])[0] == "dqn 0123abcd seed=1"
+
+
 def test_rivals_get_the_return_of_the_scored_seat(tmp_path):
     pytest.importorskip("pettingzoo")
     from toys import Cue

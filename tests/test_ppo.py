@@ -282,3 +282,9 @@ def test_resume_is_exact(task, tmp_path):
     assert 0 < tinyiborm.load(tmp_path / "broken").done < 3000
     tinyiborm.train(out=tmp_path / "broken", resume=True)
     assert_same_run(tinyiborm.train("ppo", tmp_path / "whole", **settings), tmp_path / "broken")
+
+
+def test_on_foraging_it_remembers_more_among_partners_and_with_limited_sight():
+    assert build("ppo", env="foraging-5x5-2p-1f").config.history == 1
+    assert build("ppo", env="foraging-5x5-2p-1f", partners=["top"]).config.history == 3
+    assert build("ppo", env="foraging-2s-5x5-2p-1f").config.history == 3

@@ -1,5 +1,6 @@
 """`crossplay`: each policy takes one seat, with each policy in all the other seats."""
 
+import re
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -31,7 +32,9 @@ def _labels(names: list[str]) -> list[str]:
     swept = [set(own) for own in words if any(word.startswith("seed=") for word in own)]
     shared = set.intersection(*swept) if swept else set()
     short = [" ".join([first, *(w for w in rest if w not in shared)]) for first, *rest in words]
-    return short if len(set(short)) == len(short) else names
+    # A sweep ends a long name in a digest, which is worth showing only if it tells runs apart.
+    shorter = [re.sub(r" [0-9a-f]{8}(?= seed=)", "", label) for label in short]
+    return next((each for each in (shorter, short) if len(set(each)) == len(each)), names)
 
 
 def _one_task(runs: list[RunPartner], has_own: bool, task: Any) -> None:

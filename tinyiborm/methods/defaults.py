@@ -139,7 +139,8 @@ def _foraging(kind: Any, config: Any) -> ByFamily:
     ppo: Changes = {"team_reward": True, "gamma": _discount(kind), "gae_lambda": 0.8}
     ppo |= {"epochs": 1, "side_by_side": 1024, "entropy_floor": 0.0}
     ppo["update_every"] = _update_every(kind, config, 6144)
-    if kind.rules.sight:  # A player has more to remember, and needs smaller steps to learn that.
+    # A player needs memory for what is out of sight, and for what a partner has done so far.
+    if kind.rules.sight or config.values().get("partners"):
         ppo |= {"learning_rate": 0.006, "entropy": 0.035}
     else:
         ppo |= {"learning_rate": 0.007, "entropy": 0.04, "history": 1, "batch_size": 768}
