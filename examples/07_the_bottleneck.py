@@ -3,7 +3,7 @@
 #
 # **Watching a partner shows me what it does, and also who it is. Which of the two will I learn?**
 #
-# ## The task
+# ## The idea
 #
 # In *levers*, you and a partner each pull one of five levers, twenty times. The return is the share
 # of rounds in which you pulled the same one. The partner has a hidden favourite. Half the time it
@@ -31,7 +31,9 @@
 # Lesson 5's SMADQN hands x to G as it is. What will it score with its acquaintances? And with new
 # partners, whose last pull it sees just as well?
 #
-# ## Watch it memorise
+# ## The experiment
+#
+# ### Watch it memorise
 
 # %%
 import os
@@ -66,7 +68,7 @@ try_out("raw x", "smadqn")
 # wrong in training: a look pays 0.60 and a last pull only 0.39, so rewards teach it the looks.
 # To read what a partner does, it has to be kept from seeing who the partner is.
 #
-# ## First idea: a summary
+# ### First idea: a summary
 #
 # Let a small network, the *encoder*, turn x into four numbers z, the *code*, and show G only those.
 # Its last step is tanh, which squeezes each number into the range −1 to 1.
@@ -91,7 +93,7 @@ try_out("a code", "smadron", code_size=4, lambda1=10.0)
 # Hardly. The code has to keep u, but nothing tells it to leave the look out, and the rewards ask
 # for the look.
 #
-# ## Second idea: a charge for information
+# ### Second idea: a charge for information
 #
 # **IBORM** (Jin, Wei, Yuan and Zhang, 2021) stands for *information-bottleneck-based other agents'
 # behaviour representation learning for multi-agent reinforcement learning*. It adds the
@@ -107,14 +109,14 @@ try_out("a code", "smadron", code_size=4, lambda1=10.0)
 # %%
 try_out("the paper's weights", "iborm", code_size=4, lambda1=10.0, lambda2=0.001, lambda3=0.1)
 try_out("a strong bottleneck", "iborm", code_size=4, lambda1=0.01, lambda2=0.1, lambda3=1.0)
-try_out("control: only a small λ1", "smadron", code_size=4, lambda1=0.01)
+try_out("control: no bottleneck", "smadron", code_size=4, lambda1=0.01)
 
 # %% [markdown]
 # The paper's weights are too weak here. The strong bottleneck works. But the control gets most of
 # the way too, and without it we would have given the information terms all the credit. The larger
 # part of the gain comes from keeping the rewards away from a narrow code.
 #
-# ## Third idea: go straight to the optimum
+# ### Third idea: go straight to the optimum
 #
 # What is the least that a code can say about x, and still say all that x says about u? It is the
 # list of probabilities p(u | x), the *belief*. Two behaviours that give the same belief differ only
@@ -160,7 +162,7 @@ claims = {
         max(with_new["a code"], with_new["the paper's weights"]) < 0.27
     ),
     "a strong bottleneck scores over 0.3 with new partners": with_new["a strong bottleneck"] > 0.3,
-    "so does the control": with_new["control: only a small λ1"] > 0.3,
+    "so does the control": with_new["control: no bottleneck"] > 0.3,
     "a belief scores within 0.02 of 0.39": with_new["a belief"] > 0.37,
     "and within 0.02 of what it scores with acquaintances": (
         abs(with_known["a belief"] - with_new["a belief"]) < 0.02
