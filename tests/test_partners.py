@@ -235,3 +235,12 @@ def test_a_folder_never_takes_a_scripts_place_nor_a_script_a_folders(pool, tmp_p
     assert "write ./left" in refused("eval", pool / "raw", "--partners", "left")
     assert "write ./left" in refused("eval", "left", "--env", FORAGING)
     assert names("./left") == ["./left"]
+
+
+@pytest.mark.parametrize("env, usual", [("navigation", 2000), ("foraging-5x5-2p-1f", 1000)])
+def test_many_partners_share_the_episodes_of_a_few_tests(env, usual, monkeypatch):
+    monkeypatch.setattr("tinyiborm.experiments.evaluation.FULL_TESTS", 1)
+    pool = ["nearest", "rank" if env == "navigation" else "top"]
+    assert tinyiborm.evaluate("nearest", env=env, partners=pool[:1])["episodes"] == usual
+    assert tinyiborm.evaluate("nearest", env=env, partners=pool)["episodes"] == usual / 2
+    assert tinyiborm.evaluate("nearest", 30, env=env, partners=pool)["episodes"] == 30

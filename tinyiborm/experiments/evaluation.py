@@ -1,5 +1,6 @@
 """Scores a run or a script, alone or with partners. How is up to its kind of task."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -25,6 +26,8 @@ from tinyiborm.experiments.runs import Run, refuse_run_file
 from tinyiborm.experiments.trained import Trained, load
 from tinyiborm.experiments.verdict import against_random_play
 from tinyiborm.methods.base import MAX_TEST_EPISODES, Method
+
+FULL_TESTS = 10  # By default, more partners than this share the episodes of this many tests.
 
 
 def _is_a_run(source: Any, env: str) -> bool:
@@ -114,6 +117,8 @@ def evaluate(
             refuse_options("records the episodes with one partner, not several", trace=trace)
         if run and not options.get("tasks"):
             episodes = episodes or player.config.test_episodes
+        if len(everyone) > FULL_TESTS and not options.get("tasks"):
+            episodes = episodes or math.ceil(kind.test_episodes * FULL_TESTS / len(everyone))
 
         def score(*seated: Partner) -> dict[str, Any]:
             player.seating.partners = seated

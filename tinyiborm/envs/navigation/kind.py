@@ -28,6 +28,7 @@ from tinyiborm.envs.players import Player, Script
 @dataclass
 class NavigationKind(Kind):
     name, rescaled, scripts, side_by_side = "navigation", False, SCRIPTED, 200
+    test_episodes = trials.TEST_TASKS
 
     agents: int = setting(3, "Agents, and targets.", MIN_AGENTS, MAX_AGENTS)
     strangers: bool = setting(False, "One agent learns; the rest walk to hidden targets.")
