@@ -1,6 +1,6 @@
 """What default settings score, for docs/methods: python benchmarks/defaults.py OUT [WORD...].
 
-It takes about two core-hours, and needs the `dev` extra, box2d and minatar. With words, it takes
+It takes over two core-hours, and needs the `dev` extra, box2d and minatar. With words, it takes
 only the runs whose names hold one of them. It resumes if stopped, and writes OUT/defaults.csv.
 """
 
