@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.metadata import version
 
 import autograd.numpy as anp
 import numpy as np
@@ -153,19 +154,25 @@ def test_a_gradient_that_autograd_had_wrong_is_right(name, rng):
     assert_matches_finite_differences(loss, params, grads)
 
 
+def with_a_newer_keyword(function):
+    """Autograd 1.8 refuses such a keyword itself, so it has no gradient to judge."""
+    is_old = version("autograd").startswith("1.8")
+    return pytest.param(function, marks=pytest.mark.xfail(is_old, reason="1.8", raises=TypeError))
+
+
 @pytest.mark.parametrize(
     "wrong",
     [
         lambda x: anp.linalg.norm(x[0], np.inf),
-        lambda x: anp.linalg.norm(x, axis=-1, keepdims=True),
+        with_a_newer_keyword(lambda x: anp.linalg.norm(x, axis=-1, keepdims=True)),
         lambda x: anp.linalg.solve(x[None], np.ones(3)),
         lambda x: anp.outer(x, x[0]),
         lambda x: anp.kron(x, np.ones((2, 2, 2))),
         lambda x: anp.cross(x[0], x),
         lambda x: anp.linspace(x, 1.0, 3),
-        lambda x: anp.sum(x, where=CHOSEN),
-        lambda x: anp.mean(x, where=CHOSEN),
-        lambda x: x.std(where=CHOSEN),
+        with_a_newer_keyword(lambda x: anp.sum(x, where=CHOSEN)),
+        with_a_newer_keyword(lambda x: anp.mean(x, where=CHOSEN)),
+        with_a_newer_keyword(lambda x: x.std(where=CHOSEN)),
         lambda x: anp.linalg.norm(anp.stack([x, x, x]), axis=(-2, -1)),
     ],
 )
@@ -179,11 +186,11 @@ def test_a_gradient_that_stays_wrong_is_refused(wrong, rng):
     [
         lambda x: anp.linalg.solve(anp.stack([x, x.T]) + 3 * CHOSEN, anp.stack([x, x])),
         lambda x: anp.linalg.norm(x, axis=(0, 1)),
-        lambda x: anp.linalg.norm(x, keepdims=True),
+        with_a_newer_keyword(lambda x: anp.linalg.norm(x, keepdims=True)),
         lambda x: anp.kron(anp.stack([x, x]), x),
         lambda x: anp.cross(x, np.arange(3.0)),
         lambda x: anp.linspace(x[0], x[1], 3),
-        lambda x: anp.sum(x, where=CHOSEN | True),
+        with_a_newer_keyword(lambda x: anp.sum(x, where=CHOSEN | True)),
     ],
 )
 def test_a_right_gradient_of_a_suspect_function_is_kept(right, rng):
