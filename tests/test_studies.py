@@ -50,6 +50,7 @@ def from_published_data(name, out, monkeypatch):
 
     def is_of(job, row):
         cells = {k: f"{v:.6g}" if isinstance(v, float) else str(v) for k, v in job.settings.items()}
+        cells = {name: text.replace("\\", "/") for name, text in cells.items()}  # Windows' paths
         return row["algo"] == job.algo and cells.items() <= row.items()
 
     def look_up(jobs, folder, **_):
