@@ -184,10 +184,11 @@ def test_a_round_has_as_many_episodes_as_fill_it():
 
 
 def test_it_learns_within_one_long_episode():
-    method = build("ppo", toys.Endless(), steps=6000, update_every=100, time_limit=6000, history=0)
+    settings = {"steps": 6000, "update_every": 100, "history": 0, "gae_lambda": 0.95}
+    method = build("ppo", toys.Endless(), time_limit=6000, **settings)
     assert len(list(method.train())) == 1
     method.task.reset(method.rng, 100)
-    assert method.task.step(method.policy(method.task)).rewards.mean() > 0.7  # Chance is 1/3.
+    assert method.task.step(method.policy(method.task)).rewards.mean() > 0.9
 
 
 def test_one_large_penalty_does_not_hide_the_small_rewards():
