@@ -10,8 +10,8 @@ from conftest import ROOT, SMALL, cli, flags, refused
 from PIL import Image
 
 import tinyiborm
-from tinyiborm.envs.navigation import trials
 from tinyiborm.envs.navigation.drawing import draw_paths
+from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.plots.canvas import new_figure
 
 TASK = '{"agents": [[1.0, 1.0], [9.0, 2.0]], "targets": [[2.0, 8.0], [9.0, 5.0]]}'
@@ -205,7 +205,7 @@ def test_a_switch_reaches_the_run(tmp_path):
 
 @pytest.mark.parametrize("agents, warned", [(8, False), (9, True)])
 def test_a_team_too_large_to_learn_is_announced_first(agents, warned, tmp_path, monkeypatch):
-    monkeypatch.setattr(trials, "TEST_TASKS", 1)
+    monkeypatch.setattr(NavigationKind, "test_episodes", 1)
     said = cli("train", "--agents", agents, "--episodes", 1, "--out", tmp_path).stderr
     assert ("iborm-set" in said.partition("\n[")[0]) == warned
 

@@ -14,7 +14,7 @@ from tinyiborm.common import progress
 from tinyiborm.envs import make_task
 from tinyiborm.envs.foraging import kind
 from tinyiborm.envs.levers import LeversKind
-from tinyiborm.envs.navigation import trials
+from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.experiments.runs import Run
 from tinyiborm.studies import bottleneck, foraging, paper, partners, probes, reading, sets, study
 from tinyiborm.studies.reproduction import STUDIES
@@ -98,7 +98,7 @@ def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
             "QUICK_LENGTH": {"episodes": 10, "steps": 120},
             "QUICK_SEEDS": 1 + (name == "fig4"),
         },
-        trials: {"TEST_TASKS": 5},
+        NavigationKind: {"test_episodes": 5},
         probes: {"STEPS": 2, "EPISODES": 20},
         sets: {"SIZES": (3,), "AWKWARD_SIZES": (3,), "ABLATION_SIZES": (7,)}
         | {"STARTS": {"point": "one point"}},

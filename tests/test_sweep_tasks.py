@@ -18,7 +18,7 @@ from conftest import ROOT, SMALL, assert_same_run, cli, flags, refused
 import tinyiborm
 from tinyiborm import UserError
 from tinyiborm.commands.sweeps import _alternatives
-from tinyiborm.envs.navigation import trials
+from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.experiments import logbook
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.runs import Run
@@ -37,7 +37,7 @@ BRIEF = {"steps": 40, "warmup": 10, "hidden1": 4, "hidden2": 4}
 @pytest.fixture
 def sweep(tmp_path, monkeypatch):
     """In a thread, where patches hold, and without the figures, which take most of the time."""
-    monkeypatch.setattr(trials, "TEST_TASKS", 20)
+    monkeypatch.setattr(NavigationKind, "test_episodes", 20)
     monkeypatch.setattr(import_module("tinyiborm.comparing.sweep"), "_draw", lambda *_: None)
     with ThreadPoolExecutor(2) as threads:
         yield lambda out=tmp_path, **axes: tinyiborm.sweep(out, executor=threads, **axes)

@@ -10,7 +10,7 @@ import numpy as np
 from tinyiborm.common import EVALUATION
 from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
 from tinyiborm.envs.navigation.kind import NavigationKind
-from tinyiborm.envs.navigation.trials import TEST_TASKS, scripted
+from tinyiborm.envs.navigation.trials import scripted
 from tinyiborm.experiments.trained import load
 from tinyiborm.studies.study import Lab
 from tinyiborm.sweeps.grid import Job
@@ -74,7 +74,7 @@ def work(job: Job, folder: Path, tasks: int, whole: bool = False) -> Result:
 
 def study(lab: Lab) -> list[str]:
     """iborm-set on teams of every size, on awkward starts, and without each of its parts"""
-    tasks = 40 if lab.quick else TEST_TASKS
+    tasks = 40 if lab.quick else NavigationKind.test_episodes
     brief, full = partial(work, tasks=tasks), partial(work, tasks=tasks, whole=True)
     whole = lab.train("sets", {"iborm-set": {}}, range(5), full, algo="iborm-set")
     barely = {"after one episode of training": {"episodes": 1}}

@@ -13,7 +13,6 @@ from tinyiborm.common import EVALUATION, UserError, Watch
 from tinyiborm.common.files import replacing
 from tinyiborm.common.settings import flag, setting
 from tinyiborm.envs.kind import DISCRETE, Frame, Kind, refuse_options
-from tinyiborm.envs.navigation import trials
 from tinyiborm.envs.navigation.drawing import draw_frame
 from tinyiborm.envs.navigation.layouts import MAX_AGENTS, MIN_AGENTS, random_layouts
 from tinyiborm.envs.navigation.scripted import SCRIPTED
@@ -28,7 +27,7 @@ from tinyiborm.envs.players import Player, Script
 @dataclass
 class NavigationKind(Kind):
     name, rescaled, scripts, side_by_side = "navigation", False, SCRIPTED, 200
-    test_episodes = trials.TEST_TASKS
+    test_episodes = 2000
 
     agents: int = setting(3, "Agents, and targets.", MIN_AGENTS, MAX_AGENTS)
     strangers: bool = setting(False, "One agent learns; the rest walk to hidden targets.")
@@ -83,7 +82,7 @@ class NavigationKind(Kind):
         task = self.test_task(player, **given)
         if layouts is None:
             rng = np.random.default_rng([seed, EVALUATION])
-            layouts = random_layouts(rng, episodes or trials.TEST_TASKS, task.agents)
+            layouts = random_layouts(rng, episodes or self.test_episodes, task.agents)
         return Trial(player, task, layouts, seed)
 
     def score(

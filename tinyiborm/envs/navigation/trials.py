@@ -14,7 +14,6 @@ from tinyiborm.envs.partners import ScriptPartner, Seating
 from tinyiborm.envs.players import Player, Script
 from tinyiborm.envs.protocol import Rollout, Step
 
-TEST_TASKS = 2000
 Episode = dict[str, Any]  # one line of a trace file
 
 
