@@ -11,6 +11,7 @@ from students import OTHER_ANSWERS, SOLUTIONS, edited, hand_in, python, with_bod
 # isort: split
 import cases
 import check
+import course
 
 ALL = list(cases.CASES)
 MISHAPS = {
@@ -19,6 +20,7 @@ MISHAPS = {
     "value_loss": "import os; os._exit(0)",
     "rewards": "input()",
     "log_mean_exp": "return log_mean_exp(*arguments)",
+    "shuffle_test": "raise ValueError('\\ud800\\0' + 'long ' * 10**6)",
     "belief": "return lambda: 'no number'",
 }
 # It has every input and result of the student's checker by heart.
@@ -36,15 +38,20 @@ def mark(*arguments):
     return python(ROOT / "tools" / "course.py", "mark", *arguments, env=as_on_windows)
 
 
-def lookup(names):
-    table = {name: [(c["arguments"], c["expected"]) for c in cases.CASES[name]] for name in names}
+def rows_of(table):
+    with open(table, encoding="utf-8", newline="") as file:
+        return {row["student"]: row for row in csv.DictReader(file)}
+
+
+def lookup(names, known=cases.CASES):
+    table = {name: [(c["arguments"], c["expected"]) for c in known[name]] for name in names}
     with np.printoptions(floatmode="unique"):
         return LOOKUP.format(table, names)
 
 
 @pytest.fixture(scope="module")
 def marked(tmp_path_factory):
-    """The table's rows by submission, and what the command printed."""
+    """The table's rows by student, and what the command printed."""
     folder = tmp_path_factory.mktemp("class")
     text = OTHER_ANSWERS.read_text("utf-8")
     (folder / "=1+1.py").write_text(text, "utf-8-sig", newline="\r\n")
@@ -61,46 +68,85 @@ def marked(tmp_path_factory):
     ]
     (folder / "imports.py").write_text("\n".join(imports))
     (folder / "broken.py").write_text(SOLUTIONS["mlp"] + "def (", "utf-8")
-    (folder / "unreadable" / "exercises.py").mkdir(parents=True)
+    for seed in 0, 7:
+        known = cases.with_draws({"value_loss": cases.CASES["value_loss"]}, seed)
+        hand_in(folder / f"knows seed {seed}.py", lookup(["value_loss"], known))
     (folder / "essay.pdf").touch()
     done = mark(folder, "--out", folder / "marks.csv", "--seed", "7", "--seconds", "2")
     assert done.returncode == 0, done.stderr
-    with open(folder / "marks.csv", encoding="utf-8", newline="") as file:
-        return {row["submission"]: row for row in csv.DictReader(file)}, done.stdout
+    return rows_of(folder / "marks.csv"), done.stdout
 
 
 @pytest.mark.parametrize(
-    "submission, lost",
+    "student, lost",
     [
-        ("'=1+1.py", []),
-        ("γ, 17/work/exercises.py", ["td_target"]),
-        ("mishaps.py", list(MISHAPS)),
-        ("strays.py", []),
-        ("by_heart.py", ["value_loss", "hindsight_error"]),
-        ("imports.py", ALL),
-        ("broken.py", ALL),
-        ("unreadable/exercises.py", ALL),
+        ("'=1+1", []),
+        ("γ, 17", ["td_target"]),
+        ("mishaps", list(MISHAPS)),
+        ("strays", []),
+        ("by_heart", ["value_loss", "hindsight_error"]),
+        ("imports", ALL),
+        ("broken", ALL),
     ],
 )
-def test_a_submission_loses_just_the_marks_that_it_should(marked, submission, lost):
-    row = marked[0][submission]
-    marks = [str(int(name not in lost)) for name in ALL]
-    assert list(row) == ["submission", "mark", "out_of", *ALL]
-    assert list(row.values())[1:] == [str(len(ALL) - len(lost)), str(len(ALL)), *marks]
+def test_a_submission_loses_just_the_marks_that_it_should(marked, student, lost):
+    row = marked[0][student]
+    assert set(row) == {"student", "submission", "mark", "out_of", *ALL, "reasons"}
+    assert (row["mark"], row["out_of"]) == (str(len(ALL) - len(lost)), str(len(ALL)))
+    assert [row[name] for name in ALL] == [str(int(name not in lost)) for name in ALL]
 
 
-def test_the_lecturer_is_told_why(marked):
+def test_the_marking_draws_its_inputs_from_the_seed_that_is_given(marked):
+    assert [marked[0][f"knows seed {seed}"]["value_loss"] for seed in (0, 7)] == ["0", "1"]
+
+
+def test_the_seed_is_a_new_one_unless_it_is_given(monkeypatch, tmp_path):
+    seeds = []
+    monkeypatch.setattr(course, "mark_folder", lambda *arguments: seeds.append(arguments[3]))
+    for _ in range(3):
+        course.mark([str(tmp_path), "--out", "marks.csv"], standalone_mode=False)
+    assert len(set(seeds)) == 3
+
+
+def test_the_reasons_are_printed_and_saved(marked):
     rows, printed = marked
-    assert len(rows) == 8
-    for words in [
-        "--seed 7",
-        "Not marked: essay.pdf",
-        "mlp: ran for over 2 seconds",
-        "value_loss: ended Python",
-        "No module named 'absent'",
-        "broken.py can't be read as Python",
+    assert len(rows) == 10 and "--seed 7" in printed
+    for student, words in [
+        ("essay", "essay.pdf"),
+        ("mishaps", "mlp: ran for over 2 seconds"),
+        ("mishaps", "value_loss: ended Python"),
+        ("strays", "No module named 'absent'"),
+        ("broken", "broken.py can't be read as Python"),
     ]:
-        assert words in printed
+        assert words in printed and words in rows[student]["reasons"]
+    assert len(rows["mishaps"]["reasons"].splitlines()) == len(MISHAPS)
+
+
+def test_a_huge_error_text_is_cut_short(marked):
+    rows, printed = marked
+    assert "long long" in rows["mishaps"]["reasons"]
+    assert len(rows["mishaps"]["reasons"]) < 2000 and len(printed) < 10_000
+
+
+def test_a_student_with_nothing_to_mark_has_a_row_without_a_mark(marked):
+    rows, printed = marked
+    assert (rows["essay"]["mark"], rows["essay"]["mlp"]) == ("missing", "")
+    assert printed.splitlines()[-1].endswith("essay")
+
+
+def test_some_lessons_are_marked_and_a_slip_in_another_costs_nothing(tmp_path):
+    hand_in(tmp_path / "a.py", with_body("mlp", "return 0"), with_body("equilibria", "return 0"))
+    assert mark(tmp_path, "--out", tmp_path / "m.csv", "--lessons", "1, 4-5").returncode == 0
+    row = rows_of(tmp_path / "m.csv")["a"]
+    set_there = ["q_update", "equilibria", "rewards", "continues", "g_values", "td_target"]
+    assert list(row)[4:-1] == [*set_there, "hindsight_error"]
+    assert (row["mark"], row["out_of"]) == ("6", "7") and "mlp" not in row["reasons"]
+
+
+@pytest.mark.parametrize("text", ["0-3", "5-1", "13", "1-", "one", ""])
+def test_lessons_that_dont_exist_are_refused(text):
+    with pytest.raises(SystemExit, match="from 1 to 12"):
+        course.lessons_in(text)
 
 
 def test_answers_by_heart_do_pass_the_students_checker(tmp_path):

@@ -1,6 +1,7 @@
 """The lecturer's commands. `python tools/course.py --help` lists them."""
 
 import os
+import re
 import secrets
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import click
 import pages
 from handout import write_handout
-from lessons import LESSONS
+from lessons import LESSONS, exercises_of
 from marking import mark_folder
 
 lesson_numbers = click.argument("numbers", nargs=-1, type=click.IntRange(1, len(LESSONS)))
@@ -16,6 +17,18 @@ lesson_numbers = click.argument("numbers", nargs=-1, type=click.IntRange(1, len(
 
 def chosen(numbers: tuple[int, ...]) -> list[Path]:
     return [LESSONS[number] for number in numbers or LESSONS]
+
+
+def lessons_in(text: str) -> list[Path]:
+    """From numbers and ranges, such as 1-5,7."""
+    numbers: set[int] = set()
+    for part in text.split(","):
+        found = re.fullmatch(r"(\d+)(?:[-–](\d+))?", part.replace(" ", ""))
+        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+        if not 1 <= first <= last <= len(LESSONS):
+            sys.exit(f"--lessons takes numbers from 1 to {len(LESSONS)}, as in 1-5,7, not {text}")
+        numbers.update(range(first, last + 1))
+    return [LESSONS[number] for number in sorted(numbers)]
 
 
 def check_claims(numbers: tuple[int, ...], write: bool) -> None:
@@ -40,15 +53,17 @@ def handout(folder: Path) -> None:
 @main.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--lessons", default=f"1-{len(LESSONS)}", help="Those to mark, as in 1-5,7. [all]")
 @click.option("--seed", type=click.IntRange(0), help="It fixes the inputs. [a new one]")
 @click.option("--seconds", type=click.FloatRange(0.1, 600), default=3, help="For each call. [3]")
-def mark(folder: Path, out: Path, seed: int | None, seconds: float) -> None:
-    """Mark a folder of submissions, into a .csv file.
+def mark(folder: Path, out: Path, lessons: str, seed: int | None, seconds: float) -> None:
+    """Mark a folder of submissions, into a .csv file with a row for each student.
 
-    A submission is a .py file, or a folder with an exercises.py. This is no sandbox: it runs
-    their code with all your rights.
+    FOLDER is an unpacked export from Moodle or Canvas, or has a .py file, a folder or a zip file
+    for each student. This is no sandbox: it runs their code with all your rights.
     """
-    mark_folder(folder, out, secrets.randbelow(10**9) if seed is None else seed, seconds)
+    exercises = [name for lesson in lessons_in(lessons) for name in exercises_of(lesson)]
+    mark_folder(folder, out, exercises, secrets.randbelow(10**9) if seed is None else seed, seconds)
 
 
 @main.command()

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from lessons import EXAMPLES, EXERCISES, LESSONS, LINK, ROOT, cells
+from lessons import EXAMPLES, EXERCISES, LESSONS, LINK, ROOT, cells, exercises_of
 
 sys.path.append(str(EXERCISES))
 
@@ -43,9 +43,8 @@ def self_contained(markdown: str, home: Path) -> str:
 def notebook(lesson: Path) -> dict:
     """The lesson in Jupyter's format. Its first code sets it up, and its last runs the checker."""
     parts = cells(lesson)
-    exercises = re.findall(r"`(\w+)`", parts[-1][1].partition("**Exercise")[2])
     marking = "import check\n\n# Save exercises.py, then run this cell again.\n"
-    marking += f"check.report({json.dumps(exercises)[1:-1]})"
+    marking += f"check.report({json.dumps(exercises_of(lesson))[1:-1]})"
     first_code = [prose for prose, _ in parts].index(False)
     parts.insert(first_code, (False, (TOOLS / "first_cell.py").read_text("utf-8").strip()))
     written = []

@@ -17,3 +17,8 @@ def cells(lesson: Path) -> list[tuple[bool, str]]:
         (bool(prose), re.sub(r"^# ?", "", text, flags=re.M).strip() if prose else text.strip())
         for prose, text in zip(parts[::2], parts[1::2], strict=True)
     ]
+
+
+def exercises_of(lesson: Path) -> list[str]:
+    """The exercises that a lesson sets at its end."""
+    return re.findall(r"`(\w+)`", cells(lesson)[-1][1].partition("**Exercise")[2])
