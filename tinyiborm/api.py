@@ -6,6 +6,7 @@ from tinyiborm.comparing.sweep import sweep
 from tinyiborm.engine.information import estimate_mi
 from tinyiborm.envs.protocol import Observation, Step, Task
 from tinyiborm.experiments.evaluation import evaluate
+from tinyiborm.experiments.play import play
 from tinyiborm.experiments.runner import train
 from tinyiborm.experiments.trained import load, policy
 from tinyiborm.experiments.vectors import check_port, export
@@ -24,6 +25,7 @@ __all__ = [
     "evaluate",
     "export",
     "load",
+    "play",
     "plot",
     "policy",
     "render",

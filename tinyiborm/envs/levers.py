@@ -4,7 +4,7 @@ It was built to show one effect. A partner's look says who it is, and only its p
 does. A learner that memorises looks does well with its acquaintances, and with nobody else.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -52,13 +52,16 @@ class Levers(FullTask):
         time = np.full((len(self.looks), 1, 1), self.time / ROUNDS, np.float32)
         return Observation(time, self.behaviour[:, None, None])
 
-    def step(self, actions: Array) -> Step:
-        episodes = len(actions)
+    def partner_pulls(self) -> Array:
+        episodes = len(self.favourites)
         is_loyal = self.dice.random(episodes) < LOYALTY
-        pulls = np.where(is_loyal, self.favourites, self.dice.integers(LEVERS, size=episodes))
+        return np.where(is_loyal, self.favourites, self.dice.integers(LEVERS, size=episodes))
+
+    def step(self, actions: Array) -> Step:
+        pulls = self.partner_pulls()
         self.pulls, self.time = np.c_[self.pulls, pulls], self.time + 1
         self.show(np.eye(LEVERS)[pulls])
-        over = np.full(episodes, self.time == ROUNDS)
+        over = np.full(len(pulls), self.time == ROUNDS)
         rewards = (actions == pulls[:, None]) / ROUNDS
         return Step(rewards, pulls[:, None, None], over, truncated=np.zeros_like(over))
 
@@ -77,9 +80,24 @@ def copy(task: Levers) -> Array:
     return task.pulls[:, -1:] if task.time else np.zeros((len(task.pulls), 1), int)
 
 
-def draw(ours: list[int], theirs: Array, favourite: int, figure: Any) -> None:
-    figure.set_size_inches(6, 2.8)
-    axis, rounds = figure.add_subplot(), np.arange(1, len(ours) + 1)
+def _draw_beliefs(axis: Any, believed: list[Array], theirs: Array) -> None:
+    edges = 0.5, len(believed) + 0.5, -0.5, LEVERS - 0.5
+    style = {"cmap": "Blues", "vmin": 0, "vmax": 1, "origin": "lower", "aspect": "auto"}
+    shades = axis.imshow(np.transpose(believed), extent=edges, **style)
+    axis.figure.colorbar(shades, label="probability")
+    axis.plot(np.arange(1, len(theirs) + 1), theirs, "C1o", markersize=11, fillstyle="none")
+    axis.set(title="the learner's belief about each pull", xlabel="round", ylabel="lever")
+
+
+def draw(
+    ours: list[int], theirs: Array, favourite: int, believed: list[Array], figure: Any
+) -> None:
+    """The rounds so far. `believed` has the learner's belief about each pull, or is empty."""
+    panels = 2 if believed else 1
+    figure.set_size_inches(6, 2.8 * panels)
+    axis, rounds = figure.add_subplot(panels, 1, 1), np.arange(1, len(ours) + 1)
+    if believed:
+        _draw_beliefs(figure.add_subplot(panels, 1, 2, sharex=axis, sharey=axis), believed, theirs)
     axis.axhspan(favourite - 0.4, favourite + 0.4, color="0.92", label="the partner's favourite")
     axis.plot(rounds, theirs, "C1o", markersize=11, fillstyle="none", label="partner")
     axis.plot(rounds, ours, "C0o", markersize=5, label="learner")
@@ -120,11 +138,15 @@ class LeversKind(Kind):
         scores["baselines"] = {"with its acquaintances": known} | scores["baselines"]
         return scores | {"acquaintances_return": known["team_return"]}
 
-    def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
+    def film(
+        self, player: Any, seed: int, beliefs: Callable[[], Array] | None = None, **options: Any
+    ) -> Iterator[Frame]:
         refuse_options("is for navigation only", **options)
         player.seating.inner = task = self.test_task(player)
         player.task.reset(np.random.default_rng([seed, EVALUATION]), 1)
         ours: list[int] = []
+        believed: list[Array] = []
         for actions, _ in Rollout(player.task, 1).play(player.policy):
             ours = [*ours, actions.item()]
-            yield partial(draw, ours, task.pulls[0], task.favourites[0])
+            believed = [*believed, beliefs()[0, 0, 0]] if beliefs else []
+            yield partial(draw, ours, task.pulls[0], task.favourites[0], believed)

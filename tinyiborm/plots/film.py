@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tinyiborm.common import Array
+from tinyiborm.common import Array, UserError
 from tinyiborm.common.files import replacing
 from tinyiborm.envs.kind import Frame
+from tinyiborm.experiments.beliefs import beliefs_of
 from tinyiborm.experiments.evaluation import open_player
 from tinyiborm.plots.canvas import FORMATS, Picture, check_suffix, new_figure, picture
 
@@ -74,8 +75,10 @@ def render(
     if out:
         check_suffix(out, ".gif", *FORMATS)
     with open_player(source, seed, task, partners=partners, env=env) as (kind, player):
-        film = kind.film(player, seed, beliefs=beliefs or None, **options)
-        frames = _thinned(film)
+        believed = beliefs_of(player) if beliefs else None
+        if beliefs and not believed:
+            raise UserError("this policy has no classifier: --beliefs is for methods like iborm")
+        frames = _thinned(kind.film(player, seed, beliefs=believed, **options))
     if out and Path(out).suffix.lower() in FORMATS:
         return picture(_figure(frames[-1]), out)
     return _animation(frames, out)

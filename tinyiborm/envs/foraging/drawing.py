@@ -1,4 +1,4 @@
-"""One moment of foraging, as a picture."""
+"""One moment of foraging, as a picture or as text."""
 
 from typing import Any
 
@@ -7,13 +7,48 @@ import numpy as np
 from tinyiborm.common import Array
 from tinyiborm.envs.foraging.rules import Rules
 
+ACTIONS = "wait", "up", "down", "left", "right", "load"
 
-def draw(rules: Rules, foods: Array, players: Array, roles: Any, figure: Any) -> None:
+
+def letter(player: int) -> str:
+    return chr(ord("A") + player)
+
+
+def as_text(rules: Rules, foods: Array, players: Array) -> str:
+    """(F, 3) foods are levels in brackets, and (P, 3) players are letters with their levels."""
+    cells = [[" . "] * rules.columns for _ in range(rules.rows)]
+    for row, column, level in foods[foods[:, 2] > 0]:
+        cells[row][column] = f"[{level}]"
+    for player, (row, column, level) in enumerate(players):
+        cells[row][column] = f" {letter(player)}{level}"
+    return "\n".join("".join(row) for row in cells)
+
+
+def _draw_beliefs(axis: Any, beliefs: dict[int, Array], chosen: dict[int, int]) -> None:
+    """Bars in each teammate's colour, and a star on the action that the teammate truly chose."""
+    for place, (teammate, belief) in enumerate(beliefs.items()):
+        height = 0.8 / len(beliefs)
+        rows = np.arange(len(ACTIONS)) - 0.4 + (place + 0.5) * height
+        axis.barh(rows, belief, height, color=f"C{teammate}")
+        axis.plot(1.05, rows[chosen[teammate]], "*", color=f"C{teammate}", markersize=12)
+    axis.set_yticks(range(len(ACTIONS)), ACTIONS)
+    axis.set(xlim=(0, 1.1), ylim=(len(ACTIONS) - 0.5, -0.5), xlabel="probability (star: the truth)")
+    axis.set_title("the ringed player's belief about the last move", size=11)
+
+
+def draw(
+    rules: Rules, foods: Array, players: Array, roles: Any, believed: Any, figure: Any
+) -> None:
     """An episode so far: (T, F, 3) foods are squares, and (T, P, 3) players discs, with levels.
 
-    With partners, `roles` is the learner's seat and the partner's name.
+    With partners, `roles` is the learner's seat and the partner's name. `believed` is None, or a
+    player's number, its belief about each teammate in sight, and each one's true last action.
     """
-    axis = figure.add_subplot(aspect="equal")
+    panels = 2 if believed else 1
+    figure.set_size_inches(4 * panels, 4)
+    axis = figure.add_subplot(1, panels, 1, aspect="equal")
+    if believed:
+        _draw_beliefs(figure.add_subplot(1, panels, 2), *believed[1:])
     size = 170 / max(rules.rows, rules.columns)  # of a piece, in points
 
     def piece(row: int, column: int, level: int, marker: str, colour: str) -> None:
@@ -27,8 +62,9 @@ def draw(rules: Rules, foods: Array, players: Array, roles: Any, figure: Any) ->
         lane = 0.3 * ((number + 0.5) / rules.players - 0.5)  # so that shared paths stay apart
         axis.plot(path[:, 1] + lane, path[:, 0] + lane, color=f"C{number}", alpha=0.6, zorder=1)
         piece(*path[-1], marker="o", colour=f"C{number}")  # type: ignore[misc]
+    if ringed := roles or believed:
+        axis.plot(*players[-1, ringed[0], 1::-1], "ko", markersize=1.25 * size, fillstyle="none")
     if roles:
-        axis.plot(*players[-1, roles[0], 1::-1], "ko", markersize=1.25 * size, fillstyle="none")
         axis.set_xlabel(f"The learner has a ring. Partner: {roles[1]}", parse_math=False, wrap=True)
 
     collected = 1 - foods[-1, :, 2].sum() / foods[0, :, 2].sum()

@@ -1,14 +1,13 @@
 """Foraging as a kind of task: its option, its scripts, its film, and the lbforaging package."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from tinyiborm.common import EVALUATION
+from tinyiborm.common import EVALUATION, Array
 from tinyiborm.common.settings import setting
 from tinyiborm.envs.foraging.drawing import draw
 from tinyiborm.envs.foraging.rules import HORIZON, Rules
@@ -20,6 +19,12 @@ from tinyiborm.envs.kind import DISCRETE, Frame, Kind, refuse_options
 from tinyiborm.envs.protocol import Rollout
 
 PLAYERS_AT_ONCE = 512  # in all the episodes that run side by side
+
+
+def in_sight(task: Any, observer: int, beliefs: Array) -> dict[int, Array]:
+    """One player's beliefs in the first episode, by the number of each teammate that it sees."""
+    pairs = zip(task.shown[0, observer], beliefs[0, observer], strict=True)
+    return {teammate: belief for teammate, belief in pairs if teammate >= 0}
 
 
 @dataclass
@@ -42,15 +47,25 @@ class ForagingKind(Kind):
         self.require(needs, DISCRETE)
         return Foraging(self.rules, self.view)
 
-    def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
+    def film(
+        self, player: Any, seed: int, beliefs: Callable[[], Array] | None = None, **options: Any
+    ) -> Iterator[Frame]:
         refuse_options("is for navigation only", **options)
         task, foods, players = player.seating, [], []
         player.task.reset(np.random.default_rng([seed, EVALUATION]), 1)
         roles = task.partners and (task.seats[0], task.partners[task.drawn[0]].name)
-        for _ in chain(["the start"], Rollout(player.task, 1).play(player.policy)):
+        observer = task.seats[0] if task.partners else 0
+
+        def frame(believed: Any) -> Frame:
             foods.append(task.foods[0])
             players.append(task.players[0])
-            yield partial(draw, self.rules, np.array(foods), np.array(players), roles)
+            return partial(draw, self.rules, np.array(foods), np.array(players), roles, believed)
+
+        yield frame(beliefs and (observer, {}, {}))
+        for _, step in Rollout(player.task, 1).play(player.policy):
+            teammates, actions = task.shown[0, observer], step.teammate_actions[0, observer]
+            chosen = dict(zip(teammates, actions, strict=True))
+            yield frame(beliefs and (observer, in_sight(task, observer, beliefs()), chosen))
 
     def translator(self, player: Any) -> PackageTranslator:
         return PackageTranslator(player.seating.bare)
