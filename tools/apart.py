@@ -21,6 +21,10 @@ class Lost(Exception):
     """The process gave no report."""
 
 
+class Late(Lost):
+    """It gave none in the time that it had."""
+
+
 class Process:
     """A running script that calls `serve`. It is given a student's file, and works in `folder`."""
 
@@ -47,7 +51,7 @@ class Process:
         try:
             report = self.reports.get(timeout=seconds)
         except queue.Empty:
-            raise Lost(f"ran for over {seconds:g} seconds") from None
+            raise Late(f"ran for over {seconds:g} seconds") from None
         if report is None:
             raise Lost("ended Python")
         return report

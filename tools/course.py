@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 import pages
+from contest import contest
 from handout import write_handout
 from lessons import LESSONS, exercises_of
 from marking import mark_folder
@@ -40,7 +41,10 @@ def check_claims(numbers: tuple[int, ...], write: bool) -> None:
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 def main() -> None:
-    """Hand out the course, mark it, and check its lessons."""
+    """Hand out the course, mark it, hold its contest, and check its lessons."""
+
+
+main.add_command(contest)
 
 
 @main.command()

@@ -1,4 +1,4 @@
-"""Writes what a student gets: notebooks, exercises, their checker, and the package's wheel."""
+"""Writes what a student gets: notebooks, exercises, their checker, the contest, and the wheel."""
 
 import ast
 import base64
@@ -11,17 +11,19 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from lessons import EXAMPLES, EXERCISES, LESSONS, LINK, ROOT, cells, exercises_of
+from lessons import EXAMPLES, EXERCISES, LESSONS, LINK, PAGES, ROOT, cells, exercises_of
 
 sys.path.append(str(EXERCISES))
 
 import cases  # noqa: E402
 
-TOOLS = Path(__file__).parent
+TOOLS = Path(__file__).resolve().parent
 COPIED = [EXERCISES / name for name in ("exercises.py", "check.py", "attempts.py")]
-COPIED += [EXAMPLES / "hunt.py"]
+COPIED += [EXAMPLES / "hunt.py", EXAMPLES / "contest" / "entry.py"]
+COPIED += [TOOLS / name for name in ("contest.py", "competing.py", "apart.py", "submissions.py")]
 MANUAL = ["foraging.md", "reading.md", "partners.md", "own-task.md", "own-method.md"]
 MANUAL = [ROOT / "docs" / name for name in MANUAL]  # The lessons refer to these pages.
+MANUAL += [PAGES / "contest.md"]
 
 
 def self_contained(markdown: str, home: Path) -> str:
