@@ -31,28 +31,40 @@
 # Lesson 5's SMADQN hands x to G as it is. What will it score with its acquaintances? And with new
 # partners, whose last pull it sees just as well?
 #
+# Later a network will sum x up in four numbers, and we will draw each summary as a point. Will the
+# points gather in twenty clusters, one for each partner, or in five, one for each lever?
+#
 # ## The experiment
 #
 # ### Watch it memorise
 
 # %%
+import copy
 import os
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.animation import FuncAnimation
 
 import tinyiborm
 
 SEED, QUICK = int(os.getenv("SEED", "0")), bool(os.getenv("QUICK"))
 SEEDS = [3 * SEED] if QUICK else range(3 * SEED, 3 * SEED + 3)
+shared = {"env": "levers", "steps": 3000 if QUICK else 50_000}
 known, new = {}, {}  # A learner's returns for each seed, with acquaintances and with new partners.
+runs, weights = {}, {}  # Its first seed's run, and that run's weights all through training.
 
 
 def try_out(name: str, algo: str, **settings) -> None:
-    known[name], new[name] = [], []
+    known[name], new[name], weights[name] = [], [], []
+
+    def keep_weights(method, row) -> None:
+        if method.config.seed == SEEDS[0]:
+            weights[name].append((method.done, copy.deepcopy(method.params)))
+
     for seed in SEEDS:
-        steps = 3000 if QUICK else 50_000
-        run = tinyiborm.train(algo, env="levers", steps=steps, seed=seed, **settings)
+        run = tinyiborm.train(algo, seed=seed, watch=keep_weights, **shared, **settings)
+        runs.setdefault(name, run)
         scores = tinyiborm.evaluate(run)
         known[name].append(scores["acquaintances_return"])
         new[name].append(scores["team_return"])
@@ -71,7 +83,8 @@ try_out("raw x", "smadqn")
 # ### First idea: a summary
 #
 # Let a small network, the *encoder*, turn x into four numbers z, the *code*, and show G only those.
-# Its last step is tanh, which squeezes each number into the range −1 to 1.
+# Papers call z a *latent code*. The encoder's last step is tanh, which squeezes each number into
+# the range −1 to 1.
 #
 # What should teach the encoder? **SMADRON**, after the opponent network DRON of He and others
 # (2016), adds a *classifier*: a network that has to name the last pull u from z alone. In training
@@ -103,18 +116,102 @@ try_out("a code", "smadron", code_size=4, lambda1=10.0)
 #
 # $$L = J^{CE} + \lambda_1 J^{TD} + \lambda_2\, I(x; z) - \lambda_3\, I(z; u)$$
 #
-# We try the paper's weights, and then some that favour the bottleneck over the rewards. Those turn
-# λ1 down too, so we add a *control*: a learner that has the same λ1, and no bottleneck.
+# We try the paper's weights, and then some that favour the bottleneck over the rewards.
 
 # %%
 try_out("the paper's weights", "iborm", code_size=4, lambda1=10.0, lambda2=0.001, lambda3=0.1)
 try_out("a strong bottleneck", "iborm", code_size=4, lambda1=0.01, lambda2=0.1, lambda3=1.0)
-try_out("control: no bottleneck", "smadron", code_size=4, lambda1=0.01)
 
 # %% [markdown]
-# The paper's weights are too weak here. The strong bottleneck works. But the control gets most of
-# the way too, and without it we would have given the information terms all the credit. The larger
-# part of the gain comes from keeping the rewards away from a narrow code.
+# ### Look at the code
+#
+# Only the second of these learners gets along with strangers. To see why, we collect 1,000
+# behaviours of the acquaintances, and draw the code of each as a point. A code has four numbers and
+# a page has two, so we draw the codes' shadow on a plane. Of 500 random planes, we take the one on
+# which the points hide each other least. That choice makes no use of the colours.
+#
+# We colour the same points twice: by the partner, and by the lever that it has just pulled. To put
+# a number on a colouring, replace each code by the mean code of its colour. The share of the codes'
+# variance that is left is the share that the colouring *explains*.
+
+# %%
+levers = tinyiborm.load(runs["raw x"]).task
+levers.reset(np.random.default_rng(SEED), 1000)
+pulled = levers.step(np.zeros((1000, 1), int)).teammate_actions[:, 0, 0]
+x = levers.observe().behaviour[:, 0, 0]
+_, partner = np.unique(x[:, 5], return_inverse=True)  # One number of the look tells them apart.
+colourings = {"partner": (partner, "tab20"), "lever pulled": (pulled, "Dark2")}
+compared = {
+    name: tinyiborm.load(runs[name]) for name in ("the paper's weights", "a strong bottleneck")
+}
+
+
+def explained(z: np.ndarray, labels: np.ndarray) -> float:
+    means = np.array([z[labels == label].mean(axis=0) for label in labels])
+    return means.var(axis=0).sum() / z.var(axis=0).sum()
+
+
+def clearest_plane(z: np.ndarray) -> np.ndarray:
+    """(4, 2) directions. The logarithm punishes a plane on which distant codes fall together."""
+    planes = np.linalg.qr(np.random.default_rng(0).normal(size=(500, 4, 2))).Q
+    gaps = np.linalg.norm(np.diff(z, axis=0) @ planes, axis=2)  # between each code and the next
+    return planes[np.log(gaps + 0.1).mean(axis=1).argmax()]
+
+
+def draw_codes(axes: np.ndarray, moment: int) -> None:
+    """A row for each learner. At every moment, the plane is the one that suits its last code."""
+    for row, (name, learner) in zip(axes, compared.items(), strict=True):
+        steps, params = weights[name][moment]
+        z = learner.encode(params, x)
+        points = z @ clearest_plane(learner.encode(learner.params, x))
+        for axis, (by, (labels, colours)) in zip(row, colourings.items(), strict=True):
+            axis.clear()
+            axis.scatter(*points.T, c=plt.get_cmap(colours)(labels), s=12, linewidths=0)
+            axis.set_title(f"by {by}: explains {explained(z, labels):.0%}")
+            axis.set(xlim=(-2.15, 2.15), ylim=(-2.15, 2.15), xticks=[], yticks=[])
+        row[0].set_ylabel(name, size=13)
+    axes[0, 0].figure.suptitle(f"The latent code z after {steps:,} steps, coloured in two ways")
+
+
+figure, axes = plt.subplots(2, 2, figsize=(7.5, 7), layout="constrained")
+draw_codes(axes, moment=-1)
+figure.savefig("lesson7-code.png")
+
+# %% [markdown]
+# With the paper's weights, a cluster is a partner, and the levers are mixed within it. The code
+# says *who*. A stranger's code lands wherever its look happens to send it, and G takes the stranger
+# for someone else. With a strong bottleneck, a cluster is a lever, and the partners are mixed
+# within it. The code says *what*, and that means the same for a stranger.
+#
+# Now watch the clusters form. Both encoders begin with random weights, and a random code is already
+# mostly about the partner, since the look is most of what varies in x. The paper's weights sharpen
+# those clusters. The strong bottleneck has to dissolve them, and build others.
+
+# %%
+screen, panels = plt.subplots(2, 2, figsize=(7.5, 7), dpi=70, layout="constrained")
+recorded = len(weights["a strong bottleneck"])
+moments = np.unique(np.geomspace(1, recorded, 2 if QUICK else 24).round().astype(int) - 1)
+film = FuncAnimation(
+    screen, lambda moment: draw_codes(panels, moment), [*moments, -1], interval=400
+)
+film.save("lesson7-code.gif", writer="pillow")
+plt.close(screen)
+plt.rcParams["animation.html"] = "jshtml"  # With this, a notebook plays the film.
+film  # noqa: B018
+
+# %% [markdown]
+# ### Which change did it?
+#
+# The strong bottleneck's weights also turned λ1 down. So we add a *control*: a learner with the
+# same λ1 and the same four numbers, but without the two information terms.
+
+# %%
+try_out("control: no information terms", "smadron", code_size=4, lambda1=0.01)
+
+# %% [markdown]
+# The control gets most of the way, and without it we would have given the information terms all the
+# credit. A code of four numbers is a bottleneck too. The larger part of the gain comes from keeping
+# the rewards away from that narrow code.
 #
 # ### Third idea: go straight to the optimum
 #
@@ -139,9 +236,20 @@ axes[0].invert_yaxis()
 figure.savefig("lesson7.png")
 
 # %% [markdown]
+# ### Be the stranger
+#
+# Set `PLAY = True`, and pull the levers yourself. After each round, the learner shows its belief
+# about your pull. What is its rule? Then play with `runs["raw x"]`. Does it notice what you do?
+
+# %%
+PLAY = False
+if PLAY:
+    tinyiborm.play(runs["a belief"])
+
+# %% [markdown]
 # ## What the picture shows
 #
-# Each dot is a seed, and the dotted lines are the three returns of the table.
+# In the bar chart, each dot is a seed, and the dotted lines are the three returns of the table.
 #
 # 1. **The best learners in training are the worst with strangers.** The left panel alone would
 #    have told us to throw the bottleneck away.
@@ -154,6 +262,12 @@ figure.savefig("lesson7.png")
 
 # %%
 with_known, with_new = ({name: np.mean(r) for name, r in each.items()} for each in (known, new))
+shares = {
+    (name, by): explained(learner.encode(learner.params, x), labels)
+    for name, learner in compared.items()
+    for by, (labels, _) in colourings.items()
+}
+first_code = compared["a strong bottleneck"].encode(weights["a strong bottleneck"][0][1], x)
 claims = {
     "raw x scores over 0.55 with acquaintances, and under 0.25 with new partners": (
         with_known["raw x"] > 0.55 and with_new["raw x"] < 0.25
@@ -161,8 +275,13 @@ claims = {
     "a code hardly helps, with or without the paper's weights": (
         max(with_new["a code"], with_new["the paper's weights"]) < 0.27
     ),
+    "with the paper's weights, the partner explains over 80% of the code's variance": (
+        shares["the paper's weights", "partner"] > 0.8
+    ),
+    "with a strong bottleneck, the lever does": shares["a strong bottleneck", "lever pulled"] > 0.8,
+    "though at first the partner explains most of it": explained(first_code, partner) > 0.5,
     "a strong bottleneck scores over 0.3 with new partners": with_new["a strong bottleneck"] > 0.3,
-    "so does the control": with_new["control: no bottleneck"] > 0.3,
+    "so does the control": with_new["control: no information terms"] > 0.3,
     "a belief scores within 0.02 of 0.39": with_new["a belief"] > 0.37,
     "and within 0.02 of what it scores with acquaintances": (
         abs(with_known["a belief"] - with_new["a belief"]) < 0.02
@@ -179,5 +298,7 @@ plt.show()
 # 2. Would SMADQN learn to read pulls if it had more acquaintances? Try `acquaintances=1000`.
 # 3. With `blur=1.0`, the five numbers say little about the last pull. What else in x helps the
 #    classifier to name it? Predict what a belief then scores with new partners, and try it.
+# 4. With a strong bottleneck, the partner still explains some of the code's variance. Does that
+#    show that the look gets through?
 #
 # **Exercises:** `encode` and `cross_entropy`, in [exercises.py](exercises/exercises.py).

@@ -61,20 +61,34 @@
 # with scripts.
 #
 # ## The experiment
+#
+# First see what can go wrong. `top` and `bottom` each collect nearly everything beside a copy of
+# themselves. Here they play together.
 
 # %%
 import os
 
 import matplotlib.pyplot as plt
 import numpy as np
+import yours
 
 import tinyiborm
+from tinyiborm.envs.foraging.rules import LOAD, MOVES
+from tinyiborm.envs.foraging.scripts import SCRIPTS
 
 SEED, QUICK = int(os.getenv("SEED", "0")), bool(os.getenv("QUICK"))
 shared = {"env": "foraging-7x7-2p-3f-coop", "steps": 2500 if QUICK else 400_000}
 TRAINING, UNSEEN = ["top", "left", "nearest"], ["bottom", "right", "farthest"]
 EPISODES = 2 if QUICK else 300
 
+tinyiborm.render("top", "lesson11-waiting.gif", env=shared["env"], partners=["bottom"], seed=1)
+
+# %% [markdown]
+# Each player walks to the food that its own convention puts first, and waits there for the other
+# until time runs out. Do learners fall into the same trap? Train two teams by self-play, and score
+# every pair.
+
+# %%
 teams = [tinyiborm.train("dqn", seed=2 * SEED + number, **shared) for number in range(2)]
 pairs = tinyiborm.crossplay([*teams, *UNSEEN], episodes=EPISODES)
 matrix = np.reshape([pair["score"] for pair in pairs], (5, 5))
@@ -91,7 +105,48 @@ axis.set_title("the share of the food that a pair collects")
 figure.savefig("lesson11-crossplay.png")
 
 # %% [markdown]
-# Now train with the first three scripts, and test with the three of the matrix.
+# ### Could the partner have been read?
+#
+# Let your exercise `belief` watch `bottom`, without being told its convention. The three kinds are
+# "heading for the first food", "for the second" and "for the third". For their habits we assume
+# that a player mostly steps closer to its food, or loads when it is beside the food. Those chances
+# depend on where the player stands, so we work them out anew for each move.
+#
+# This cell draws its picture once you have solved `belief`. No other cell needs it.
+
+
+# %%
+def habits_of(player: np.ndarray, foods: np.ndarray) -> np.ndarray:
+    """For each food, the chance of each action if the player is heading there."""
+    after = abs(foods[:, None, :2] - player[:2] - MOVES).sum(axis=2)  # the distance after an action
+    now = after[:, :1]  # Action 0 is to wait.
+    sensible = np.where(now == 1, np.arange(6) == LOAD, after < now)
+    return 0.9 * sensible / sensible.sum(axis=1, keepdims=True) + 0.1 / 6
+
+
+if mine := yours.answers("belief"):
+    task = tinyiborm.load(teams[0]).task
+    task.reset(np.random.default_rng(SEED), EPISODES)
+    beliefs = [np.full((EPISODES, 3), 1 / 3)]
+    for _ in range(8):
+        actions = SCRIPTS["bottom"](task) * [1, 0]  # The second player only waits and watches.
+        habits = map(habits_of, task.players[:, 0], task.foods)
+        beliefs.append(
+            np.array(list(map(mine.belief, beliefs[-1], habits, actions[:, :1].tolist())))
+        )
+        task.step(actions)
+    in_truth = np.array(beliefs)[:, :, -1]  # Foods are listed from the top, so it wants the last.
+
+    figure, axis = plt.subplots(figsize=(6, 3.2), layout="constrained")
+    axis.plot(in_truth[:, :20], color="0.8")
+    axis.plot(in_truth.mean(axis=1), "o-", label="mean (grey: twenty episodes)")
+    axis.set(xlabel="moves seen", ylabel="belief in the partner's true goal", ylim=(0, 1.02))
+    axis.legend(loc="lower right")
+    figure.savefig("lesson11-bayes.png")
+
+# %% [markdown]
+# A few moves give the goal away, so there is something to read. Can a learner find that out for
+# itself? Train with the first three scripts, and test with the three of the matrix.
 
 # %%
 learners = {
@@ -121,6 +176,17 @@ for name, score in unseen.items():
 tinyiborm.evaluate(runs["IBORM"], partners=TRAINING + UNSEEN, episodes=EPISODES)
 
 # %% [markdown]
+# ### Be the stranger
+#
+# Set `PLAY = True`, and type your moves. IBORM shows what it believes that you have just done. Lead
+# it to a far food, and then change your mind. Then try the same with `teams[0]`, from self-play.
+
+# %%
+PLAY = False
+if PLAY:
+    tinyiborm.play(runs["IBORM"], seed=SEED)
+
+# %% [markdown]
 # ## What the picture shows
 #
 # The matrix is dark on its diagonal: a policy gets along with a copy of itself. Only `farthest`
@@ -135,7 +201,8 @@ tinyiborm.evaluate(runs["IBORM"], partners=TRAINING + UNSEEN, episodes=EPISODES)
 # no critics.
 #
 # These are single short runs, so trust the large gap more than the small ones.
-# [The full study](../docs/partners.md) has several seeds, and PPO too.
+# [The full study](../docs/partners.md) has several seeds, and PPO too. Can you build a better
+# teammate than these? That is [the contest](../docs/lessons/contest.md).
 
 # %%
 claims = {
@@ -149,6 +216,10 @@ claims = {
         unseen["blind DQN"] < unseen["IBORM"] < unseen["DQN with history"]
     ),
 }
+if mine:
+    claims["after five moves, the mean belief in the true goal is over 0.8"] = (
+        in_truth[5].mean() > 0.8
+    )
 for claim, holds in claims.items():
     print("holds:" if holds else "FAILS:", claim)
 plt.show()
@@ -163,5 +234,5 @@ plt.show()
 # 3. Two players can block each other for a whole episode. Perhaps a history only helps the learner
 #    to notice that it is stuck. What control would tell that from reading a partner?
 #
-# **Exercise:** `belief`, in [exercises.py](exercises/exercises.py). It reads a partner by
-# Bayes' rule.
+# **Exercise:** `belief`, in [exercises.py](exercises/exercises.py). Then run this lesson's cell
+# on Bayes' rule again.

@@ -5,11 +5,12 @@ import base64
 import json
 import os
 import re
+import shutil
 import zipfile
 
 import pytest
 from conftest import ROOT, refused
-from students import SOLUTIONS, python
+from students import SOLUTIONS, hand_in, python
 
 # isort: split
 import handout
@@ -113,6 +114,22 @@ def test_a_lesson_runs_and_draws_what_its_page_shows(number, tmp_path, monkeypat
     assert {path.name for path in tmp_path.glob("*.*")} == set(
         re.findall(r"\]\((lesson.*)\)", page)
     )
+
+
+def test_a_lesson_gets_the_students_own_answers_once_they_are_right(course, tmp_path):
+    folder = shutil.copytree(course, tmp_path / "course")
+    cell = "import yours; mine = yours.answers('belief'); print(mine and mine.belief.__doc__)"
+    blank = python("-c", cell, cwd=folder).stdout
+    assert "First solve belief" in blank and blank.endswith("None\n")
+    hand_in(folder / "exercises.py", "belief.__doc__ = 'her own'")
+    assert python("-c", cell, cwd=folder).stdout == "her own\n"
+
+
+@pytest.mark.parametrize("number", [11])
+def test_a_lesson_runs_to_its_end_without_the_students_answers(number, tmp_path):
+    unattended = os.environ | {"QUICK": "1", "MPLBACKEND": "agg"}
+    done = python(lessons.LESSONS[number], cwd=tmp_path, env=unattended, input="")
+    assert done.returncode == 0 and "First solve" in done.stdout, done.stderr
 
 
 @only_in_ci

@@ -12,7 +12,9 @@ from pathlib import Path
 from unittest import mock
 
 import matplotlib.pyplot as plt
-from lessons import EXAMPLES, LINK, PAGES, cells
+from lessons import EXAMPLES, EXERCISES, LINK, PAGES, cells
+
+sys.path.append(str(EXERCISES))
 
 SEEDS = 0, 1
 RESULTS = r"(?:\n\n```text\n.*?\n```)?(?:\n\n<[^\n]*)?(?:\n\n!\[[^\n]*\]\(lesson[^\n]*\))*"
@@ -32,6 +34,8 @@ def run(lesson: Path, seed: int, folder: Path) -> tuple[dict[str, bool], list[st
     with contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch.dict(os.environ, SEED=str(seed)))
         stack.enter_context(mock.patch.object(sys, "path", [str(EXAMPLES), *sys.path]))
+        # Where a lesson uses the student's answers, its page shows what the solutions give.
+        stack.enter_context(mock.patch("check.ANSWERS", EXERCISES / "solutions.py"))
         stack.enter_context(mock.patch.object(plt, "show", lambda: plt.close("all")))
         stack.callback(os.chdir, Path.cwd())
         os.chdir(folder)
