@@ -134,7 +134,7 @@ def test_seeds_with_different_pools_never_share_an_arm(sweep):
     sweep("pool")
     sweep("league", partners=["pool"])
     sweep("pool", seed=1)
-    with pytest.raises(tinyiborm.UserError, match="pool has changed"):
+    with pytest.raises(tinyiborm.UserError, match="pool changed since"):
         sweep("league", partners=["pool"], seed=[0, 1])
 
 

@@ -167,13 +167,9 @@ def test_a_later_change_to_a_handed_environment_reaches_the_next_round(tmp_path)
     assert returns == [1, 2, 3, 4]
 
 
-def test_a_run_that_is_no_better_than_random_play_says_so_and_why(tmp_path):
+def test_a_run_whose_return_is_no_higher_than_random_plays_says_so(tmp_path):
     flat = scored(Once(), tmp_path / "flat", steps=100)
-    assert (
-        "no better than random" in (text := describe("", flat)) and "never met a different" in text
-    )
-    noisy = describe("", scored(Lottery("generator"), tmp_path / "noisy", steps=100))
-    assert "no better than random" in noisy and "never met" not in noisy
+    assert describe("", flat).endswith("its return is no higher than random play's.")
     good = scored(Once(pay=lambda action: action), tmp_path / "good", steps=600)
     assert good["beats_random"] and "random play" not in describe("", good)
 

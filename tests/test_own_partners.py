@@ -6,14 +6,15 @@ import shutil
 import signal
 import subprocess
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
 from conftest import ROOT, assert_same_run, build, cli, refused, trained
 
 import tinyiborm
-from tinyiborm.common.digests import identity
 from tinyiborm.common.files import read_arrays, write_arrays
+from tinyiborm.common.sources import hash_of_state as identity
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.methods import METHODS
 
@@ -84,16 +85,62 @@ def test_it_works_wherever_a_script_does_and_a_run_with_it_resumes_exactly(here)
     assert json.loads(printed)["partners"]["hers:Stubborn"]["seen"]
 
 
-def test_an_edited_partner_is_another_one(here):
-    run = tinyiborm.train("ppo", "run", partners="hers:Stubborn", **TINY)
-    tinyiborm.sweep("sweep", algo="ppo", partners="hers:Stubborn", jobs=1, **TINY)
+def test_an_edited_partner_has_changed_and_is_never_unseen(here):
+    with pytest.raises(KeyboardInterrupt):
+        stop = {"watch": lambda *_: signal.raise_signal(signal.SIGINT)}
+        tinyiborm.train("ppo", "run", partners="hers:Stubborn", **stop, **TINY)
     edit(here / "hers.py", "class Stubborn", "# A comment.\nclass Stubborn")
-    assert tinyiborm.evaluate(run)["partners"]["hers:Stubborn"]["seen"]
+    assert "hers:Stubborn (a training partner)" in cli("eval", "run").stdout
     edit(here / "hers.py", "integers(2,", "integers(1,")
-    assert not tinyiborm.evaluate(run)["partners"]["hers:Stubborn"]["seen"]
-    assert "has changed" in refused("train", "--resume", "--out", run)
-    with pytest.raises(tinyiborm.UserError, match="has changed"):
-        tinyiborm.sweep("sweep", algo="a2c", partners="hers:Stubborn", **TASK)
+    assert "hers:Stubborn (changed since training)" in cli("eval", "run").stdout
+    resumed = cli("train", "--resume", "--out", "run", "--partners", "hers:Stubborn")
+    assert "Changed since run was started: hers.py." in resumed.stderr
+    assert "changed since training" in resumed.stdout and tinyiborm.evaluate("run")["finished"]
+
+
+def test_a_run_resumes_after_an_edit_has_altered_what_its_partner_object_holds(here):
+    run = tinyiborm.train("ppo", "run", partners=[import_module("hers").Stubborn()], **TINY)
+    edit(here / "hers.py", "    def reset", "    def __init__(self): self.n = 1\n    def reset")
+    tinyiborm.train(out=run, resume=True, partners=[import_module("hers").Stubborn()])
+
+
+def test_a_partner_that_fills_a_memo_stays_a_training_partner(here):
+    def remembering(memo):
+        return lambda seen: memo.setdefault(len(memo), np.zeros(seen.own.shape[:2], int))
+
+    (here / "hers.py").write_text("M = []\ndef f(seen): M.append(1); return 0 * seen.own[..., 0]")
+    partners = ["hers:f", remembering({})]
+    run = tinyiborm.train("ppo", "run", partners=partners, **TINY)
+    found = tinyiborm.evaluate(run, partners=[*partners, import_module("hers").f])["partners"]
+    assert [(each["seen"], each["changed"]) for each in found.values()] == [(True, False)] * 3
+
+
+def test_own_code_is_shown_one_view_wherever_it_plays(here):
+    def score(*players, **view):
+        found = tinyiborm.evaluate(players[0], 50, partners=players[1:], env=TASK["env"], **view)
+        return found["team_return"], found["view"]
+
+    raw = tinyiborm.train("ppo", "raw", **TINY | {"steps": 1})
+    relative = tinyiborm.train("ppo", "relative", **TINY | {"steps": 1, "view": "relative"})
+    right, wrong = score("top", "hers:Stubborn", view="raw"), score("top", "hers:Stubborn")
+    assert right[0] > wrong[0] + 0.2 and (right[1], wrong[1]) == ("raw", "relative")
+    for sources, view in (([raw], None), ([relative], "raw"), ([relative, raw], "raw")):
+        rows = tinyiborm.crossplay([*sources, "hers:Stubborn", "top"], episodes=50, view=view)
+        assert rows[-2]["score"] == right[0] and "shown the raw view" in rows.report
+    assert score("hers:Stubborn", raw) == score("hers:Stubborn", raw, view="raw")
+    assert "--view" in refused("crossplay", raw, relative, "hers:Stubborn", "--out", "x")
+    assert "only one view" in refused("eval", "rank", "--view", "raw")
+    printed = cli("eval", "hers:Stubborn", "--env", TASK["env"], "--view", "raw", "--episodes", 2)
+    assert "shown the raw view" in printed.stdout
+
+
+def test_a_run_of_format_4_knows_its_own_partner_by_name(here):
+    run = tinyiborm.train("ppo", "run", partners="hers:Stubborn", **TINY)
+    entry = {"pool": "partners", "name": "hers:Stubborn", "code": "0123456789abcdef", "weights": 0}
+    about = json.dumps({"met": [entry["code"]], "partners": [entry]})
+    write_arrays(run / "partners.npz", {"about": np.array(about)})
+    resumed = cli("train", "--resume", "--out", run, "--partners", "hers:Stubborn")
+    assert "hers:Stubborn (a training partner)" in resumed.stdout
 
 
 @pytest.mark.parametrize("name", ["tidy:Plain", "tidy:main", "run.inside:act", "os:system"])

@@ -2,6 +2,9 @@
 
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from tinyiborm import Observation, Step
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.experiments.evaluation import open_player
 from tinyiborm.experiments.report import describe
+from tinyiborm.experiments.runner import progress_watcher
 from tinyiborm.experiments.runs import Run
 
 FORAGING = "foraging-5x5-2p-1f"
@@ -205,7 +209,7 @@ def has_met(run, partners):
     ]
 
 
-def test_a_function_is_known_by_its_code_and_what_it_encloses(tmp_path):
+def test_a_function_is_known_by_its_name_and_what_it_encloses(tmp_path):
     run = tinyiborm.train("dqn", tmp_path, partners=[always(0)], **TINY)
     assert has_met(run, [always(0), always(3), zeros]) == [True, False, False]
     with pytest.raises(tinyiborm.UserError, match="is not the `partners` that"):
@@ -244,3 +248,71 @@ def test_many_partners_share_the_episodes_of_a_few_tests(env, usual, monkeypatch
     assert tinyiborm.evaluate("nearest", env=env, partners=pool[:1])["episodes"] == usual
     assert tinyiborm.evaluate("nearest", env=env, partners=pool)["episodes"] == usual / 2
     assert tinyiborm.evaluate("nearest", 30, env=env, partners=pool)["episodes"] == 30
+
+
+def test_each_seats_return_is_the_learners_and_a_seat_can_be_fixed(tmp_path):
+    class Uneven(Tug):
+        agent_names = ["left", "middle", "right"]
+
+        def step(self, actions):
+            return super().step(actions)._replace(rewards=actions * [1, 10, 100])
+
+    scores = tinyiborm.evaluate(ones, 60, task=Uneven(), partners=[zeros])
+    assert scores["agent_returns"] == {"left": 1, "middle": 10, "right": 100}
+    assert "as middle" in describe("ones", scores)
+    for seat in ("middle", 1):
+        fixed = tinyiborm.evaluate(ones, 9, task=Uneven(), partners=[zeros], seat=seat)
+        assert fixed["agent_returns"] == {"middle": 10} and fixed["own_return"] == 10
+    method = build("dqn", Uneven(), partners=[zeros], seat=2, steps=50, warmup=600)
+    list(method.train())
+    assert set(method.replay.rows(np.arange(50))["own"].argmax(1)) == {2}
+    run = tinyiborm.train("dqn", tmp_path, task=Uneven(), partners=[zeros], seat="right", steps=9)
+    assert [*tinyiborm.evaluate(run, 9, task=Uneven(), partners=[ones])["agent_returns"]] == [
+        "right"
+    ]
+    rows = tinyiborm.crossplay([run, ones], task=Uneven(), episodes=9)
+    assert rows[-1]["score"] == 100
+    with pytest.raises(tinyiborm.UserError, match="left, middle, right, or a number from 0 to 2"):
+        build("dqn", Uneven(), partners=[zeros], seat=3)
+    assert "add --partners" in refused("train", "--seat", 0, "--out", tmp_path / "alone")
+
+
+def test_the_progress_bar_shows_the_learners_return():
+    shown, bar = [], SimpleNamespace(show=lambda *words: shown.append(words[-1]))
+    progress_watcher(bar)(
+        SimpleNamespace(done=1, total=2, unit="steps"), {"team_return": 0, "own_return": 7}
+    )
+    assert shown == ["  the learner's training return 7"]
+
+
+def test_a_partner_must_obey_the_mask_in_the_seats_that_it_plays():
+    class Masked(Tug):
+        masked = True  # Each agent may take only the action of its own number.
+
+    for players in ((ones, [zeros]), (zeros, None)):
+        with pytest.raises(tinyiborm.UserError, match=r"partner zeros\(\).*action 0.*mask forbids"):
+            tinyiborm.evaluate(
+                players[0], 9, task=Masked(), partners=players[1], seat=players[1] and 1
+            )
+    with pytest.raises(tinyiborm.UserError, match="mask forbids"):
+        build("dqn", Masked(), partners=[zeros])
+
+    def all_but_the_middle(seen):
+        return zeros(seen) + [0, 0, 2]
+
+    scores = tinyiborm.evaluate(ones, 9, task=Masked(), partners=[all_but_the_middle], seat=1)
+    assert scores["own_return"] == 1 - 20
+
+
+def test_a_sweep_shows_training_and_unseen_partners_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(import_module("tinyiborm.comparing.sweep"), "_draw", lambda *_: None)
+    axes = {"partners": [zeros], "test_partners": [zeros, ones], "gamma": [0.1, 0.2], "steps": 9}
+    with ThreadPoolExecutor(1) as here:
+        rows = tinyiborm.sweep(tmp_path, algo="dqn", task=Tug(), executor=here, **axes)
+    met, unseen = (rows[0][f"own_return with {group} partners"] for group in ("training", "unseen"))
+    assert met == rows[0]["own_return with zeros()"] == pytest.approx(unseen + 10)
+    assert (
+        "| seeds | own_return with training partners | own_return with unseen partners |\n"
+        in rows.report
+    )
+    assert "| dqn gamma=0.1 − dqn gamma=0.2 |" in rows.report

@@ -121,3 +121,12 @@ def test_one_runs_tests_have_their_intervals(tmp_path, drawn):
     bands = [axis.collections[0].get_paths()[0].vertices[:, 1] for axis in drawn(run).axes]
     ends = [[band.min(), band.max()] for band in bands]
     np.testing.assert_allclose(ends, [[0.280, 0.720], [1 - 2.131 / 2, 1 + 2.131 / 2]], atol=1e-3)
+
+
+def test_a_band_covers_the_noise_of_tests_also_where_seeds_happen_to_agree(tmp_path, drawn):
+    ones = np.ones(10)
+    tests = {"test_team_return": ones, "test_team_return_deviation": 2 * ones}
+    for seed in range(4):
+        plant(tmp_path / str(seed), settings={"seed": seed}, **tests, test_episodes=16 * ones)
+    band = drawn(tmp_path).axes[0].collections[0].get_paths()[0].vertices[:, 1]
+    np.testing.assert_allclose([band.min(), band.max()], [1 - 2.131 / 4, 1 + 2.131 / 4], atol=1e-3)

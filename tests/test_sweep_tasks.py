@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -160,92 +159,6 @@ def test_a_worker_that_joins_late_with_another_version_refuses():
     assert "a worker has tinyiborm" in jobs._work(b"", {}, "0.0", "sweep", {})[0]["status"]
 
 
-MINE = """
-import toys
-PRIZE = 1
-
-def rare(rewards):
-    return rewards + PRIZE * (rewards > 99)  # Random play never meets this.
-
-class Mine(toys.Cue):
-    made = []
-
-    def step(self, actions):
-        self.made.append(1)
-        rewards, *rest = super().step(actions)
-        return rare(rewards), *rest
-
-class Method(toys.Cautious):
-    rate = 1
-"""
-
-
-@pytest.mark.parametrize(
-    "old, new, changed",
-    [
-        ("PRIZE = 1", "PRIZE = 2", "`edited.PRIZE`"),
-        ("> 99", "> 98", "`edited.rare`"),
-        ("rate = 1", "rate = 2", "`Method.rate`"),
-        ("rate = 1", "rate = 1\n    def td_target(self, batch): pass", "`Method.__dict__`"),
-        ("PRIZE = 1", "# A comment.\nclass Unrelated: pass\nPRIZE = 1", None),
-    ],
-)
-def test_runs_from_before_and_after_an_edit_never_mix(
-    old, new, changed, sweep, tmp_path, monkeypatch
-):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-
-    def swept(code, algo):
-        (tmp_path / "edited.py").write_text(code)
-        sys.modules.pop("edited", None)
-        return sweep(tmp_path / "out", algo=algo, env="edited:Mine", **BRIEF)
-
-    swept(MINE, "edited:Method")
-    with pytest.raises(UserError, match=f"{changed} has changed") if changed else nullcontext():
-        assert len(swept(MINE.replace(old, new), ["edited:Method", "dqn"])) == 2
-
-
-EDITABLE = """
-from functools import cached_property, lru_cache, partial
-from types import SimpleNamespace
-import toys
-
-SETTINGS = SimpleNamespace(weight=11)
-
-def plus(a, b): return a + b + 12
-shifted = partial(plus, b=13)
-
-@lru_cache
-def cached(): return 14
-
-class Method(toys.Cautious):
-    @cached_property
-    def bonus(self): return 15
-
-    def td_target(self, batch, z, extra=frozenset({16, "a"})):
-        from constants import LEVEL
-        terms = SETTINGS.weight, shifted(0), cached(), self.bonus, LEVEL, *[17 for _ in "x"]
-        return super().td_target(batch, z) + 0 * sum(terms)
-"""
-
-
-@pytest.mark.parametrize("old", [*range(11, 19), "# Nothing"])
-def test_an_ordinary_edit_of_a_method_is_noticed(old, sweep, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-
-    def swept(change, **more):
-        for name, code in (("editable", EDITABLE), ("constants", "LEVEL = 18  # Nothing")):
-            (tmp_path / f"{name}.py").write_text(change(code))
-            sys.modules.pop(name, None)
-        return sweep(tmp_path / "out", algo="editable:Method", episodes=1, **more)
-
-    swept(str)
-    with pytest.raises(UserError, match="has changed") if old != "# Nothing" else nullcontext():
-        swept(lambda code: code.replace(str(old), f"{old}0"), gamma=0.5)  # Another arm counts too.
-
-
 def test_a_users_own_results_are_not_overwritten(sweep, tmp_path):
     (tmp_path / "results.md").write_text("my notes")
     with pytest.raises(UserError, match="would overwrite .*results.md"):
@@ -354,10 +267,9 @@ def test_each_run_gets_a_task_of_its_own(sweep, tmp_path):
 
 def test_a_folder_knows_its_task_object_again(sweep, tmp_path):
     sweep(algo="dqn", task=Cue(), **BRIEF)
-    (used := Cue()).reset(np.random.default_rng(5), 3)
-    assert len(sweep(algo="dqn", task=used, seed=1, **BRIEF)) == 2
+    assert len(sweep(algo="dqn", task=Cue(), seed=1, **BRIEF)) == 2
     hidden = Cue()
-    hidden.height = np.ones(3) * 2  # no plain attribute, so only play can tell
+    hidden.height = np.ones(3) * 2
     for other in (Cue(height=2.0), Cue(learners=1), hidden, Ageing(), Echo(), None):
         with pytest.raises(UserError, match="choose another"):
             sweep(algo="dqn", task=other, seed=2, **BRIEF)

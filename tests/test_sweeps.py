@@ -79,9 +79,10 @@ def test_summary_pairs_by_seed_and_keeps_failed_seeds():
 def test_methods_are_paired_where_task_and_shared_settings_agree():
     jobs = grid(["iborm", "smadqn"], agents=[3, 4], gamma=[0.1, 0.2], lambda2=[0, 1])
     pairs = Summary([Record.of_job(job, {}) for job in jobs]).pairs
-    assert len(pairs) == 8 and all(
-        ours.split()[1:3] == theirs.split()[1:] for ours, theirs in pairs
-    )
+    across = [(ours, theirs) for ours, theirs in pairs if ours.split()[0] != theirs.split()[0]]
+    assert len(across) == 8 and all(a.split()[1:3] == b.split()[1:] for a, b in across)
+    within = [set(a.split()) - set(b.split()) for a, b in pairs if (a, b) not in across]
+    assert sorted(map(tuple, within)) == [("gamma=0.1",)] * 6 + [("lambda2=0.0",)] * 4
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

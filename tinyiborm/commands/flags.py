@@ -11,12 +11,16 @@ from tinyiborm.common import UserError
 from tinyiborm.common.settings import Setting, flag
 from tinyiborm.envs.outside.recipes import FORMS
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
+from tinyiborm.experiments.pools import POOLS
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import METHODS, find_method
 from tinyiborm.sweeps.grid import MAX_RUNS
 
 RUN_FLAGS = ("seed", "episodes", "steps", "test_episodes", "start_from")
-COMMON_FLAGS = ("partners", "test_partners", "history", "team_reward", "preset", "learning_rate")
+COMMON_FLAGS = (*POOLS, "seat", "history", "team_reward", "preset", "learning_rate")
+
+SEAT = click.option("--seat", metavar="NAME", help="The place among partners. [as trained]")
+VIEW = click.option("--view", metavar="V", help="What a partner of your own sees. [a run's view]")
 
 
 class Several(click.ParamType):
@@ -153,6 +157,8 @@ def test_flags(command: Any) -> Any:
         click.option("--agents", type=int, help="Team size. [as trained; 3 if scripted]"),
         click.option("--env", metavar="NAME", help="The task that a script plays. [navigation]"),
         click.option("--partners", metavar="A+B", help="Take one seat among these. [as trained]"),
+        SEAT,
+        VIEW,
         click.option("--seed", type=int, help="Chooses the test episodes. [0]"),
     ):
         command = option(command)

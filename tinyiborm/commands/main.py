@@ -20,7 +20,7 @@ from tinyiborm.experiments.report import describe
 from tinyiborm.experiments.runner import progress_watcher
 from tinyiborm.experiments.runs import Run
 
-HEADLINE_SETTINGS = ("episodes", "steps", "games", "history", "partners", "start_from")
+HEADLINE_SETTINGS = ("episodes", "steps", "games", "history", "partners", "seat", "start_from")
 
 
 class Commands(click.Group):

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import tinyiborm
-from tinyiborm.commands.flags import Several, TrainingCommand, given
+from tinyiborm.commands.flags import SEAT, VIEW, Several, TrainingCommand, given
 from tinyiborm.common import UserError
 from tinyiborm.common.progress import Progress
 from tinyiborm.envs.outside.recipes import literal
@@ -17,6 +17,9 @@ from tinyiborm.studies.reproduction import STUDIES
 from tinyiborm.sweeps.grid import Alternatives
 
 PICTURES = click.option("--pictures", metavar="png|pdf|svg", help="Their format. [png]")
+ACCEPT = click.option(
+    "--accept-changes", is_flag=True, help="Keep the runs from before a change to your code."
+)
 JOBS = click.option("--jobs", "processes", type=int, help="Local processes. [one for each core]")
 SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 
@@ -61,10 +64,11 @@ def _finish(results: list[dict[str, Any]], report: Path) -> None:
 @click.command(cls=SweepCommand)
 @click.option("--out", required=True, metavar="DIR", help="Holds the runs and the report.")
 @click.option("--algo", type=Several(str), help="Methods, or module:Class. [iborm]")
+@ACCEPT
 @PICTURES
 @JOBS
 @SCHEDULER
-def sweep(out: str, **options: Any) -> None:
+def sweep(out: str, accept_changes: bool, **options: Any) -> None:
     """Train and score every combination of settings.
 
     For example: --algo iborm,smadqn --agents 3,5 --seed 0-4. Run it again to go on after a stop,
@@ -76,7 +80,8 @@ def sweep(out: str, **options: Any) -> None:
             click.echo(f"Warning, for {plan.algo}: {caveat}", err=True)
 
     with Progress() as progress:
-        results = tinyiborm.sweep(out, watch=progress.show, tell=warn, **_axes(given(options)))
+        axes = _axes(given(options)) | {"accept_changes": accept_changes}
+        results = tinyiborm.sweep(out, watch=progress.show, tell=warn, **axes)
     _finish(results, Path(out, "results.md"))
 
 
@@ -84,6 +89,7 @@ def sweep(out: str, **options: Any) -> None:
 @click.argument("study", type=click.Choice(list(STUDIES)))
 @click.option("--out", required=True, metavar="DIR", help="Studies can share one.")
 @click.option("--quick", is_flag=True, help="Fewer and shorter runs: minutes, not hours.")
+@ACCEPT
 @JOBS
 @SCHEDULER
 def reproduce(study: str, out: str, quick: bool, **options: Any) -> None:
@@ -104,6 +110,8 @@ def reproduce(study: str, out: str, quick: bool, **options: Any) -> None:
 @click.option("--seed", type=int, help="Chooses the episodes and the seats. [0]")
 @click.option("--env", help="The task, if all sources are scripts. [navigation]")
 @click.option("--agents", type=int, help="The team's size in navigation. [the first run's]")
+@SEAT
+@VIEW
 @PICTURES
 def crossplay(sources: tuple[str, ...], out: str, **options: Any) -> None:
     """Score each policy with each other one as its partner.

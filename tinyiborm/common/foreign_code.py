@@ -6,14 +6,13 @@ are read here, and never run.
 
 import ast
 import importlib
-import site
 import sys
-import sysconfig
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 from tinyiborm.common import UserError
 from tinyiborm.common.imports import is_module_name
+from tinyiborm.common.sources import is_installed
 
 
 def refuse_foreign_code(
@@ -42,9 +41,7 @@ def _place(spec: ModuleSpec) -> Path:
 
 
 def _is_installed(spec: ModuleSpec) -> bool:
-    libraries = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    libraries.append(str(Path(__file__).parents[1]))
-    return any(_place(spec).is_relative_to(Path(library).resolve()) for library in libraries)
+    return is_installed(_place(spec))
 
 
 def _find(folder: Path, module: str) -> ModuleSpec | None:

@@ -17,6 +17,7 @@ from tinyiborm.envs.partners import ScriptPartner
 from tinyiborm.experiments.evaluation import evaluate
 from tinyiborm.experiments.partners import OwnPartner, RunPartner, find_partners
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
+from tinyiborm.experiments.report import NOTES
 from tinyiborm.plots.canvas import FORMATS, picture, save, suffixes
 from tinyiborm.plots.comparisons import plot_matrix
 from tinyiborm.sweeps.folder import refuse_overwriting
@@ -37,12 +38,14 @@ def _labels(names: list[str]) -> list[str]:
     return next((each for each in (shorter, short) if len(set(each)) == len(each)), names)
 
 
-def _one_task(runs: list[RunPartner], has_own: bool, task: Any) -> None:
+def _one_task(runs: list[RunPartner], has_own: bool, task: Any, view: str | None) -> None:
     """Each row is played on its own run's task, so those must be alike.
 
-    A run brings its own view of a built-in task. But a user's partner sees that of the learner.
+    A run brings its own view of a built-in task. But a user's partner sees that of the learner,
+    unless it is given a `view`.
     """
-    names = TASK_OPTIONS.keys() - {"agents"} if has_own else OutsideKind.settings().keys()
+    free = {"agents", "view"} if view else {"agents"}
+    names = TASK_OPTIONS.keys() - free if has_own else OutsideKind.settings().keys()
     for name in sorted(names - ({"env", "env_arg"} if task is not None else set())):
         values = [each.run.settings.get(name, TASK_OPTIONS[name].default) for each in runs]
         for other, value in zip(runs, values, strict=True):
@@ -50,7 +53,17 @@ def _one_task(runs: list[RunPartner], has_own: bool, task: Any) -> None:
                 raise UserError(
                     f"{runs[0].name} has {as_typed(name, values[0])}, and {other.name} has "
                     f"{as_typed(name, value)}, but a matrix needs one task"
+                    + ": say with --view what your own partner sees"
+                    * (name == "view")
                 )
+
+
+def _seat(runs: list[RunPartner]) -> str:
+    """Every row takes the same seat: the one that the runs trained in, or else any."""
+    seats = sorted({each.run.settings.get("seat", "") for each in runs} - {""})
+    if len(seats) > 1:
+        raise UserError(f"these runs trained in seats {' and '.join(seats)}: choose one --seat")
+    return "".join(seats)
 
 
 def _play_pairs(sources: Any, watch: Watch, **options: Any) -> list[Result]:
@@ -58,7 +71,10 @@ def _play_pairs(sources: Any, watch: Watch, **options: Any) -> list[Result]:
     if not (everyone := find_partners(sources, scripts)):
         raise UserError("name the runs, sweeps, shipped models or scripts that are to play")
     runs, plan = [each for each in everyone if isinstance(each, RunPartner)], None
-    _one_task(runs, any(isinstance(each, OwnPartner) for each in everyone), options.get("task"))
+    has_own = any(isinstance(each, OwnPartner) for each in everyone)
+    _one_task(runs, has_own, options.get("task"), options.get("view"))
+    if options.get("seat") is None:
+        options["seat"] = _seat(runs)
     if runs:  # The first run sets the task.
         options = {name: runs[0].run.settings.get(name) for name in ("env", "agents")} | options
         plan = Plan.of(runs[0].run, options.get("task"))
@@ -71,7 +87,7 @@ def _play_pairs(sources: Any, watch: Watch, **options: Any) -> list[Result]:
         if isinstance(each, RunPartner):
             found[each.name] = evaluate(each.name, partners=partners, **options)
         else:
-            own_plan = plan if isinstance(each, OwnPartner) else None
+            own_plan = plan if has_own else None  # Her code is shown one view in every row.
             found[each.name] = evaluate(source, partners=partners, plan=own_plan, **options)
         watch(len(found), len(everyone), "rows")
 
@@ -84,6 +100,7 @@ def _play_pairs(sources: Any, watch: Watch, **options: Any) -> list[Result]:
         met = scores["seen"] or in_return["seen"]
         pair = {"learner": labels[ours], "partner": labels[theirs]}
         pair["pairing"] = SELF if ours == theirs else SEEN if met else UNSEEN
+        pair |= {"view": found[ours]["view"]} if "view" in found[ours] else {}
         rows.append(pair | {"measure": measure, "score": scores[measure]})
     return rows
 
@@ -97,7 +114,8 @@ def summed_up(rows: list[Result]) -> str:
         return cell([fmean(row["score"] for row in chosen)] if chosen else [], measure)
 
     lines = ([name, *(mean(matching(own, pairing=p)) for p in PAIRINGS)] for name, own in groups)
-    return table([heading(measure), *(f"with {pairing}" for pairing in PAIRINGS)], lines)
+    text = table([heading(measure), *(f"with {pairing}" for pairing in PAIRINGS)], lines)
+    return text + (f"\n{NOTES['view'].format(**rows[0])}\n" if "view" in rows[0] else "")
 
 
 def crossplay(

@@ -7,14 +7,14 @@ from tinyiborm.common.files import write_csv, write_text
 from tinyiborm.plots.canvas import FORMATS, save, suffixes
 from tinyiborm.plots.comparisons import plot_seeds
 from tinyiborm.plots.curves import has_logged, plot
-from tinyiborm.sweeps.folder import SweepFolder, refuse_overwriting, saved_result
+from tinyiborm.sweeps.folder import SweepFolder, refuse_overwriting, saved_result, version_of
 from tinyiborm.sweeps.grid import grid, refuse_unlike_tasks
 from tinyiborm.sweeps.jobs import run_placed
 from tinyiborm.sweeps.migrations import may_differ_in_task
 from tinyiborm.sweeps.summaries import Record, Summary
 from tinyiborm.sweeps.tables import Rows, by_seed, paired
 
-RUNNING = ("processes", "scheduler", "executor", "watch", "tell")
+RUNNING = ("processes", "scheduler", "executor", "watch", "tell", "accept_changes")
 REPORTS = ("results.md", "arms.csv", *(name + s for name in ("results", "curves") for s in FORMATS))
 
 
@@ -38,6 +38,7 @@ def sweep(out: str | Path, jobs: int | None = None, pictures: str = "png", **opt
 
     Options are `train`'s settings, each a value or a list, and `task`. Runs go to `jobs` local
     processes, to the address of a Dask `scheduler`, or to any `concurrent.futures` `executor`.
+    `accept_changes` keeps the folder's runs, although your code has changed since they trained.
     Returns the rows of results.csv, which include the seeds and arms that were swept here before.
     """
     running: dict[str, Any] = {"processes": jobs}
@@ -53,7 +54,8 @@ def sweep(out: str | Path, jobs: int | None = None, pictures: str = "png", **opt
     others = [(run, saved_result(run.folder)) for run in folder.others(placed)]
     outdated = [folder.job_for(run, placed) for run, result in others if not result]
     records = run_placed(placed + outdated, out, **running)
-    summary = Summary(records + [Record.of_run(run, result) for run, result in others if result])
+    records += [Record.of_run(run, result) for run, result in others if result]
+    summary = Summary(records, {each.name: version_of(out / each.name) for each in records})
     write_csv(out / "results.csv", summary.results)
     write_csv(out / "arms.csv", summary.statistics())
     write_text(out / "results.md", text := summary.markdown())

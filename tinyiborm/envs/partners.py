@@ -15,7 +15,8 @@ class Partner(ABC):
     """Something that can be reset, acts, and drops ended episodes."""
 
     name: str  # only a label
-    identity: str  # It follows from the content, so equal partners share it whatever their names.
+    identity: str  # who it is: a run's weights, or the name and the bound values of some code
+    version = ""  # It changes when the user edits the partner's code.
 
     def join(self, kind: Any) -> "Partner":
         """A copy that is ready to play this kind of task."""
@@ -46,10 +47,10 @@ class ScriptPartner(Partner):
 class Seating(Wrapper):
     """The innermost wrapper of every policy: the task that it plays now, and who else plays.
 
-    Each episode draws the learner's seat, and one of the `partners` for the other seats. The task
-    keeps its shape, so any policy can take a seat: it chooses for all of them, and is overruled in
-    all but its own. `Step.acting` keeps the others out of its learning. With no partners, the
-    policy plays every seat.
+    Each episode draws the learner's seat, unless `seat` fixes it, and one of the `partners` for
+    the other seats. The task keeps its shape, so any policy can take a seat: it chooses for all of
+    them, and is overruled in all but its own. `Step.acting` keeps the others out of its learning.
+    With no partners, the policy plays every seat.
     """
 
     may_change_actions = False  # A partner's own seating is always empty.
@@ -59,6 +60,7 @@ class Seating(Wrapper):
         self.bare = bare  # the task that the policy was made for. A test may change `inner`.
         self.partners: Sequence[Partner] = ()
         self.most_at_once: int | None = None  # how many of them may share a round of episodes
+        self.seat = ""  # the learner's, by an agent's name or number, unless it is drawn
         self.views: dict[Any, Observation] = {}
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
@@ -70,6 +72,8 @@ class Seating(Wrapper):
         if (seats := self.observe().own.shape[1]) == 1:
             raise UserError("this task has only one seat, so it has no room for --partners")
         self.seats = rng.integers(seats, size=episodes)
+        if self.seat:
+            self.seats[:] = self.seat_number(seats)
         # Partners get a generator of their own, so all of them meet the same episodes and seats.
         dice = np.random.default_rng(rng.integers(2**63))
         present = np.arange(len(self.partners))
@@ -78,6 +82,30 @@ class Seating(Wrapper):
         self.drawn = present[dice.integers(len(present), size=episodes)]
         for number, count in zip(*np.unique(self.drawn, return_counts=True), strict=True):
             self.partners[number].reset(dice, int(count))
+
+    def seat_number(self, seats: int) -> int:
+        for names in (self.agent_names, [str(number) for number in range(seats)]):
+            if self.seat in names:
+                return names.index(self.seat)
+        choices = "".join(f"{name}, " for name in self.agent_names)
+        choices += f"{'or ' * bool(choices)}a number from 0 to {seats - 1}"
+        raise UserError(f"--seat must be {choices}, not {self.seat!r}")
+
+    def actions_of(self, partner: Partner, episodes: Array, plays: Array) -> Array:
+        """A partner's actions in its episodes. They count in the (E, L) seats that it `plays`."""
+        try:
+            actions = partner.act(self, episodes)
+            if self.masked:
+                masks = self.observe().own[episodes]
+                allowed = np.take_along_axis(masks, actions[..., None], -1)[..., 0] > 0
+                if (forbidden := actions[plays[episodes] & ~allowed]).size:
+                    raise UserError(
+                        f"it chose action {forbidden[0]}, which the action mask forbids. The mask "
+                        f"is seen.own[..., :{self.actions}], with a 1 for each allowed action"
+                    )
+        except UserError as error:
+            raise UserError(f"the partner {partner.name} can't play here: {error}") from error
+        return actions
 
     def observe(self, view: Any = None) -> Observation:
         """A partner may have been trained on another `view`. Each is worked out once a step."""
@@ -92,13 +120,10 @@ class Seating(Wrapper):
         if not self.partners:
             return self.inner.step(actions)
         joint = np.empty_like(actions)
-        for number in np.unique(self.drawn):
-            partner, episodes = self.partners[number], self.drawn == number
-            try:
-                joint[episodes] = partner.act(self, episodes)
-            except UserError as error:
-                raise UserError(f"the partner {partner.name} can't play here: {error}") from error
         mine = self.seats[:, None] == np.arange(actions.shape[1])  # (E, L)
+        for number in np.unique(self.drawn):
+            episodes = self.drawn == number
+            joint[episodes] = self.actions_of(self.partners[number], episodes, ~mine)
         joint[mine] = actions[mine]
         step = self.inner.step(joint)
         self.views = {}

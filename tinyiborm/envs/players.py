@@ -41,7 +41,11 @@ class Script(Wrapper):
         self.episodes = self.episodes[running]
 
     def policy(self, task: Any) -> Array:
-        return self.partner.act(self.seating, self.episodes)
+        seating = self.seating
+        plays = self.episodes[:, None]  # Alone, it plays every seat.
+        if seating.partners:
+            plays = seating.seats[:, None] == np.arange(seating.observe().own.shape[1])
+        return seating.actions_of(self.partner, self.episodes, plays)
 
 
 class Follower(Wrapper):

@@ -58,11 +58,15 @@ def _scores(rollouts: list[Rollout], names: list[str]) -> dict[str, Any]:
         "team_interval": _interval(team),
         "mean_steps": float(steps.mean()),
     }
-    if names:
-        scores["agent_returns"] = dict(zip(names, returns.mean(0).tolist(), strict=True))
+    by_agent = dict(zip(names, returns.T, strict=False))
     if rollouts[0].seats is not None:
         own = np.concatenate([rollout.own_returns() for rollout in rollouts])
         scores |= {"own_return": float(own.mean()), "own_interval": _interval(own)}
+        # Among partners, an agent's return counts only where the learner played that agent.
+        seats = np.concatenate([rollout.seats for rollout in rollouts])
+        by_agent = {name: own[seats == seat] for seat, name in enumerate(names) if seat in seats}
+    if names:
+        scores["agent_returns"] = {name: float(each.mean()) for name, each in by_agent.items()}
     if any(rollout.winnable for rollout in rollouts):
         scores["success_rate"] = float(success.mean())
         scores["success_interval"] = wilson_interval(int(success.sum()), len(success))

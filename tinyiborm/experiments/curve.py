@@ -14,21 +14,25 @@ from tinyiborm.methods.base import Method, Row
 
 POINTS = 20
 SHARE = 0.06  # The tests take about this many steps of the task for each one of training.
+MOST_SHARE = 0.3  # Where episodes are long, they take up to this many, and then fewer are held.
+FEWEST_EPISODES, FEWEST_AT_THE_END = 5, 20
 SCORES = ("success", "team_return", "mean_return", "mean_steps")
 MOST_AGENTS = 8  # that get a column each
 
 
-def _scores(rollout: Rollout) -> Row:
-    """With the count of episodes and the returns' deviations, which say how sure the means are."""
-    episodes = len(rollout.returns)
-    returns = {"team_return": rollout.returns.sum(1)}
-    returns |= {f"return_{agent}": own for agent, own in enumerate(rollout.returns.T)}
-    if rollout.seats is not None:
-        returns["own_return"] = rollout.own_returns()
-    scores = {"success": 0.0, "episodes": episodes} | rollout.scores()
-    for name, values in returns.items():
-        scores[name] = values.mean()
-        scores[f"{name}_deviation"] = values.std(ddof=1) if episodes > 1 else math.nan
+def _scores(rollouts: list[Rollout]) -> Row:
+    """With the count of episodes and the scores' deviations, which say how sure the means are."""
+    returns, steps, success = (
+        np.concatenate([getattr(rollout, name) for rollout in rollouts])
+        for name in ("returns", "steps", "success")
+    )
+    each = {"team_return": returns.sum(1), "mean_return": returns.mean(1), "mean_steps": steps}
+    each |= {f"return_{agent}": own for agent, own in enumerate(returns.T)}
+    if rollouts[0].seats is not None:
+        each["own_return"] = np.concatenate([rollout.own_returns() for rollout in rollouts])
+    scores = {"success": success.mean(), "episodes": len(steps)}
+    for name, values in each.items():
+        scores |= {name: values.mean(), f"{name}_deviation": values.std(ddof=1)}
     return scores
 
 
@@ -38,11 +42,12 @@ class CurveTester:
     A test's size follows from counts of steps and never from the clock, so that runs repeat.
     """
 
-    saved = ("points", "done", "credit", "episode_steps")
+    saved = ("points", "done", "credit", "episode_steps", "trained")
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.points, self.done = plan, 0, 0
         self.credit = 0.0  # the steps that tests may still take
+        self.trained = 0.0  # the cost of training so far, in steps of a test
         self.episode_steps = 0.0  # how long the last test's episodes were
         self.twin: Method | None = None
 
@@ -50,15 +55,13 @@ class CurveTester:
         if method.needs == BOARD_GAME or type(method).policy is Method.policy:
             return []
         names = [name for name in SCORES if name in row]
-        if "team_return" not in names:
-            return names
         agents = len(method.seating.agent_names)
-        if any(self.plan.gather().values()):
-            returns = ["own_return"]
-        else:
-            returns = [f"return_{agent}" for agent in range(agents) if 1 < agents <= MOST_AGENTS]
-        deviations = [f"{name}_deviation" for name in ("team_return", *returns)]
-        return [*names, *returns, "episodes", *deviations]
+        if "team_return" in names and any(self.plan.gather().values()):
+            names.append("own_return")
+        elif "team_return" in names and 1 < agents <= MOST_AGENTS:
+            names += [f"return_{agent}" for agent in range(agents)]
+        deviations = [f"{name}_deviation" for name in names if name != "success"]
+        return [*names, "episodes", *deviations] if names else []
 
     def after_round(self, method: Method, row: Row) -> Row:
         """The row's `test_` columns. They are NaN where no test is due."""
@@ -66,21 +69,24 @@ class CurveTester:
         steps = float(np.nan_to_num(row.get("mean_steps", 1)))
         trained = (method.done - self.done) * (1 if method.unit == "steps" else steps)
         self.credit += SHARE * trained * method.step_cost
+        self.trained += trained * method.step_cost
         self.done, point = method.done, POINTS * method.done // method.total
-        if names and point > self.points and (self.credit > 0 or point >= POINTS):
-            affordable = int(self.credit / max(self.episode_steps, steps, 1))
-            episodes = at_once(method.task, min(max(affordable, 1), self.plan.kind.side_by_side))
+        length = max(self.episode_steps, steps, 1)
+        most = self.credit + (MOST_SHARE - SHARE) * self.trained
+        if names and point > self.points and (FEWEST_EPISODES * length <= most or point >= POINTS):
+            affordable = min(int(self.credit / length), self.plan.kind.side_by_side)
+            fewest = FEWEST_AT_THE_END if point >= POINTS else FEWEST_EPISODES
             self.points = point
-            if rollout := self.play(method, episodes, point):
-                self.episode_steps = float(rollout.steps.mean())
-                self.credit -= float(rollout.steps.sum())
-                scores = _scores(rollout)
+            if rollouts := self.play(method, max(affordable, fewest), point):
+                scores = _scores(rollouts)
+                self.episode_steps = float(scores["mean_steps"])
+                self.credit -= float(sum(rollout.steps.sum() for rollout in rollouts))
         return {f"test_{name}": scores.get(name, math.nan) for name in names}
 
-    def play(self, method: Method, episodes: int, point: int) -> Rollout | None:
-        """None if the task can't be played apart from training."""
+    def play(self, method: Method, episodes: int, point: int) -> list[Rollout]:
+        """Nothing is played if the task can't be played apart from training."""
         if (kind := self.plan.kind.apart()) is None:
-            return None
+            return []
         if self.twin is None or kind is not self.plan.kind:
             plan = replace(self.plan, kind=kind)
             self.twin = plan.assemble()
@@ -89,8 +95,11 @@ class CurveTester:
             self.twin.seating.bare.alone = method.task.alone  # That spares it a probe of its own.
         put_state(self.twin, for_playing(state_of(method)), whole=False)
         self.twin.rng = np.random.default_rng([self.plan.config.seed, CURVES, point])
-        self.twin.task.reset(self.twin.rng, episodes)
-        return Rollout(self.twin.task, episodes).finish(self.twin.policy)
+        rollouts, count = [], at_once(method.task, episodes)
+        for _ in range(episodes // count):
+            self.twin.task.reset(self.twin.rng, count)
+            rollouts.append(Rollout(self.twin.task, count).finish(self.twin.policy))
+        return rollouts
 
     def close(self) -> None:
         if self.twin and self.plan.kind.apart() is self.plan.kind:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -18,13 +19,19 @@ from tinyiborm.envs.outside.kind import HandedKind
 from tinyiborm.envs.partners import Partner
 from tinyiborm.envs.players import Script
 from tinyiborm.experiments import migrations
-from tinyiborm.experiments.partners import digest_of_weights, find_partners, joined, names_code
+from tinyiborm.experiments.partners import (
+    OwnPartner,
+    RunPartner,
+    digest_of_weights,
+    find_partners,
+    joined,
+    names_code,
+)
 from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.pools import met_by
+from tinyiborm.experiments.pools import acquaintance, met_by
 from tinyiborm.experiments.report import Scores
 from tinyiborm.experiments.runs import Run, refuse_run_file
 from tinyiborm.experiments.trained import Trained, load
-from tinyiborm.experiments.verdict import against_random_play
 from tinyiborm.methods.base import MAX_TEST_EPISODES, Method
 
 FULL_TESTS = 10  # By default, more partners than this share the episodes of this many tests.
@@ -43,6 +50,12 @@ def _is_a_run(source: Any, env: str) -> bool:
     return True
 
 
+def _with_view(kind: Kind, view: str | None) -> Kind:
+    if view and "view" not in kind.settings():
+        raise UserError(f"{kind.env} has only one view: leave out --view")
+    return replace(kind, view=view) if view else kind  # type: ignore[call-arg]
+
+
 @contextmanager
 def open_player(
     source: Any,
@@ -51,10 +64,13 @@ def open_player(
     plan: Plan | None = None,
     partners: Any = None,
     env: str | None = None,
+    seat: str | int | None = None,
+    view: str | None = None,
 ) -> Iterator[tuple[Kind, Any]]:
     """A kind of task, and a player at it, with its partners seated.
 
     Without `partners`, a run meets its test partners, or else those that it trained with.
+    The user's own code is shown the `view`, or else that of the first run among those who play.
     """
     checked("seed", seed, int, 0, MAX_SEED)
     name = env or "navigation"
@@ -73,6 +89,12 @@ def open_player(
                 plan.kind if plan else find_kind(name)(name) if task is None else HandedKind(task)
             )
             (script,) = find_partners([source], kind.scripts)
+            runs = (
+                p.run for p in find_partners(partners, kind.scripts) if isinstance(p, RunPartner)
+            )
+            if not (view or plan) and "view" in kind.settings():
+                view = next((run.settings.get("view") for run in runs), None)
+            kind = _with_view(kind, view)
             player = Script(joined(script, kind), kind.make())
             closing.callback(kind.close, player.seating.bare)
         if partners is not None:
@@ -80,6 +102,15 @@ def open_player(
                 raise UserError("a board game has an --opponent, and no --partners")
             found = find_partners(partners, kind.scripts)
             player.seating.partners = [joined(partner, kind) for partner in found]
+        if seat is not None:
+            if seat != "" and not player.seating.partners:
+                raise UserError("--seat is the learner's place among partners: add --partners")
+            player.seating.seat = str(seat)
+        if view:
+            shown = _with_view(kind, view).make().view
+            for partner in player.seating.partners:
+                if isinstance(partner, OwnPartner):
+                    partner.view = shown
         player.rng = np.random.default_rng([seed, EVALUATION, MAX_SEED])
         yield kind, player
 
@@ -95,6 +126,8 @@ def evaluate(
     plan: Plan | None = None,
     partners: Any = None,
     env: str | None = None,
+    seat: str | int | None = None,
+    view: str | None = None,
     **options: Any,
 ) -> Scores:
     """Play episodes that training never draws, and return what `eval --json` prints.
@@ -108,7 +141,7 @@ def evaluate(
     if trace:
         refuse_run_file(Path(trace))
     rival = load(opponent) if opponent and Path(opponent, "config.json").exists() else opponent
-    with open_player(source, seed, task, plan, partners, env) as (kind, player):
+    with open_player(source, seed, task, plan, partners, env, seat, view) as (kind, player):
         run = Run.open(source) if isinstance(player, Method) else None
         everyone, first_draws = player.seating.partners, player.rng.bit_generator.state
         if kind.name != "board games":
@@ -127,18 +160,31 @@ def evaluate(
 
         each = {partner.name: score(partner) for partner in everyone}
         scores = Scores({"env": kind.env} | (_mean(list(each.values())) if each else score()))
+    if "view" in kind.settings() and any(
+        isinstance(one, OwnPartner) for one in (*everyone, None if run else player.partner)
+    ):
+        scores["view"] = view or kind.values()["view"]
     if each:
         weights = snapshot(player.params, "params") if run else {}
-        met = met_by(run, digest_of_weights(weights)) if run else set()
-        seen = {p.name: p.identity in met or migrations.met_by_name(p.name, met) for p in everyone}
-        scores["partners"] = {name: each[name] | {"seen": seen[name]} for name in each}
+        met = met_by(run, digest_of_weights(weights)) if run else {}
+        scores["partners"] = {p.name: each[p.name] | acquaintance(p, met) for p in everyone}
     if run:
         scores.update(_about(run, player))
         if "one_team" in scores and scores.get("team_reward") and not migrations.guessed(run):
             scores["one_team"] = True  # The user said so, by choosing the team's reward.
-        scores.update(against_random_play(run, scores))
+        scores.update(_against_random_play(scores))
     scores.update({"opponent": str(opponent)} if opponent else {})
     return scores
+
+
+def _against_random_play(scores: dict[str, Any]) -> dict[str, bool]:
+    """Whether the learner's score is higher than that of random play in its place."""
+    if "random_success_rate" in scores:
+        return {"beats_random": scores["success_rate"] > scores["random_success_rate"]}
+    # Rivals in self-play have neither score, since all may improve and yet win no more often.
+    name = "team_return" if scores.get("one_team", True) else "own_return"
+    random = scores.get("baselines", {}).get("random", {})
+    return {"beats_random": scores[name] > random[name]} if name in random else {}
 
 
 def _about(run: Run, method: Method) -> dict[str, Any]:

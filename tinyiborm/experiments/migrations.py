@@ -28,6 +28,8 @@ def current_settings(record: dict[str, Any]) -> dict[str, Any]:
         settings = _from_format_1(record["algo"], record["own_task"], settings)
     if record["algo"] in ("dqn", "vdn", "qmix"):
         settings = {name: value for name, value in settings.items() if name not in SMADQN_ONLY}
+    if "test_partners" in settings:
+        settings.setdefault("seat", "")
     if record["format"] == 3 and "gae_lambda" in settings and "central_critic" in settings:
         settings = {"entropy_floor": 0.0} | settings  # It is PPO, or a subclass of it.
     return settings
@@ -39,22 +41,20 @@ def guessed(run: Any) -> list[str]:
     return ["team_reward"] if is_ppo and run.settings.get("interests") == "auto" else []
 
 
-def current_partners(about: dict[str, Any], settings: dict[str, Any]) -> list[dict[str, Any]]:
-    """The entries of partners.npz. Format 3 listed them by the text that named their pool."""
-    if "guests" not in about:
-        return about["partners"]
-    entries = []
-    for pool in ("partners", "test_partners"):
-        for number, (text, name, record) in enumerate(about["guests"]):
+def current_partners(about: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """The notes in partners.npz. Up to format 4, a user's partner had no version."""
+    if isinstance(about.get("met"), dict):
+        return about
+    entries = about.get("partners", [])
+    for pool in ("partners", "test_partners"):  # Format 3 listed them by the text of their pool.
+        for number, (text, name, record) in enumerate(about.get("guests", ())):
             if text == settings.get(pool):
                 entry = {"pool": pool, "name": name, "weights": number}
                 entries.append(entry | ({"run": record} if record else {}))
-    return entries
-
-
-def met_by_name(name: str, met: set[str]) -> bool:
-    """Format 3 knew a user's function only by its name."""
-    return name.endswith("()") and name in met
+    # Format 4 knew such a partner by a digest of its bytecode, so only its name is of use.
+    names = [entry["name"] for entry in entries if entry.get("code") in about["met"]]
+    names = [re.sub(r"-[0-9a-f]{6}\(\)$", "()", name) for name in names]
+    return {"partners": entries, "met": dict.fromkeys([*about["met"], *names], "")}
 
 
 def _from_format_1(algo: str, own_task: bool, old: dict[str, Any]) -> dict[str, Any]:

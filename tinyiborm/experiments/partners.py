@@ -1,18 +1,29 @@
 """The partners that a user can name: a run, a script of the task, or code of her own."""
 
 import os
+import re
+import sys
 from collections.abc import Mapping
 from copy import copy, deepcopy
 from hashlib import sha256
 from pathlib import Path
+from types import FunctionType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
-from tinyiborm.common.digests import identity
 from tinyiborm.common.foreign_code import refuse_foreign_code
 from tinyiborm.common.imports import import_named, is_module_name
+from tinyiborm.common.sources import (
+    Hashes,
+    hash_of_state,
+    hashes_of_code,
+    hashes_of_modules,
+    is_local,
+    short_hash,
+)
 from tinyiborm.envs.partners import Partner, ScriptPartner, Seating
 from tinyiborm.envs.players import Follower
 from tinyiborm.envs.protocol import Policy, peek, sizes
@@ -74,25 +85,62 @@ class RunPartner(Partner):
         self.follower.drop_ended(running)
 
 
-class OwnPartner(Partner):
-    """A user's function, class or object, known by its code and by what that encloses.
+# A function can't be copied, so playing may change what it encloses, such as a memo.
+_state_before_playing: WeakKeyDictionary[FunctionType, str] = WeakKeyDictionary()
 
-    A run folder holds no code. So one that is read from a `folder` has only its name.
+
+def _bound_values(code: Any) -> str:
+    """A hash of what an object or a closure holds. A plain function or class holds nothing."""
+    if isinstance(code, type | FunctionType) and not is_local(code):
+        return ""
+    known = _state_before_playing.get(code) if isinstance(code, FunctionType) else None
+    return known or hash_of_state(code)
+
+
+def _module_of(code: Any) -> str:
+    """A script's code is the same whether the script is run or imported."""
+    module = getattr(code, "__module__", "")
+    script = getattr(sys.modules["__main__"], "__file__", module)
+    return Path(script).stem if module == "__main__" else module
+
+
+def without_values(name: str) -> str:
+    """The name of an object or a closure, without the hash of its bound values."""
+    return re.sub(r"-[0-9a-f]{6}\(\)$", "()", name)
+
+
+class OwnPartner(Partner):
+    """A user's function, class or object, known by its name and its bound values.
+
+    A run folder holds no code. So one that is read from a `folder` has none until it is `loaded`.
     """
 
-    def __init__(self, name: str, code: Any, identity: str, folder: Path | None = None) -> None:
-        self.name, self.code, self.identity, self.folder = name, code, identity, folder
+    view: Any = None  # what it is shown, if not what the learner is
+
+    def __init__(
+        self, name: str, identity: str, version: str = "", folder: Path | None = None
+    ) -> None:
+        self.name, self.identity, self.version, self.folder = name, identity, version, folder
+        self.code: Any = None
+        self.hashes: Hashes = {}  # of what it is made from
 
     @classmethod
     def of(cls, code: Any, name: str = "") -> "OwnPartner":
+        """`name` is module:member, if the user named the code and didn't hand it over."""
         if not callable(getattr(code, "act", code)):
             raise UserError(f"a partner is a function, or has act(seen), and {code!r:.60} is not")
-        digest = identity(code)
-        if not name:  # Lambdas, closures and objects may share a name, so theirs tell them apart.
+        values, hashes = _bound_values(code), hashes_of_code(code)
+        if name:
+            partner = cls(name, name)
+            hashes |= hashes_of_modules([name.partition(":")[0]])
+            hashes |= {f"the partner {name}": values} if values else {}
+        else:  # Lambdas, closures and objects may share a name, so their values tell them apart.
             plain = getattr(code, "__name__", type(code).__name__).strip("<>")
-            is_unique = getattr(code, "__qualname__", None) == plain
-            name = f"{plain}()" if is_unique else f"{plain}-{digest[:6]}()"
-        return cls(name, code, digest)
+            name = f"{plain}-{values[:6]}()" if values else f"{plain}()"
+            partner = cls(name, f"{_module_of(code)}:{plain}{values and '-'}{values}")
+        partner.code, partner.hashes = code, hashes
+        partner.version = short_hash(sorted(map(str, hashes.values())))
+        return partner
 
     @classmethod
     def named(cls, name: str) -> "OwnPartner":
@@ -102,31 +150,41 @@ class OwnPartner(Partner):
             raise UserError(f"{module} has no function or class {member}")
         return cls.of(found, name)
 
+    def loaded(self) -> "OwnPartner":
+        if not self.folder:
+            return self
+        if not names_code(self.name):
+            raise UserError("a run folder holds no code, so pass this one in --partners again")
+        refuse_foreign_code(self.folder, self.name, is_partner=True)
+        return self.named(self.name)
+
     def join(self, kind: Any) -> "OwnPartner":
-        if self.folder:
-            if not names_code(self.name):
-                raise UserError("a run folder holds no code, so pass this one in --partners again")
-            refuse_foreign_code(self.folder, self.name, is_partner=True)
-            return self.named(self.name).join(kind)
+        joined = copy(self.loaded())
+        if isinstance(code := joined.code, FunctionType):
+            _state_before_playing[code] = _bound_values(code)
         try:  # The user's own object stays as it is, and so keeps its identity.
-            player = self.code() if isinstance(self.code, type) else deepcopy(self.code)
+            joined.code = code() if isinstance(code, type) else deepcopy(code)
         except TypeError as error:
             raise UserError(f"it must be made with no arguments, or be copied: {error}") from error
-        return OwnPartner(self.name, player, self.identity)
+        return joined
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         if hasattr(self.code, "reset"):
             self.code.reset(rng, episodes)
 
     def act(self, task: Seating, episodes: Array) -> Array:
-        seen = task.observe().of(episodes)
+        seen = task.observe(self.view).of(episodes)
         actions = np.asarray(getattr(self.code, "act", self.code)(seen))
-        if actions.shape != seen.own.shape[:2] or not np.isin(actions, range(task.actions)).all():
-            raise UserError(
-                f"it gave {actions!r:.60}; expected whole numbers from 0 to {task.actions - 1}, "
-                f"in the shape {seen.own.shape[:2]}"
-            )
-        return actions.astype(int)
+        shape: tuple[int, ...] = seen.own.shape[:2]
+        if task.continuous:
+            shape, expected = (*shape, task.actions), "numbers from -1 to 1"
+            is_valid = actions.dtype.kind in "biuf" and (np.abs(actions) <= 1).all()
+        else:
+            expected = f"whole numbers from 0 to {task.actions - 1}"
+            is_valid = np.isin(actions, range(task.actions)).all()
+        if actions.shape != shape or not is_valid:
+            raise UserError(f"it gave {actions!r:.60}; expected {expected}, in the shape {shape}")
+        return actions.astype(np.float32 if task.continuous else int)
 
     def keep(self, running: Array) -> None:
         if hasattr(self.code, "keep"):
@@ -202,6 +260,12 @@ def find_partners(sources: Any, scripts: Mapping[str, Policy]) -> list[Partner]:
         sources = [] if sources is None else [sources]
     by_name: dict[str, Partner] = {}
     for partner in (each for source in sources for each in _found(source, scripts)):
-        if by_name.setdefault(partner.name, partner).identity != partner.identity:
+        if not is_one_partner(by_name.setdefault(partner.name, partner), partner):
             raise UserError(f"two different partners are called {partner.name}: rename one")
     return list(by_name.values())
+
+
+def is_one_partner(first: Partner, second: Partner) -> bool:
+    """Two functions may have one name and the same bound values, and yet be different code."""
+    codes = (getattr(getattr(each, "code", None), "__code__", None) for each in (first, second))
+    return first.identity == second.identity and next(codes) == next(codes)

@@ -4,18 +4,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tinyiborm.common import UserError
 from tinyiborm.common.foreign_code import refuse_foreign_code
 from tinyiborm.common.settings import checked, flag
+from tinyiborm.common.sources import Hashes, hash_of_state
 from tinyiborm.envs import KINDS, find_kind
 from tinyiborm.envs.games.kind import NoTask
 from tinyiborm.envs.kind import BOARD_GAME, Kind
 from tinyiborm.envs.outside.kind import HandedKind, OutsideKind
 from tinyiborm.envs.partners import Partner, Seating
-from tinyiborm.envs.protocol import random_actions
 from tinyiborm.envs.rescaling import Rescaled
+from tinyiborm.envs.returns import random_play
 from tinyiborm.envs.wrappers import History
 from tinyiborm.experiments import migrations
 from tinyiborm.experiments.partners import (
@@ -26,7 +25,7 @@ from tinyiborm.experiments.partners import (
     label,
     names_code,
 )
-from tinyiborm.experiments.pools import POOLS, Pools, are_the_same, kept_pools, met_by
+from tinyiborm.experiments.pools import POOLS, Met, Pools, can_replace, kept_pools, met_by
 from tinyiborm.experiments.runs import CHECKPOINT, CONFIG, Run, put_state
 from tinyiborm.methods import METHODS, find_method
 from tinyiborm.methods.base import LENGTHS, Config, Method
@@ -47,7 +46,9 @@ class Plan:
     asked: dict[str, Any] = field(default_factory=dict)  # each pool, as the user named it
     pools: Pools | None = None  # `gather` finds this and the next two.
     start: RunPartner | None = None
-    met: set[str] = field(default_factory=set)
+    met: Met = field(default_factory=dict)
+    task_state: str = ""  # a hash of the user's task object, from before its first step
+    made_from: Hashes | None = None  # A sweep fills this in for its workers: see provenance.py.
     notes: list[str] = field(default_factory=list)  # what a user is told as training starts
 
     @classmethod
@@ -66,6 +67,7 @@ class Plan:
                 raise UserError(f"{subject} doesn't use {flag(name)}")
         values = method_type.default_task | settings
         values |= {name: label(values[name]) for name in (*POOLS, "start_from") if name in values}
+        values |= {"seat": str(values["seat"])} if "seat" in values else {}
         options = {name: values[name] for name in kind_type.settings() if name in values}
         kind = kind_type(**options) if task is None else HandedKind(task, **options)
         config = method_type.config_type(**{name: values[name] for name in own if name in values})
@@ -76,7 +78,7 @@ class Plan:
         """With what was given, and else the method's defaults for the task."""
         if all(map(given.get, LENGTHS)):
             raise UserError("a run's length is --episodes or --steps, not both")
-        inherited = {}
+        inherited, task_state = {}, hash_of_state(task)
         if given.get("start_from"):
             source = Run.open(given["start_from"])
             algo = algo or source.algo
@@ -87,6 +89,7 @@ class Plan:
         chosen = {k: v for k, v in plan.config.values().items() if k in inherited | given}
         plan.config = plan.config.suited(plan.kind, chosen)
         plan.asked = {pool: given[pool] for pool in POOLS if pool in given}
+        plan.task_state = task_state
         if unused := given.keys() & set(plan.config.unused()):
             raise UnusedSettings(plan.algo, unused)
         return plan
@@ -98,7 +101,7 @@ class Plan:
             raise UserError(f"{run.folder} was trained on a task of your own: pass it as task=")
         dropped = set(TASK_OPTIONS if task is not None and not run.own_task else ())
         try:
-            for name in _modules(run.algo, {} if dropped else run.settings):
+            for name in named_modules(run.algo, {} if dropped else run.settings):
                 refuse_foreign_code(run.shared, name, trust_imported=True)
             config_type = find_method(run.algo).config_type
             dropped -= config_type.settings().keys()
@@ -135,12 +138,12 @@ class Plan:
             except NoSuchPartner:
                 if not run or run.settings.get(pool) != label(sources):
                     raise
-            if run and not are_the_same(pools[pool], kept[pool]):
+            if run and not can_replace(pools[pool], kept[pool]):
                 raise UserError(
                     f"{label(sources) or 'none'} is not the {flag(pool)} that {run.folder} has, or "
                     "has changed since. Leave that flag out to resume, or choose another --out"
                 )
-        self.met |= {partner.identity for partner in pools.get("partners", ())}
+        self.met |= {partner.identity: partner.version for partner in pools.get("partners", ())}
         self.pools = pools
         return pools
 
@@ -152,11 +155,11 @@ class Plan:
 
     def refuse_unopenable(self, folder: Path) -> None:
         """A run is made only where `eval` would load all the code that it names."""
-        names = [(name, False) for name in _modules(self.algo, self.kind.values())]
+        names = [(name, False) for name in named_modules(self.algo, self.kind.values())]
         for partner in (each for pool in self.gather().values() for each in pool):
             if isinstance(partner, RunPartner):
                 names += [
-                    (name, False) for name in _modules(partner.run.algo, partner.run.settings)
+                    (name, False) for name in named_modules(partner.run.algo, partner.run.settings)
                 ]
             elif names_code(partner.name):
                 names.append((partner.name, True))
@@ -171,6 +174,7 @@ class Plan:
         bare = self.kind.make_for_run(self.method_type.needs, self.config.seed)
         plays_a_game = self.method_type.needs == BOARD_GAME
         seating = Seating(NoTask() if plays_a_game else bare)
+        seating.seat = self.settings.get("seat", "")
         task: Any = seating
         if self.kind.rescaled or self.config.is_of(*RESCALED_FOR.get(self.kind.name, ())):
             task = Rescaled(task)
@@ -189,9 +193,9 @@ class Plan:
                 _take_weights(method, self.start)
             method.handed.measure(inherits=bool(self.start))
         partners = self.partners(test=False)
-        if not are_the_same(partners, pools.get("partners", [])):
-            raise UserError(f"{self.settings['partners']} has changed since the run met it")
         testers = self.partners(test=True) if pools.get("test_partners") else []
+        if method.seating.seat and not partners + testers:
+            raise UserError("--seat is the learner's place among partners: add --partners")
         for partner in partners + testers:
             _try_out(partner, method.seating)
         method.seating.partners, method.seating.most_at_once = partners, PARTNERS_AT_ONCE
@@ -210,7 +214,7 @@ class UnusedSettings(UserError):
         self.names = names
 
 
-def _modules(algo: str, settings: dict[str, Any]) -> list[str]:
+def named_modules(algo: str, settings: dict[str, Any]) -> list[str]:
     """The names in a run's config that would be imported."""
     env = str(settings.get("env", ""))
     return [algo] * (algo not in METHODS) + [env] * (find_kind(env) is OutsideKind)
@@ -240,7 +244,6 @@ def _take_weights(method: Method, start: RunPartner) -> None:
 
 
 def _try_out(partner: Partner, seating: Seating) -> None:
-    """One step shows whether it can play here."""
-    seating.partners, rng = [partner], np.random.default_rng(0)
-    seating.reset(rng, 1)
-    seating.step(random_actions(seating, seating.observe().own, rng))
+    """One step shows whether it can play here. It takes more to show that it obeys a mask."""
+    seating.partners = [partner]
+    list(random_play(seating, seed=0, budget=200 if seating.masked else 1))

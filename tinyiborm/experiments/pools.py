@@ -11,16 +11,17 @@ from tinyiborm.common.files import read_arrays, write_arrays
 from tinyiborm.envs.partners import Partner, ScriptPartner
 from tinyiborm.envs.protocol import Policy
 from tinyiborm.experiments import migrations
-from tinyiborm.experiments.partners import OwnPartner, RunPartner
+from tinyiborm.experiments.partners import OwnPartner, RunPartner, without_values
 from tinyiborm.experiments.runs import PARTNERS, Run
 
 POOLS = ("partners", "test_partners")
 
 Pools = dict[str, list[Partner]]  # by the setting that names each
+Met = dict[str, str]  # the identity of each training partner -> its version at that time
 
 
-def save_pools(run: Run, pools: Pools, met: set[str]) -> None:
-    """`met` holds the identity of every partner that the run's weights have trained with."""
+def save_pools(run: Run, pools: Pools, met: Met) -> None:
+    """`met` holds every partner that the run's weights have trained with."""
     arrays: Arrays = {}
     entries: list[dict[str, Any]] = []
     for pool, partners in pools.items():
@@ -30,9 +31,9 @@ def save_pools(run: Run, pools: Pools, met: set[str]) -> None:
                 entry["run"] = partner.run.record()
                 arrays |= {f"{len(entries)}/{name}": v for name, v in partner.weights.items()}
             elif isinstance(partner, OwnPartner):
-                entry["code"] = partner.identity
+                entry |= {"identity": partner.identity, "version": partner.version}
             entries.append(entry | {"weights": len(entries)})
-    about = json.dumps({"met": sorted(met), "partners": entries})
+    about = json.dumps({"met": met, "partners": entries})
     write_arrays(run.folder / PARTNERS, arrays | {"about": np.array(about)})
 
 
@@ -41,35 +42,52 @@ def kept_pools(run: Run, scripts: Mapping[str, Policy]) -> Pools:
     if not (run.folder / PARTNERS).exists():
         return pools
     arrays = read_arrays(run.folder / PARTNERS)
-    about = json.loads(arrays.pop("about").item())
+    about = migrations.current_partners(json.loads(arrays.pop("about").item()), run.settings)
     weights: dict[int, Arrays] = {}
     for key, array in arrays.items():
         number, _, name = key.partition("/")
         weights.setdefault(int(number), {})[name] = array
-    for entry in migrations.current_partners(about, run.settings):
+    for entry in about["partners"]:
         name = entry["name"]
         if "run" in entry:
             its_run = Run.parse(run.folder, entry["run"])
             pools[entry["pool"]].append(RunPartner(name, its_run, weights[entry["weights"]]))
-        elif "code" in entry or name not in scripts:
-            pools[entry["pool"]].append(OwnPartner(name, None, entry.get("code", ""), run.shared))
+        elif "identity" in entry or name not in scripts:
+            identity, version = entry.get("identity", name), entry.get("version", "")
+            pools[entry["pool"]].append(OwnPartner(name, identity, version, run.shared))
         else:
             pools[entry["pool"]].append(ScriptPartner(name, scripts[name]))
     return pools
 
 
-def met_by(run: Run, own_identity: str) -> set[str]:
+def met_by(run: Run, own_identity: str) -> Met:
     """Those whom a run has trained with. In self-play, that includes itself."""
-    met = set() if run.settings.get("partners") else {own_identity}
+    met = {} if run.settings.get("partners") else {own_identity: ""}
     if (run.folder / PARTNERS).exists():
-        about = read_arrays(run.folder / PARTNERS, "about")["about"]
-        met.update(json.loads(about.item())["met"])
+        about = json.loads(read_arrays(run.folder / PARTNERS, "about")["about"].item())
+        met |= migrations.current_partners(about, run.settings)["met"]
     return met
 
 
+def acquaintance(partner: Partner, met: Met) -> dict[str, bool]:
+    """Whether a run has trained with the partner, and whether its code has changed since."""
+    # Up to format 4, code that was handed over is known only by its bare name, and has no version.
+    version = met.get(partner.identity, met.get(without_values(partner.name)))
+    return {"seen": version is not None, "changed": version not in (None, "", partner.version)}
+
+
 def are_the_same(ours: list[Partner], kept: list[Partner]) -> bool:
-    """Format 3 kept no identity for a user's function, so any function passes for that one."""
+    return [each.identity for each in ours] == [each.identity for each in kept]
+
+
+def can_replace(ours: list[Partner], kept: list[Partner]) -> bool:
+    """Whether a run may resume with these partners. An edit may alter what an object holds."""
+
+    def is_edited(one: Partner, other: Partner) -> bool:
+        same_name = without_values(one.name) == without_values(other.name)
+        return same_name and one.version != other.version
+
     return len(ours) == len(kept) and all(
-        one.identity == other.identity or (isinstance(one, OwnPartner) and not other.identity)
+        one.identity == other.identity or is_edited(one, other)
         for one, other in zip(ours, kept, strict=True)
     )

@@ -10,8 +10,16 @@ NOTES = {  # Each is said if the score of that name is true.
     "cut_off_at": "Episodes were cut off after {cut_off_at:,} steps: see --time-limit.",
     "sampled": "Its actions are sampled, from a seeded generator.",
     "partners": "It took one seat. The first row is its mean over the partners.",
+    "view": "Your own code was shown the {view} view: see --view.",
     "optimal_move_rate": "Without search, {optimal_move_rate:.1%} of its moves are optimal.",
 }
+
+
+def standing(found: Found) -> str:
+    """What the partner with these scores is to the run."""
+    if not found["seen"]:
+        return "unseen"
+    return "changed since training" if found["changed"] else "a training partner"
 
 
 def _title(scores: Found) -> str:
@@ -28,16 +36,13 @@ def _title(scores: Found) -> str:
 def _notes(scores: Found) -> list[str]:
     notes = [note.format(**scores) for name, note in NOTES.items() if scores.get(name)]
     if scores.get("competitive"):
-        notes.append("The agents compete, so each one's return is shown, and no sum.")
+        whose = "the learner's" if "partners" in scores else "each one's"
+        notes.append(f"The agents compete, so {whose} return is shown, and no sum.")
     elif not scores.get("one_team", True):
         notes.append("The agents are paid differently. If they are a team, see --interests shared.")
     if not scores.get("beats_random", True):
-        notes.append("As far as these episodes show, this run is no better than random play.")
-    if "only_return" in scores:
-        notes.append(
-            "Every round of its training earned {only_return:g}, so it never met a different "
-            "reward to learn from. Try rewards for partial progress.".format(**scores)
-        )
+        score = "success rate" if "random_success_rate" in scores else "return"
+        notes.append(f"In these episodes, its {score} is no higher than random play's.")
     if not scores.get("repeatable", True):
         notes.append(
             "The seed doesn't fully determine this task, so runs and tests may not repeat."
@@ -71,7 +76,9 @@ def _cells(found: Found, scores: Found, digits: int, by_agent: bool) -> dict[str
         title = "team return" if scores["learners"] > 1 else "mean return"
         row |= {title: number(found["team_return"]), "95% interval": interval("team_interval")}
     if by_agent:
-        row |= {f"{agent}'s": number(value) for agent, value in found["agent_returns"].items()}
+        title = "as {}" if "partners" in scores else "{}'s"
+        for agent in scores["agent_returns"]:
+            row[title.format(agent)] = number(found["agent_returns"].get(agent))
     return row | {"steps": f"{found['mean_steps']:.1f}"}
 
 
@@ -79,9 +86,7 @@ def _table(name: str, scores: Found) -> list[list[str]]:
     """The titles, and a row for the policy, for each partner and for each baseline."""
     rows = [(name, scores)]
     for partner, found in scores.get("partners", {}).items():
-        rows.append(
-            (f"with {partner} ({'a training partner' if found['seen'] else 'unseen'})", found)
-        )
+        rows.append((f"with {partner} ({standing(found)})", found))
     rows += scores.get("baselines", {}).items()
     each = [list(found.get("agent_returns", {}).values()) for _, found in rows]
     by_agent = not scores.get("one_team", True) or any(len(set(values)) > 1 for values in each)

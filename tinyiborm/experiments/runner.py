@@ -1,6 +1,7 @@
 """`train`: starts a run in a folder, or takes one up again."""
 
 import math
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
@@ -15,16 +16,19 @@ from tinyiborm.common import UserError
 from tinyiborm.common.files import locked
 from tinyiborm.common.progress import Progress
 from tinyiborm.common.settings import as_typed, flag
+from tinyiborm.common.sources import Hashes, hash_of_state
 from tinyiborm.envs.kind import DISCRETE
 from tinyiborm.experiments.curve import CurveTester
 from tinyiborm.experiments.logbook import Logbook, Watcher
 from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.pools import POOLS, save_pools
+from tinyiborm.experiments.pools import POOLS, met_by, save_pools
+from tinyiborm.experiments.provenance import changes, made_from
 from tinyiborm.experiments.runs import CHECKPOINT, FILES, PARTNERS, PRETRAINED, Run
 from tinyiborm.methods.base import Method, Row
 
 HEADLINES = {
     "success": "  training success {:.1%}",
+    "own_return": "  the learner's training return {:.3g}",
     "team_return": "  training return {:.3g}",
     "score_vs_rollouts": "  score {:.1%}",
 }
@@ -43,6 +47,7 @@ def _plan_to_resume(out: str | Path | None, algo: str | None, task: Any, **given
     if task is not None and not run.own_task:
         raise UserError(f"{out} was not started on a task of your own")
     plan = Plan.of(run, task)
+    plan.task_state = hash_of_state(task)
     saved = {"algo": plan.algo} | plan.settings
     plan.asked = {pool: given.pop(pool) for pool in POOLS if pool in given and pool in saved}
     # Some settings can be written in several ways, so compare them in the form that a plan keeps.
@@ -78,13 +83,21 @@ def progress_watcher(progress: Progress) -> Watcher:
     return watch
 
 
-def _start_folder(folder: Path, plan: Plan) -> Run:
+def _start_folder(folder: Path, plan: Plan, hashes: Hashes) -> Run:
     if any((folder / name).exists() for name in FILES if name != PARTNERS):
         raise UserError(f"{folder} holds a run: add --resume, or choose another --out")
-    run = Run(folder, plan.algo, plan.settings, plan.own_task)
+    run = Run(folder, plan.algo, plan.settings, plan.own_task, made_from=hashes)
     if any(plan.gather().values()) or plan.met:
         save_pools(run, plan.gather(), plan.met)
     run.write_config()
+    return run
+
+
+def _reopen_folder(folder: Path, hashes: Hashes) -> Run:
+    run = Run.open(folder)
+    then = run.made_from or {}
+    if changed := [name for name in changes(then, hashes) if then[name]]:
+        print(f"Changed since {folder} was started: {', '.join(changed)}.", file=sys.stderr)
     return run
 
 
@@ -127,11 +140,14 @@ def carry_out(
         folder = Path(out) if out else _claim_folder(plan.algo)
         folder.mkdir(parents=True, exist_ok=True)
         held.enter_context(locked(folder))
-        run = Run.open(folder) if resume else _start_folder(folder, plan)
+        hashes = plan.made_from or made_from(plan, method.seating.bare)
+        run = _reopen_folder(folder, hashes) if resume else _start_folder(folder, plan, hashes)
         logbook = Logbook(run, method, held.enter_context(closing(CurveTester(plan))))
         if method.done >= method.total:
             logbook.finish()
             return folder
+        if resume and plan.met.keys() - (met := met_by(run, "")).keys():  # Its partners changed.
+            save_pools(run, plan.gather(), plan.met | met)
         if tell:
             plan.notes = list(_conditions(plan, method))
             tell(plan)

@@ -32,13 +32,16 @@ class Run:
     own_task: bool = False  # It was trained on a task object of the user's, which isn't saved.
     format: int = FORMAT
     recorded: dict[str, Any] = field(default_factory=dict)  # the settings in that format's form
+    made_from: dict[str, str | None] | None = None  # See provenance.py. Format 4 had none.
 
     @classmethod
     def parse(cls, folder: Path, record: dict[str, Any]) -> "Run":
         if record["format"] > FORMAT:
             raise UserError(f"its format {record['format']} is newer: upgrade tinyiborm")
         algo, settings = str(record["algo"]), migrations.current_settings(record)
-        return cls(folder, algo, settings, record["own_task"], record["format"], record["settings"])
+        run = cls(folder, algo, settings, record["own_task"], record["format"], record["settings"])
+        run.made_from = record.get("made_from")
+        return run
 
     @classmethod
     def open(cls, source: str | Path) -> "Run":
@@ -71,7 +74,7 @@ class Run:
 
     def record(self) -> dict[str, Any]:
         about = {"format": self.format, "algo": self.algo, "own_task": self.own_task}
-        return about | {"settings": self.recorded or self.settings}
+        return about | {"settings": self.recorded or self.settings, "made_from": self.made_from}
 
     def write_config(self) -> None:
         write_json(self.folder / CONFIG, self.record())

@@ -94,6 +94,7 @@ class LearnerConfig(DiscountConfig):
     history: int = setting(0, "Show the last K observations, each with the action before.", 0, 64)
     partners: str = setting("", "Take one seat, among these: runs, sweeps or scripts, as A+B.")
     test_partners: str = setting("", "Who it is scored with, if not with its --partners.")
+    seat: str = setting("", "Its place among partners, by an agent's name or number. [any]")
 
     def length(self) -> tuple[int, str]:
         if self.episodes:

@@ -15,7 +15,7 @@ MOST_LINES = 100  # in a panel of seeds
 class Band(NamedTuple):
     x: Array
     seeds: Array  # a row of values for each
-    interval: Array | None = None  # for one seed's tests: their 95% intervals, as two rows
+    interval: Array | None = None  # two rows: the mean's 95% interval, by the noise of its tests
 
 
 def plot_seeds(measures: Mapping[str, Mapping[str, Sequence[float]]]) -> Any:
@@ -52,12 +52,13 @@ def plot_bands(
             number = labels.index(label)
             colour, dashes = f"C{number % 10}", ("-", "--", ":", "-.")[number // 10 % 4]
             (lines[label],) = axis.plot(x, seeds.mean(0), "." * (len(x) < 15) + dashes, c=colour)
-            low, high = (seeds.min(0), seeds.max(0)) if interval is None else interval
+            covered = seeds if interval is None else np.vstack([seeds, interval])
+            low, high = covered.min(0), covered.max(0)
             axis.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
             if len(seeds) > 1:
                 keys["lines: mean over seeds; bands: lowest to highest seed"] = True
-            elif interval is not None:
-                keys["bands of one seed: 95% interval of its tests"] = True
+            if interval is not None:
+                keys["a band of tests covers the 95% interval of their episodes' mean"] = True
         axis.set_title(plain(title), fontsize=10)
         axis.set_xlabel(plain(unit))
         axis.locator_params("x", nbins=5)

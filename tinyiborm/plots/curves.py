@@ -62,19 +62,23 @@ def _thinned(x: Array, y: Array) -> Array:
     return np.transpose([part.mean(1) for part in parts])
 
 
-def _intervals(table: Arrays, column: str) -> Array | None:
-    """How sure each of a run's tests is, as a row of low ends and a row of high ends."""
+def _margins(table: Arrays, column: str) -> Array:
+    """How far the 95% interval of each of a run's tests reaches below it and above it: two rows.
+
+    They are 0 where the noise is unknown, as it is for the scores of training.
+    """
     tested = np.isfinite(table[column])
+    means, margins = table[column][tested], np.zeros((2, min(POINTS, tested.sum())))
     if not column.startswith("test_") or "test_episodes" not in table or tested.sum() > POINTS:
-        return None
-    means, counts = table[column][tested], table["test_episodes"][tested].astype(int)
+        return margins
+    counts = table["test_episodes"][tested].astype(int)
     if column == "test_success":
-        return np.transpose(list(map(wilson_interval, (means * counts).round(), counts)))
-    if f"{column}_deviation" not in table:
-        return None
-    errors = table[f"{column}_deviation"][tested] / np.sqrt(counts)
-    halves = errors * [t_quantile(max(1, count - 1)) for count in counts]
-    return np.array([means - halves, means + halves])
+        ends = np.transpose(list(map(wilson_interval, (means * counts).round(), counts)))
+        return np.abs(ends - means)
+    if f"{column}_deviation" in table:
+        errors = np.nan_to_num(table[f"{column}_deviation"][tested]) / np.sqrt(counts)
+        margins += errors * [t_quantile(max(1, count - 1)) for count in counts]
+    return margins
 
 
 def over_seeds(tables: Sequence[Arrays], column: str) -> Band | None:
@@ -84,7 +88,14 @@ def over_seeds(tables: Sequence[Arrays], column: str) -> Band | None:
         return None
     axis = max((x for x, _ in curves), key=lambda x: x[-1])
     seeds = np.array([np.interp(axis, x, y) for x, y in curves])
-    return Band(axis, seeds, _intervals(logged[0], column) if len(logged) == 1 else None)
+    margins = [
+        [np.interp(axis, x, side) for side in _margins(table, column)]
+        for table, (x, _) in zip(logged, curves, strict=True)
+    ]
+    # Each seed has test episodes of its own, so the variances of their means add up.
+    below, above = np.linalg.norm(margins, axis=0) / len(seeds)
+    interval = np.array([seeds.mean(0) - below, seeds.mean(0) + above])
+    return Band(axis, seeds, interval if np.any(margins) else None)
 
 
 def _about_team(run: Run) -> dict[str, Any]:
@@ -102,6 +113,8 @@ def _as_reported(run: Run, is_team: bool) -> Arrays:
     """The metrics, with the returns that a report shows: a team's sum, or else each agent's."""
     hidden = r"mean_return|own_return|return_\d+" if is_team else "(team|mean)_return"
     metrics = run.metrics()
+    if "own_return" in metrics:  # The worst-off agent may have been a partner.
+        hidden += "|worst_return"
     if "team_return" not in metrics:  # Older runs logged only the return per agent.
         return metrics
     return {n: x for n, x in metrics.items() if not re.fullmatch(f"(test_)?({hidden})", n)}

@@ -69,12 +69,14 @@ def render(
     task: Any = None,
     partners: Any = None,
     env: str | None = None,
+    seat: str | int | None = None,
+    view: str | None = None,
     **options: Any,
 ) -> Picture:
     """Animate one test episode, or draw its end if `out` isn't a .gif. See also `evaluate`."""
     if out:
         check_suffix(out, ".gif", *FORMATS)
-    with open_player(source, seed, task, partners=partners, env=env) as (kind, player):
+    with open_player(source, seed, task, None, partners, env, seat, view) as (kind, player):
         believed = beliefs_of(player) if beliefs else None
         if beliefs and not believed:
             raise UserError("this policy has no classifier: --beliefs is for methods like iborm")

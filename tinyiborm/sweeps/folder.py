@@ -11,17 +11,18 @@ from typing import Any
 
 import tinyiborm
 from tinyiborm.common import UserError
-from tinyiborm.common.settings import flag
+from tinyiborm.common.files import write_json
+from tinyiborm.common.sources import Hashes, short_hash
 from tinyiborm.envs import find_kind
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
 from tinyiborm.experiments.pools import POOLS, Pools, are_the_same, kept_pools
-from tinyiborm.experiments.runs import CONFIG, Run
+from tinyiborm.experiments.provenance import changes
+from tinyiborm.experiments.runs import CHECKPOINT, CONFIG, Run
 from tinyiborm.sweeps import migrations
 from tinyiborm.sweeps.grid import Job, name_jobs
 from tinyiborm.sweeps.tables import Result
-from tinyiborm.sweeps.traits import Traits
 
-RESULT, NOTES = "result.json", "sweep.json"  # The second holds what was swept, and the traits.
+RESULT, NOTES = "result.json", "sweep.json"  # what was swept, and the changes that were accepted
 
 
 def runs_in(folder: Path) -> list[Run]:
@@ -44,6 +45,15 @@ def swept_names(run: Run) -> list[str]:
     """The settings that the run's command gave."""
     names = _read(run.folder / NOTES).get("swept") or migrations.swept_names(run)
     return [name for name in names if name in run.settings]
+
+
+def version_of(folder: Path) -> tuple[list[str], Hashes | None]:
+    """The changes through which the user has kept a run, and what the run was made from.
+
+    The second is None if the run has no record, or if it trained both before and after a change.
+    """
+    notes, config = _read(folder / NOTES), _read(folder / CONFIG)
+    return [*notes.get("accepted", ())], None if notes.get("mixed") else config.get("made_from")
 
 
 def refuse_overwriting(table: Path, header: str, *others: Path) -> None:
@@ -74,14 +84,19 @@ def _was_asked_alike(run: Run, job: Job) -> bool:
     """Whether the run's command gave the very settings that the job's gives."""
     given = {name: run.settings[name] for name in swept_names(run)} | {"seed": 0}
     same = run.algo == job.algo and given == job.settings | {"seed": 0}
-    return same if (run.folder / NOTES).exists() else migrations.is_named_for(run, job)
+    return same if "swept" in _read(run.folder / NOTES) else migrations.is_named_for(run, job)
+
+
+def _gone_files(then: Hashes, now: Hashes) -> list[str]:
+    """The source files that a run had, and that are no longer used under any name."""
+    return [k for k in then if k.endswith(".py") and k not in now and then[k] not in now.values()]
 
 
 class SweepFolder:
     def __init__(self, out: Path) -> None:
         if (out / CONFIG).exists():
             raise UserError(f"{out} is a run, not a sweep: choose another --out")
-        self.runs = runs_in(out)
+        self.out, self.runs = out, runs_in(out)
         arms = defaultdict(list)
         for run in self.runs:
             arms[repr((run.algo, run.own_task, run.settings | {"seed": 0}))].append(run)
@@ -106,13 +121,9 @@ class SweepFolder:
         """The folder's runs of the job's arm."""
         found, ours = [], job.plan.gather()
         for runs, theirs in self.arms:
-            others = [p for p in ours if not are_the_same(ours[p], theirs[p])]
-            for pool in others:
-                if runs[0].settings.get(pool) == job.plan.settings[pool]:
-                    raise UserError(
-                        f"{flag(pool)} {job.plan.settings[pool]} has changed since "
-                        f"{runs[0].folder} was trained: rename them, or choose another --out"
-                    )
+            # A pool that has changed under its name still belongs to the arm: see `changed_runs`.
+            renamed = [p for p in ours if runs[0].settings.get(p, "") != job.plan.settings[p]]
+            others = [p for p in renamed if not are_the_same(ours[p], theirs[p])]
             setting = _difference(runs[0], job.plan)
             if not setting and not others:
                 found += runs
@@ -139,6 +150,9 @@ class SweepFolder:
             for run in self.found[job.arm]:
                 if run.settings["seed"] == job.config.seed:
                     job.name = run.folder.name
+            has_weights = (self.out / job.name / CHECKPOINT).exists()
+            if job.config.start_from and not (job.plan.start or has_weights):
+                raise UserError(f"no run at {job.config.start_from}, which --start-from names")
         return jobs
 
     def refuse_other_tasks(self, jobs: list[Job]) -> None:
@@ -147,21 +161,41 @@ class SweepFolder:
         if runs and not any(_is_on_task(run, plan) for run in runs for plan in plans):
             raise UserError(f"{runs[0].folder} is a run on another task: choose another --out")
 
-    def refuse_edits(self, plan: Plan, traits: Traits) -> None:
-        """Runs are only set side by side while their method and their task do what they did."""
-        for run in self.runs:
-            saved = _read(run.folder / NOTES)
-            for old in migrations.OLD_TRAITS:
-                saved = saved or migrations.current_traits(_read(run.folder / old))
-            alike = {"method": run.algo == plan.algo, "task": _is_on_task(run, plan)}
-            for owner in filter(alike.get, alike):
-                then = saved.get(owner, {})
-                # The broadest trait comes first, so the last that differs names the cause best.
-                if changed := [n for n, v in traits[owner].items() if v != then.get(n, v)]:
-                    raise UserError(
-                        f"{changed[-1]} has changed since {run.folder} was trained: delete the "
-                        "runs from before the change, or choose another --out"
-                    )
+    def changed_runs(self, jobs: list[Job]) -> dict[Path, Hashes]:
+        """For each run that differs from what the jobs are made from, the hashes that are new."""
+        everything = {k: v for job in jobs for k, v in (job.plan.made_from or {}).items()}
+        by_folder, found = {job.name: job.plan.made_from for job in jobs}, {}
+        for runs, pools in self.arms:
+            # An arm that the jobs don't name is compared in whatever it shares with them.
+            own = next(filter(None, (by_folder.get(run.folder.name) for run in runs)), None)
+            now = own or everything
+            for run in runs:
+                then = run.made_from
+                if then is None:
+                    then = migrations.made_from(run, pools, own)
+                new = {name: now[name] for name in changes(then, now)}
+                if own and (gone := _gone_files(then, own)):
+                    new |= dict.fromkeys(gone, short_hash(own))
+                accepted = _read(run.folder / NOTES).get("accepted", {})
+                if any(not value or accepted.get(name) != value for name, value in new.items()):
+                    found[run.folder] = new
+        return found
+
+    def settle_changes(self, jobs: list[Job], accept: bool) -> None:
+        """Runs from before and after a change share a report only if the user says so."""
+        for folder, new in self.changed_runs(jobs).items():
+            if not accept:
+                recorded = Run.open(folder).made_from
+                unchecked = recorded is None or not any(new.values())
+                verb = "can't be checked for changes" if unchecked else "changed"
+                raise UserError(
+                    f"{', '.join(new)} {verb} since {folder} was trained. Add --accept-changes "
+                    "to keep this folder's runs, or choose another --out"
+                )
+            notes = _read(folder / NOTES)
+            notes["accepted"] = notes.get("accepted", {}) | new
+            notes["mixed"] = notes.get("mixed") or not (folder / RESULT).exists()
+            write_json(folder / NOTES, notes)
 
     def others(self, jobs: list[Job]) -> list[Run]:
         """The finished runs that these jobs don't name: other seeds, and other arms."""
@@ -176,6 +210,7 @@ class SweepFolder:
             job = job.at_seed(run.settings["seed"])
         else:
             job = Job(Plan.of(run, jobs[0].plan.kind.handed), swept_names(run))
+            job.plan.task_state = jobs[0].plan.task_state
             job.plan.gather(run)
         job.name = run.folder.name
         return job

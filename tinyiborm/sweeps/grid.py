@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import as_typed, flag
+from tinyiborm.common.sources import hash_of_state
 from tinyiborm.envs.outside.recipes import is_task, keywords, literal
+from tinyiborm.experiments.partners import is_one_partner
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan, UnusedSettings
 from tinyiborm.experiments.pools import POOLS
 from tinyiborm.experiments.runs import Run
@@ -113,8 +115,9 @@ def naming_method(algo: str) -> Iterator[None]:
         raise UserError(message if algo in message.split()[:1] else f"{algo}: {message}") from error
 
 
-def _identities(job: Job) -> list[list[str]]:
-    return [[partner.identity for partner in pool] for pool in job.plan.gather().values()]
+def _have_one_pool(first: Job, second: Job) -> bool:
+    ours, theirs = (sum(job.plan.gather().values(), []) for job in (first, second))
+    return len(ours) == len(theirs) and all(map(is_one_partner, ours, theirs))
 
 
 def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any) -> list[Job]:
@@ -125,6 +128,7 @@ def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any)
     algos = _values("algo", "iborm" if algo is None else algo)
     if not 1 <= (size := len(algos) * prod(map(len, values.values()))) <= MAX_RUNS:
         raise UserError(f"a sweep holds 1 to {MAX_RUNS:,} runs, not {size:,}")
+    task_state = hash_of_state(task)
     if is_task(task):  # Trying a task out plays it, and the user's own should stay as it is.
         task = pickle.loads(pickled(task))
     arms: dict[str, Job] = {}
@@ -137,8 +141,9 @@ def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any)
             given = dict(zip(used, combination, strict=True))
             with naming_method(name):
                 job = _job(name, task, given)
+            job.plan.task_state = task_state
             other = arms.setdefault(job.arm, job)
-            if job.plan.asked != other.plan.asked and _identities(job) != _identities(other):
+            if job.plan.asked != other.plan.asked and not _have_one_pool(job, other):
                 raise UserError("two different partners have one name: rename one of them")
     for axis in values:
         if not any(axis in job.settings for job in arms.values()):

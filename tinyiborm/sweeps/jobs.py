@@ -20,6 +20,7 @@ from tinyiborm.experiments.evaluation import evaluate
 from tinyiborm.experiments.logbook import Interrupted
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.pools import POOLS
+from tinyiborm.experiments.provenance import made_from
 from tinyiborm.experiments.runner import Diverged, carry_out
 from tinyiborm.experiments.runs import CONFIG
 from tinyiborm.sweeps import executors
@@ -28,7 +29,6 @@ from tinyiborm.sweeps.grid import Job, naming_method
 from tinyiborm.sweeps.parcels import Files, importable, pack, pickled, unpack, users_sources
 from tinyiborm.sweeps.summaries import Record, flat_scores, result_rows
 from tinyiborm.sweeps.tables import Result
-from tinyiborm.sweeps.traits import Traits, steady_traits
 
 ATTEMPTS = 3  # One killed process breaks the whole local pool, so its runs are tried again.
 
@@ -86,21 +86,23 @@ def _work(
         return result, pack(Path(scratch))
 
 
-def _try_out(jobs: list[Job], out: Path, tell: Callable[[Plan], None]) -> dict[str, Traits]:
-    """Builds each method on each task, to refuse a misfit or an edit before any run starts."""
-    tried, traits, folder = {}, {}, SweepFolder(out)
+def _try_out(jobs: list[Job], out: Path, tell: Callable[[Plan], None]) -> None:
+    """Builds each method on each task, to refuse a misfit before any run starts.
+
+    That also shows what each job is made from.
+    """
+    tried = {}
     for job in jobs:
-        pools = (job.settings.get(name) for name in (*POOLS, "start_from"))
+        pools = (job.plan.settings.get(name) for name in (*POOLS, "start_from", "seat"))
         if (pair := (job.algo, repr(job.plan.kind), *pools)) not in tried:
             plan = pickle.loads(pickled(job.plan))  # Every run starts from an untouched copy.
             with naming_method(job.algo):
                 plan.refuse_unopenable(out)
-                plan.close(plan.build(fresh=not (out / job.name / CONFIG).exists()))
-            tried[pair] = steady_traits(plan)
-            folder.refuse_edits(plan, tried[pair])
+                method = plan.build(fresh=not (out / job.name / CONFIG).exists())
+            tried[pair] = made_from(plan, method.seating.bare)
+            plan.close(method)
             tell(plan)
-        traits[job.name] = tried[pair]
-    return traits
+        job.plan.made_from = tried[pair]
 
 
 def _as_they_end(
@@ -128,20 +130,23 @@ def run_placed(
     work: Work = train_and_score,
     watch: Callable[[int, int], None] | None = None,
     tell: Callable[[Plan], None] = lambda plan: None,
+    accept_changes: bool = False,
 ) -> list[Record]:
     """As `run_jobs`, for jobs that `SweepFolder.place` has given their folders."""
     sweep, local = uuid4().hex, not (scheduler or executor)
     if sum(where is not None for where in (processes, scheduler, executor)) > 1:
         raise UserError("runs go to one place: give one of --jobs, --scheduler and executor=")
     processes = checked("jobs", cores() if processes is None else processes, int, 1, 1024)
-    traits = _try_out(jobs, out, tell)
+    _try_out(jobs, out, tell)
+    total = len({job.name for job in jobs})
     sources = {} if local or isinstance(executor, ThreadPoolExecutor) else users_sources()
     out.mkdir(parents=True, exist_ok=True)
 
     with locked(out), Progress(in_logs=False) as progress:
+        SweepFolder(out).settle_changes(jobs, accept_changes)
         watch = watch or progress.show
         results = {job.name: result for job in jobs if (result := saved_result(out / job.name))}
-        watch(len(results), len(traits))
+        watch(len(results), total)
         for attempt in range(1, ATTEMPTS + 1):
             if not (left := {job.name: job for job in jobs if job.name not in results}):
                 break
@@ -149,7 +154,7 @@ def run_placed(
                 futures = {}
                 for name, job in left.items():
                     if not (out / name / CONFIG).exists():
-                        write_json(out / name / NOTES, {"swept": [*job.settings]} | traits[name])
+                        write_json(out / name / NOTES, {"swept": [*job.settings]})
                     place = out / name if local else pack(out / name)
                     parcel = pickled((work, job)), sources, tinyiborm.__version__
                     futures[submit(_work, *parcel, sweep, place)] = name
@@ -162,5 +167,5 @@ def run_placed(
                     unpack(files, out / name)
                     if not results[name]["status"].startswith("failed"):
                         write_json(out / name / RESULT, results[name])
-                    watch(len(results), len(traits))
+                    watch(len(results), total)
     return [Record.of_job(job, results[job.name]) for job in jobs]

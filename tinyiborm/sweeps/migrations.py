@@ -2,22 +2,13 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
-from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.pools import POOLS
+from tinyiborm.common.sources import Hashes, hashes_of_modules
+from tinyiborm.experiments.plans import Plan, named_modules
+from tinyiborm.experiments.pools import POOLS, Pools
+from tinyiborm.experiments.provenance import REGISTRATION, TASK_OBJECT, hashes_of_pools
 from tinyiborm.experiments.runs import FORMAT, Run
 from tinyiborm.sweeps.grid import Job
-
-# Format 2 kept one file of traits for the whole sweep, and format 3 one in each run's folder.
-OLD_TRAITS = "traits.json", "../task.json"
-
-
-def current_traits(old: dict[str, Any]) -> dict[str, Any]:
-    """Digests of code were worked out in another way, so only the task's other traits count."""
-    digest = re.compile("[0-9a-f]{16}")
-    kept = {name: value for name, value in old.items() if not digest.fullmatch(str(value))}
-    return {"task": kept} if kept else {}
 
 
 def swept_names(run: Run) -> list[str]:
@@ -31,6 +22,14 @@ def is_named_for(run: Run, job: Job) -> bool:
     whole = job.words(job.settings | {"seed": seed})
     brief = f"{whole[:50].partition('_seed=')[0]}_{job.digest[:10]}_seed={seed}"
     return run.format < FORMAT and run.folder.name in (whole, brief)
+
+
+def made_from(run: Run, pools: Pools, of_its_arm: Hashes | None) -> Hashes:
+    """Before format 5, a run recorded only its partners. All else of the user's is unknown."""
+    modules = (name.partition(":")[0] for name in named_modules(run.algo, run.settings))
+    names = [*hashes_of_modules(modules), *[TASK_OBJECT] * run.own_task, *(of_its_arm or ())]
+    unknown = dict.fromkeys(name for name in names if not name.startswith(REGISTRATION))
+    return unknown | hashes_of_pools(pools, run.settings)
 
 
 def is_retired(run: Run) -> bool:
@@ -55,7 +54,9 @@ def as_started(jobs: list[Job], runs: list[Run]) -> list[Job]:
             same_env = run.own_task or run.settings.get("env", "navigation") == job.plan.kind.env
             same_algo = (run.algo, run.own_task) == (job.algo, job.plan.own_task)
             if same_env and same_algo and asked.items() <= run.settings.items():
-                plans[job.arm] = replace(Plan.of(run, job.plan.kind.handed), asked=job.plan.asked)
+                plans[job.arm] = Plan.of(run, job.plan.kind.handed)
+                plans[job.arm].asked = job.plan.asked
+                plans[job.arm].task_state = job.plan.task_state
                 kinds[repr(job.plan.kind)] = plans[job.arm].kind
 
     def plan(job: Job) -> Plan:

@@ -31,6 +31,10 @@ class Rows(list[Result]):
         return self.report
 
 
+def is_rate(measure: str) -> bool:
+    return measure.partition(" with ")[0].endswith(PERCENT)
+
+
 def matching(results: Iterable[Result], **where: Any) -> list[Result]:
     return [r for r in results if all(r.get(name) == value for name, value in where.items())]
 
@@ -46,7 +50,7 @@ def paired(ours: Seeds, theirs: Seeds) -> list[float]:
 def number(value: float, scores: Iterable[float], measure: str, sign: str = "") -> str:
     """A rate is in percent. Any other score gets the three significant digits of its largest."""
     digits = max(0, 3 - math.ceil(math.log10(max(map(abs, scores)) or 1)))
-    if measure.endswith(PERCENT):
+    if is_rate(measure):
         value, digits = 100 * value, 1
     return f"{round(value, digits) + 0.0:{sign}.{digits}f}"  # Adding 0.0 turns -0.0 into 0.0.
 
@@ -79,7 +83,7 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
 
 
 def heading(measure: str) -> str:
-    return measure + ", %" * measure.endswith(PERCENT)
+    return measure + ", %" * is_rate(measure)
 
 
 def by_measure(arms: Arms, *measures: str) -> Columns:

@@ -62,6 +62,7 @@ class Trial:
         self.player.seating.inner = self.player.seating.bare
         dice = scripted("random", self.task)
         dice.seating.partners = self.player.seating.partners
+        dice.seating.seat = self.player.seating.seat
         at_random = self.play(dice, 0, size)
         ours, by_rank, best = np.concatenate(parts, -1)
         scores = {"agents": self.task.agents} | _scores(ours, best)

@@ -1,0 +1,64 @@
+"""What a run is made from besides its settings: source files, weights, and objects of the user's.
+
+Whether a change alters a result can't be worked out. So a run records a hash of each of these,
+and the user decides what to do when one differs.
+"""
+
+import sys
+from typing import Any
+
+from tinyiborm.common.settings import flag
+from tinyiborm.common.sources import (
+    Hashes,
+    hash_of_state,
+    hashes_of_code,
+    hashes_of_modules,
+    short_hash,
+)
+from tinyiborm.envs.outside.kind import OutsideKind
+from tinyiborm.experiments.partners import OwnPartner, RunPartner
+from tinyiborm.experiments.plans import Plan, named_modules
+from tinyiborm.experiments.pools import Pools
+
+REGISTRATION, TASK_OBJECT = "the registration of ", "the task object"
+
+
+def hashes_of_pools(pools: Pools, settings: dict[str, Any]) -> Hashes:
+    return {
+        f"{flag(pool)} {settings[pool]}": short_hash([each.identity for each in partners])
+        for pool, partners in pools.items()
+        if partners
+    }
+
+
+def _registration(env: str) -> Hashes:
+    """Any script may register an id with Gymnasium, so its arguments need not be in a file."""
+    registry = getattr(sys.modules.get("gymnasium"), "registry", {})
+    if not (spec := registry.get(env.rpartition(":")[2])):
+        return {}
+    return {REGISTRATION + env: hash_of_state((spec.kwargs, spec.max_episode_steps))}
+
+
+def made_from(plan: Plan, task: Any) -> Hashes:
+    """Each hash by a name that a user knows. `task` is the bare task that the plan has made."""
+    pools = plan.gather()
+    found: Hashes = {}
+    names = named_modules(plan.algo, plan.settings)
+    for partner in (each for pool in pools.values() for each in pool):
+        if isinstance(partner, RunPartner):
+            names += named_modules(partner.run.algo, partner.run.settings)
+        elif isinstance(partner, OwnPartner):
+            found |= partner.loaded().hashes
+    found |= hashes_of_modules(name.partition(":")[0] for name in names)
+    found |= hashes_of_code(plan.method_type, task if isinstance(plan.kind, OutsideKind) else None)
+    found = dict(sorted(found.items())) | _registration(plan.kind.env)
+    if plan.own_task:
+        found[TASK_OBJECT] = plan.task_state
+    if plan.start:
+        found[f"--start-from {plan.start.name}"] = plan.start.identity
+    return found | hashes_of_pools(pools, plan.settings)
+
+
+def changes(then: Hashes, now: Hashes) -> list[str]:
+    """The names that both records have, and whose hashes differ or are unknown."""
+    return [name for name in then if name in now and (then[name] != now[name] or not now[name])]
