@@ -107,7 +107,9 @@ def test_arms_that_differ_in_a_users_own_setting_stay_apart(sweep, tmp_path, mon
     assert len({result["run"].casefold() for result in results}) == 5
     assert [Run.open(tmp_path / r["run"]).settings["note"] for r in results[1:]] == notes
     text = report(tmp_path)
-    assert text.count("| noted note=") == 8 and text.count("| dqn − noted note=") == 4
+    arms = [line.split(" | ")[0] for line in text.splitlines() if line.startswith("| noted note=")]
+    assert len({arm for arm in arms if " − " not in arm}) == 4
+    assert sum(" − " in arm for arm in arms) == 6 and text.count("| dqn − noted note=") == 4
 
 
 def test_every_flag_at_once_fits_in_a_folders_name(sweep):
@@ -217,7 +219,7 @@ def test_a_variant_in_a_users_file_is_swept_against_iborm_on_their_task(tmp_path
     assert "| arm | seeds | team_return | success_rate, % | return of agent 0 |" in done.stdout
     assert "| iborm height=2 learners=2 | 40 steps | its own reward | False |" in done.stdout
     assert done.stdout.count("learners=2 − mine:Cautious height=2 learners=2 caution=0.9 |") == 1
-    assert done.stdout.count(" − ") == 4 and (tmp_path / "s/curves.png").exists()
+    assert done.stdout.count(" − ") == 6 and (tmp_path / "s/curves.png").exists()
 
 
 SCRIPT = """

@@ -80,7 +80,7 @@ def sweep(out: str, accept_changes: bool, **options: Any) -> None:
             click.echo(f"Warning, for {plan.algo}: {caveat}", err=True)
 
     with Progress() as progress:
-        axes = _axes(given(options)) | {"accept_changes": accept_changes}
+        axes: dict[str, Any] = _axes(given(options)) | {"accept_changes": accept_changes}
         results = tinyiborm.sweep(out, watch=progress.show, tell=warn, **axes)
     _finish(results, Path(out, "results.md"))
 

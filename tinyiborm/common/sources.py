@@ -164,13 +164,13 @@ class _WalkWithBoundValues(Walk):
         if isinstance(thing, type):
             members = [v for k, v in vars(thing).items() if not k.startswith("_") or callable(v)]
             return thing.__name__, thing.__bases__, members if is_local(thing) else None
+        if not is_local(thing):
+            return thing.__name__
         enclosed = []
         for cell in thing.__closure__ or ():
             with suppress(ValueError):  # Its variable hasn't been set yet.
                 enclosed.append(cell.cell_contents)
-        return name_of(thing), (thing.__defaults__, thing.__kwdefaults__, enclosed) * is_local(
-            thing
-        )
+        return name_of(thing), thing.__defaults__, thing.__kwdefaults__, enclosed
 
 
 def is_local(code: type | FunctionType) -> bool:

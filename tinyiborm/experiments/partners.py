@@ -183,7 +183,8 @@ class OwnPartner(Partner):
             expected = f"whole numbers from 0 to {task.actions - 1}"
             is_valid = np.isin(actions, range(task.actions)).all()
         if actions.shape != shape or not is_valid:
-            raise UserError(f"it gave {actions!r:.60}; expected {expected}, in the shape {shape}")
+            gave = f"{actions.ravel()[:6].tolist()!r:.60} at first, in the shape {actions.shape}"
+            raise UserError(f"it gave {gave}; expected {expected}, in the shape {shape}")
         return actions.astype(np.float32 if task.continuous else int)
 
     def keep(self, running: Array) -> None:

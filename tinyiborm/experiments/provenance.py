@@ -36,7 +36,16 @@ def _registration(env: str) -> Hashes:
     registry = getattr(sys.modules.get("gymnasium"), "registry", {})
     if not (spec := registry.get(env.rpartition(":")[2])):
         return {}
-    return {REGISTRATION + env: hash_of_state((spec.kwargs, spec.max_episode_steps))}
+    maker = spec.entry_point
+    files = hashes_of_modules([maker.partition(":")[0]]) if isinstance(maker, str) else {}
+    return files | {REGISTRATION + env: hash_of_state((maker, spec.kwargs, spec.max_episode_steps))}
+
+
+def _outside_object(plan: Plan, task: Any) -> Any:
+    """The environment or the `Task` inside our checker. A built-in task has none."""
+    if not isinstance(plan.kind, OutsideKind):
+        return None
+    return task.adapter.pool[0].env if task.adapter else task.inner
 
 
 def made_from(plan: Plan, task: Any) -> Hashes:
@@ -50,7 +59,7 @@ def made_from(plan: Plan, task: Any) -> Hashes:
         elif isinstance(partner, OwnPartner):
             found |= partner.loaded().hashes
     found |= hashes_of_modules(name.partition(":")[0] for name in names)
-    found |= hashes_of_code(plan.method_type, task if isinstance(plan.kind, OutsideKind) else None)
+    found |= hashes_of_code(plan.method_type, _outside_object(plan, task))
     found = dict(sorted(found.items())) | _registration(plan.kind.env)
     if plan.own_task:
         found[TASK_OBJECT] = plan.task_state
