@@ -247,7 +247,7 @@ def test_a_dead_worker_leaves_a_run_that_resumes_and_no_process_outlives_it(algo
     process.kill()
     process.communicate()
     wait_until(lambda: not any(map(alive, workers)), seconds=30)
-    assert cli("plot", tmp_path, "--out", tmp_path / "curves.png").exit_code == 0
+    assert cli("plot", tmp_path, "--all", "--out", tmp_path / "curves.png").exit_code == 0
 
 
 def test_an_actor_comes_back_from_where_tanh_is_flat():

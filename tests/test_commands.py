@@ -156,7 +156,7 @@ def test_a_missing_extra_comes_with_its_install_command(monkeypatch, tmp_path):
 
 def test_plot_keeps_an_odd_folder_name_as_text(small_run, tmp_path):
     odd = shutil.copytree(small_run, tmp_path / "_a$^^$")
-    assert cli("plot", small_run, odd, "--out", tmp_path / "curves.svg").exit_code == 0
+    assert cli("plot", small_run, odd, "--all", "--out", tmp_path / "curves.svg").exit_code == 0
     drawn = (tmp_path / "curves.svg").read_text("utf-8")
     for words in ("worst-off agent", "TD loss", "I(z; action)", "I(observation; z)", "_a"):
         assert words in drawn
@@ -199,7 +199,7 @@ def test_a_switch_reaches_the_run(tmp_path):
         False,
         False,
     )
-    assert "without hindsight" in cli("eval", tmp_path, "--episodes", 1).stdout
+    assert "hindsight" not in cli("eval", tmp_path, "--episodes", 1).stdout
     assert scores("rank", "--strangers", "--episodes", 200)["success_rate"] < 0.5
 
 
@@ -260,3 +260,18 @@ def test_help_lists_the_options_of_the_chosen_task_alone():
 def test_a_method_without_hindsight_never_speaks_of_it(tmp_path):
     result = cli("train", "--algo", "dqn", "--test-episodes", 1, "--out", tmp_path, *flags(SMALL))
     assert "hindsight" not in result.output + (tmp_path / "config.json").read_text()
+
+
+def test_the_first_table_explains_its_columns_its_scripts_and_hindsight():
+    lines = cli("eval", "pretrained:iborm", "--episodes", 5).stdout.splitlines()
+    explained = {term for line in lines[5:] for term in line.partition(":")[0].split(", ")}
+    columns = [title.strip() for title in lines[1].split("  ") if title][:-1]
+    scripts = [line.split()[-1] for line in lines[3:5]]
+    assert len(columns) == 5 and {*columns, *scripts, "It was trained with hindsight"} <= explained
+
+
+def test_a_run_that_collects_nothing_is_said_to_be_no_better_than_random_play(tmp_path):
+    task = ["--env", "foraging-8x8-2p-2f-coop", "--view", "raw", "--test-episodes", 20]
+    printed = cli("train", "--algo", "a2c", *task, "--steps", 50, "--out", tmp_path).stdout
+    assert printed.splitlines()[2].split()[1] == "0.00"
+    assert "its return is no higher than random play's" in printed

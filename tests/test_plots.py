@@ -41,12 +41,10 @@ def test_tests_come_first_and_training_scores_say_that_they_are(tmp_path, drawn)
         "td_loss": WAVY,
         "never": RISING + np.nan,
     }
-    figure = drawn(plant(tmp_path / "a", **columns, test_team_return=now_and_then))
-    assert titles(figure) == [
-        "Team return in tests",
-        "Team return in training",
-        "TD loss",
-    ]
+    figure = drawn(run := plant(tmp_path / "a", **columns, test_team_return=now_and_then))
+    assert titles(figure) == ["Team return in tests", "Team return in training"]
+    assert titles(drawn(run, all_metrics=True)) == [*titles(figure), "TD loss"]
+    assert titles(drawn(plant(tmp_path / "b", td_loss=WAVY))) == ["TD loss"]
     assert figure.axes[0].lines[0].get_xydata().tolist() == [[1, 0], [4, 3], [7, 6], [10, 9]]
 
 

@@ -177,7 +177,9 @@ def test_the_curve_plays_neither_training_nor_test_episodes(tmp_path, monkeypatc
 
 def test_test_episodes_is_the_default_of_eval(tmp_path):
     printed = cli("train", "--episodes", 1, "--test-episodes", 7, "--out", tmp_path).stdout
-    assert printed.startswith("7 test tasks") and tinyiborm.evaluate(tmp_path, 3)["episodes"] == 3
+    assert (
+        printed.startswith("7 test episodes") and tinyiborm.evaluate(tmp_path, 3)["episodes"] == 3
+    )
 
 
 def test_start_from_takes_weights_and_settings_and_starts_the_count_anew(small_run, tmp_path):

@@ -122,11 +122,13 @@ def evaluate(source: str, as_json: bool, **options: Any) -> None:
 @main.command()
 @click.argument("runs", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="FILE", help="A .png, .svg or .pdf file.")
+@click.option("--all", "all_metrics", is_flag=True, help="Also draw the losses and other metrics.")
 @click.option("--only", multiple=True, metavar="METRIC", help="A column of metrics.csv to draw.")
 @click.option("--label", multiple=True, metavar="OLD=NEW", help="Renames a line in the legend.")
 def plot(runs: tuple[str, ...], out: str, **options: Any) -> None:
-    """Draw the learning curves and losses of runs, or of a sweep.
+    """Draw the learning curves of runs, or of a sweep.
 
+    The panels show the success rate and the return, in tests and in training.
     --only and --label may be repeated.
     """
     tinyiborm.plot(runs, out, **options)

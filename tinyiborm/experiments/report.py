@@ -1,6 +1,7 @@
 """The scores of one evaluation as a table, for a terminal or for a notebook."""
 
 import math
+import textwrap
 from html import escape
 from typing import Any
 
@@ -8,11 +9,24 @@ Found = dict[str, Any]  # the scores of one policy
 
 NOTES = {  # Each is said if the score of that name is true.
     "cut_off_at": "Episodes were cut off after {cut_off_at:,} steps: see --time-limit.",
-    "sampled": "Its actions are sampled, from a seeded generator.",
-    "partners": "It took one seat. The first row is its mean over the partners.",
+    "hindsight": "It was trained with hindsight: while learning, it judged each action knowing "
+    "what its teammates did in the same step. In this test it knows only their earlier steps.",
+    "sampled": "Its actions are sampled from the probabilities that it has learned.",
+    "partners": "It played one agent, and a partner played the others. The first row is its mean "
+    "over the partners.",
     "view": "Your own code was shown the {view} view: see --view.",
     "optimal_move_rate": "Without search, {optimal_move_rate:.1%} of its moves are optimal.",
 }
+NAVIGATION_KEY = [
+    "success: the share of episodes in which the agents reached their targets with no collision.",
+    "95% interval: the range in which the true success rate probably lies, given these episodes.",
+    "steps over optimal: the steps of the successful episodes, divided by the steps that the "
+    "optimal policy needs for them. 1.20 means routes that take 20% longer.",
+    "steps, return: the mean length of an episode, and the mean of an agent's total reward.",
+    "rank: a hand-written policy, for comparison. It sends agent k to target k.",
+    "optimal: a hand-written policy that shares out the targets so that the team arrives soonest.",
+]
+LINE_WIDTH = 100  # characters
 
 
 def standing(found: Found) -> str:
@@ -27,14 +41,13 @@ def _title(scores: Found) -> str:
     if "opponent" in scores:
         title = "{episodes:,} games of {env} against {opponent}"
     elif "agents" in scores:
-        title = "{episodes:,} test tasks with {agents} agents"
-    if "hindsight" in scores:
-        title += f"; trained with{'' if scores['hindsight'] else 'out'} hindsight"
+        title += " with {agents} agents"
     return title.format(**scores)
 
 
 def _notes(scores: Found) -> list[str]:
-    notes = [note.format(**scores) for name, note in NOTES.items() if scores.get(name)]
+    notes = NAVIGATION_KEY.copy() if "steps_over_optimal" in scores else []
+    notes += [note.format(**scores) for name, note in NOTES.items() if scores.get(name)]
     if scores.get("competitive"):
         whose = "the learner's" if "partners" in scores else "each one's"
         notes.append(f"The agents compete, so {whose} return is shown, and no sum.")
@@ -101,7 +114,8 @@ def describe(name: str, scores: Found) -> str:
     table = _table(name, scores)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in table)
-    return "\n".join([_title(scores), *lines, *_notes(scores)])
+    wrapper = textwrap.TextWrapper(LINE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return "\n".join([_title(scores), *lines, *map(wrapper.fill, _notes(scores))])
 
 
 class Scores(Found):
@@ -110,5 +124,5 @@ class Scores(Found):
     def _repr_html_(self) -> str:
         rows = ("</td><td>".join(map(escape, row)) for row in _table("this one", self))
         table = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
-        notes = escape(" ".join(_notes(self)))
+        notes = "<br>".join(map(escape, _notes(self)))
         return f"<p>{escape(_title(self))}</p><table>{table}</table><p>{notes}</p>"

@@ -58,7 +58,7 @@ def plot_bands(
             if len(seeds) > 1:
                 keys["lines: mean over seeds; bands: lowest to highest seed"] = True
             if interval is not None:
-                keys["a band of tests covers the 95% interval of their episodes' mean"] = True
+                keys["in tests, a band covers the 95% interval of the mean score"] = True
         axis.set_title(plain(title), fontsize=10)
         axis.set_xlabel(plain(unit))
         axis.locator_params("x", nbins=5)

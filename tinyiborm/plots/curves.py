@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ TITLES = {
     "test_team_return": "Team return in tests",
     "test_own_return": "The learner's return in tests",
     **{f"test_return_{n}": f"Agent {n}'s return in tests" for n in range(MOST_AGENTS)},
+    "test_mean_return": "Return per agent in tests",
     "test_mean_steps": "Steps of an episode in tests",
     "success": "Success rate in training",
     "team_return": "Team return in training",
@@ -44,8 +45,8 @@ TITLES = {
     "score_vs_rollouts": "Bare network's score against\nrollout search (16 simulations)",
     "gate_score": "New network's score against the best",
 }
-# Several tasks have room for two panels each: the first two of these that their runs logged.
-HEADLINES = (*list(TITLES)[:5], "success", "mean_return", "score_vs_rollouts")
+# The columns that say how well a run plays. Only these are drawn by default.
+SCORES = re.compile(r"(test_)?(success|(team|own|mean)_return|return_\d+)|score_vs_\w+")
 MOST_ARMS, POINTS = 40, 50
 
 Lines = dict[tuple[str, str], list[Arrays]]  # (task, label) -> each seed's metrics
@@ -144,29 +145,35 @@ def _sweeps_lines(folder: Path, prefix: str, everything: bool) -> Lines:
     return lines
 
 
-def _metrics_to_draw(arms: dict[str, list[Arrays]], only: list[str], brief: bool) -> list[str]:
-    logged = [name for seeds in arms.values() for table in seeds for name in [*table][1:]]
-    if only:
-        return [name for name in only if name in logged]
-    names = [name for name in dict.fromkeys([*TITLES, *logged]) if name in logged]
-    names = [n for n in names if not re.fullmatch(r"seconds|test_episodes|.*_deviation", n)]
-    return [name for name in names if name in HEADLINES][:2] if brief else names
+def _logged(arms: Iterable[list[Arrays]]) -> list[str]:
+    """The columns of some arms' metrics, in the order of their panels."""
+    logged = [name for seeds in arms for table in seeds for name in [*table][1:]]
+    return [name for name in dict.fromkeys([*TITLES, *logged]) if name in logged]
 
 
-def _panels(lines: Lines, only: list[str]) -> dict[tuple[str, str], dict[str, Band]]:
+def _metrics_to_draw(logged: list[str], all_metrics: bool, several_tasks: bool) -> list[str]:
+    scores = list(filter(SCORES.fullmatch, logged))
+    if scores and not all_metrics:
+        return scores[:2] if several_tasks else scores
+    return [n for n in logged if not re.fullmatch(r"seconds|test_episodes|.*_deviation", n)]
+
+
+def _panels(
+    lines: Lines, only: list[str], all_metrics: bool
+) -> dict[tuple[str, str], dict[str, Band]]:
     tasks = dict.fromkeys(task for task, _ in lines)
     found: dict[tuple[str, str], dict[str, Band]] = defaultdict(dict)
     drawn = set()
     for task in tasks:
         arms = {label: tables for (on, label), tables in lines.items() if on == task}
-        for name in _metrics_to_draw(arms, only, brief=len(tasks) > 1):
+        for name in only or _metrics_to_draw(_logged(arms.values()), all_metrics, len(tasks) > 1):
             title = f"{task}\n{TITLES.get(name, name.replace('_', ' ').capitalize())}".strip()
             for label, tables in arms.items():
                 if band := over_seeds(tables, name):
                     found[title, next(iter(tables[0]))][label] = band
                     drawn.add(name)
     if missing := [name for name in only if name not in drawn]:
-        known = _metrics_to_draw({label: tables for (_, label), tables in lines.items()}, [], False)
+        known = _metrics_to_draw(_logged(lines.values()), all_metrics=True, several_tasks=False)
         raise UserError(f"no run has logged {missing[0]}: --only takes {', '.join(known)}")
     return found
 
@@ -188,10 +195,13 @@ def plot(
     out: str | Path | None = None,
     only: str | Sequence[str] = (),
     label: str | Sequence[str] | Mapping[str, str] = (),
+    all_metrics: bool = False,
 ) -> Picture:
-    """Draw the learning curves and every loss term of some runs, or of a sweep's folder.
+    """Draw the learning curves of some runs, or of a sweep's folder, and return the picture.
 
-    `only` names the columns of metrics.csv to draw. `label` renames lines, as OLD=NEW.
+    The panels show the success rate and the return, in tests and in training. `all_metrics` adds
+    the losses and all else that was logged. `only` names the columns of metrics.csv to draw.
+    `out` is a .png, .svg or .pdf file to write. `label` renames lines, as OLD=NEW.
     """
     only = list(dict.fromkeys([only] if isinstance(only, str) else only))
     sources = list(dict.fromkeys(map(str, [runs] if isinstance(runs, str | Path) else runs)))
@@ -208,15 +218,16 @@ def plot(
             words, is_team = f"{name} ({run.algo})", _about_team(run).get("one_team", True)
             lines["", words] = [run.metrics() if only else _as_reported(run, is_team)]
             has_density = run.algo == "d4pg" and run.settings["critic"] != "scalar"
-            if has_density and not run.own_task and not only:
+            if has_density and all_metrics and not run.own_task and not only:
                 critics[words] = run
     if not lines:
         raise UserError(f"no run in {', '.join(sources)} has logged anything yet")
     renamed = relabelled([words for _, words in lines], label)
     lines = {(task, renamed[words]): tables for (task, words), tables in lines.items()}
-    found = _panels(dict(islice(lines.items(), MOST_ARMS)), only)
+    found = _panels(dict(islice(lines.items(), MOST_ARMS)), only, all_metrics)
     several_tasks = len({task for task, _ in lines}) > 1
-    figure = plot_bands(found, 4 if several_tasks else 3, spare=len(critics))
+    columns = 4 if several_tasks else 2 if len(found) == 4 else 3
+    figure = plot_bands(found, columns, spare=len(critics))
     for axis, (words, run) in zip(figure.axes[len(found) :], critics.items(), strict=True):
         _return_distribution(axis, run, renamed[words])
     if len(lines) > MOST_ARMS:
