@@ -1,6 +1,7 @@
 """`tools/course.py contest`, with entries that play and entries that fail."""
 
 import csv
+import re
 import shutil
 
 import numpy as np
@@ -14,6 +15,7 @@ import contest
 import handout
 
 import tinyiborm
+from tinyiborm.experiments.evaluation import open_player
 
 YARDSTICKS = ROOT / "examples" / "contest"
 FOLLOWER = (YARDSTICKS / "follower.py").read_text("utf-8")
@@ -97,6 +99,24 @@ def test_a_match_scores_as_crossplay_does():
     seed = referee.seated(top, left)["seed"]
     cells = tinyiborm.crossplay(["top", "left"], env=contest.ENV, episodes=30, seed=seed)
     assert top.results[left].score == left.results[top].score == cells[1]["score"]
+
+
+def test_a_run_that_trained_in_one_seat_plays_in_both(tmp_path):
+    tinyiborm.train("dqn", tmp_path, env=contest.ENV, steps=100, partners="top", seat=1)
+    referee = contest.Referee(episodes=30, seed=0, seconds=5)
+    pair = referee.seated(contest.Entrant("a", tmp_path), contest.Entrant("b", "left"))
+    with open_player(**pair) as (_, player):
+        player.task.reset(np.random.default_rng(0), 30)
+        assert set(player.seating.seats) == {0, 1}
+
+
+def test_the_rules_show_how_to_film_the_starter_entry(tmp_path):
+    rules = (ROOT / "docs" / "lessons" / "contest.md").read_text("utf-8")
+    (call,) = re.findall(r"`(tinyiborm\.render\(.*\))`", rules)
+    shutil.copy(YARDSTICKS / "entry.py", tmp_path / "mine.py")
+    done = python("-c", f"import tinyiborm; {call}", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert Image.open(tmp_path / "film.gif").n_frames > 5
 
 
 def test_the_interval_is_as_wide_as_scores_vary_from_seed_to_seed():

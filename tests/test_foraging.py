@@ -291,4 +291,4 @@ def test_the_film_rings_the_learner_and_names_its_partner():
         last(figure := new_figure())
         (axis,), paths = figure.axes, last.args[2][..., :2]
         ring = axis.lines[-1].get_xydata()[0, ::-1]
-        assert (paths == ring).all((0, 2)).any() and axis.get_xlabel().endswith("Partner: left")
+        assert (paths == ring).all((0, 2)).any() and axis.get_xlabel().endswith("partner: left")

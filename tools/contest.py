@@ -96,7 +96,8 @@ class Referee:
         """The arguments with which `evaluate` and `render` play this pair.
 
         Each pair has boards of its own, so the luck of one match is independent of another's.
-        The boards follow from the names, and so don't depend on who else has entered.
+        The boards follow from the names, and so don't depend on who else has entered. Each episode
+        draws the seats, also for a run that trained in one seat only.
         """
         source, partner = (
             Apart(each, copy, self.seconds) if each.process else each.source
@@ -106,7 +107,7 @@ class Referee:
             partner = RunPartner.open(partner)
             partner.name = second.name
         seed = zlib.crc32(ascii([self.seed, first.name, second.name]).encode())
-        return {"source": source, "partners": [partner], "env": ENV, "seed": seed}
+        return {"source": source, "partners": [partner], "env": ENV, "seed": seed, "seat": ""}
 
     def match(self, first: Entrant, second: Entrant) -> None:
         """One cell of `crossplay`. Seats are drawn at random, so it is the mirrored cell too."""

@@ -52,8 +52,9 @@ def draw(
     size = 170 / max(rules.rows, rules.columns)  # of a piece, in points
 
     def piece(row: int, column: int, level: int, marker: str, colour: str) -> None:
-        axis.plot(column, row, marker, color=colour, markersize=size)
-        axis.text(column, row, level, color="white", size=size / 1.8, ha="center", va="center")
+        (shape,) = axis.plot(column, row, marker, color=colour, markersize=size)
+        text = axis.text(column, row, level, c="white", size=size / 1.8, ha="center", va="center")
+        text.set_zorder(shape.zorder)  # A player then hides the level of a food that was there.
 
     for time, colour in ((0, "0.85"), (-1, "0.25")):  # a collected food leaves a pale square
         for row, column, level in foods[time, foods[time, :, 2] > 0]:
@@ -65,7 +66,7 @@ def draw(
     if ringed := roles or believed:
         axis.plot(*players[-1, ringed[0], 1::-1], "ko", markersize=1.25 * size, fillstyle="none")
     if roles:
-        axis.set_xlabel(f"The learner has a ring. Partner: {roles[1]}", parse_math=False, wrap=True)
+        axis.set_xlabel(f"The ringed player's partner: {roles[1]}", parse_math=False, wrap=True)
 
     collected = 1 - foods[-1, :, 2].sum() / foods[0, :, 2].sum()
     axis.set_title(f"step {len(foods) - 1}: team return {collected:.2f}")
