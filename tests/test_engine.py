@@ -10,7 +10,7 @@ from tinyiborm.engine.optim import Adam, RMSProp, annealed, soft_update
 from tinyiborm.engine.replay import PrioritisedReplay, Replay
 from tinyiborm.engine.state import restore, snapshot
 from tinyiborm.methods.actor_critic.distributions import Categorical, Mixture, project
-from tinyiborm.methods.actor_critic.returns import n_step
+from tinyiborm.methods.returns import n_step
 
 
 def test_adam_is_the_textbook_rule(rng):

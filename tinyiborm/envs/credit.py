@@ -36,7 +36,7 @@ def credited(steps: Iterator[Arrays], gamma: float, team_reward: bool) -> Iterat
         if "acting" not in joint:  # Everyone acts at every step.
             yield joint
             continue
-        acting, over = joint["acting"], joint.pop("over")
+        acting, over, stays = joint["acting"], joint.pop("over"), joint.pop("stays")
         may_wait = joint.pop("waiting", True)
         stays_open = ~over & np.where(joint["continues"] == 0, team_reward, may_wait)
         if not held and not (acting & stays_open).any():
@@ -51,6 +51,6 @@ def credited(steps: Iterator[Arrays], gamma: float, team_reward: bool) -> Iterat
         yield {name: np.concatenate([earlier[name], latest[name]]) for name in joint}
 
         latest["acting"] = (acting | idle) & stays_open
-        held = {name: column[~over[:, 0]] for name, column in latest.items()}
+        held = {name: column[stays[:, 0]] for name, column in latest.items()}
         if not held["acting"].any():
             held = {}

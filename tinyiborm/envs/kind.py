@@ -16,6 +16,7 @@ from tinyiborm.envs.protocol import Observation, Policy, Rollout, peek
 from tinyiborm.envs.returns import score_returns
 
 DISCRETE, CONTINUOUS, BOARD_GAME = "discrete actions", "continuous actions", "a board game"
+ANY_ACTIONS = "discrete or continuous actions"  # whichever the task declares
 
 Frame = Array | Callable[[Any], None]  # RGB pixels, or a function that draws on an empty Figure
 
@@ -31,7 +32,7 @@ class Kind(Settings, ABC):
     """Its fields are the task's options. A method may ignore none of them."""
 
     name: ClassVar[str]
-    rescaled: ClassVar[bool] = True  # False if its features and rewards already suit a network
+    normalised: ClassVar[bool] = True  # False if its features and rewards already suit a network
     scripts: ClassVar[Mapping[str, Policy]] = {}  # hand-written policies, by name
     chooses_behaviour = True  # False if its behaviour only repeats an agent's own observations
     test_episodes = 100
@@ -44,7 +45,7 @@ class Kind(Settings, ABC):
         return name == cls.name
 
     @abstractmethod
-    def make(self, needs: str = DISCRETE) -> Any:
+    def make(self, needs: str = ANY_ACTIONS) -> Any:
         """The task to train on, for a method that `needs` this sort of task."""
 
     def make_for_run(self, needs: str, seed: int) -> Any:
@@ -63,14 +64,14 @@ class Kind(Settings, ABC):
         """Release what a task from `make` holds."""
 
     def require(self, needs: str, offered: str) -> None:
-        if needs != offered:
+        if needs != offered and (needs != ANY_ACTIONS or offered == BOARD_GAME):
             has = "is" if offered == BOARD_GAME else "has"
             raise UserError(f"this method needs {needs}, and {self.env} {has} {offered}")
 
     @cached_property
     def sample(self) -> Observation:
         """One observation, to size things by."""
-        seen = peek(task := self.make(DISCRETE))
+        seen = peek(task := self.make(ANY_ACTIONS))
         self.close(task)
         return seen
 

@@ -109,7 +109,7 @@ def draw(
 
 @dataclass
 class LeversKind(Kind):
-    name, rescaled, scripts = "levers", False, {"count": count, "copy": copy}
+    name, normalised, scripts = "levers", False, {"count": count, "copy": copy}
     test_episodes, side_by_side = 2000, 500
 
     acquaintances: int = setting(20, "Partners met in training; with 0, all are new.", 0, 100_000)

@@ -107,6 +107,11 @@ class Seating(Wrapper):
             raise UserError(f"the partner {partner.name} can't play here: {error}") from error
         return actions
 
+    @property
+    def can_restart(self) -> bool:
+        """A partner can only be reset for all its episodes at once."""
+        return not self.partners and self.inner.can_restart
+
     def observe(self, view: Any = None) -> Observation:
         """A partner may have been trained on another `view`. Each is worked out once a step."""
         if not self.partners:

@@ -62,8 +62,15 @@ class FullTask:
     continuous = False  # whether actions are (E, L, `actions`) numbers from -1 to 1
     view: Any = None  # for a task whose `observe` can take another view
     agent_names: list[str] = []  # if its agents are told apart
-    largest_reward = 1.0  # Learners divide by this what `for_learning` gives them.
+    return_range = np.array([-1.0, 1.0])  # the lowest and the highest discounted return so far
+    largest_return = 1.0  # Learners divide by this what `for_learning` gives them.
+    replay_columns: tuple[str, ...] = ()  # what a replay has to keep for `update_statistics`
     alone = False  # whether its episodes have to be played one at a time
+    can_restart = False  # whether it has `restart`
+
+    def restart(self, rng: np.random.Generator, ended: Array) -> None:
+        """In place of `keep`: start a new episode wherever the (E,) mask is true."""
+        raise NotImplementedError
 
     def measure(self, inherits: bool = False) -> None:
         """A new run is about to begin."""
@@ -75,6 +82,16 @@ class FullTask:
         """Scores stay in the task's own units, but learning may have others."""
         return rewards
 
+    def needs_update(self) -> bool:
+        """Whether enough has been observed for `update_statistics` to be worth its time."""
+        return False
+
+    def update_statistics(self, replay: Arrays) -> None:
+        """Bring the normalisation up to date, and rewrite the replay's observations to match."""
+
+    def restate(self, rows: Arrays, earlier: Arrays) -> None:
+        """Rewrite observations that were shown in the `earlier` state, as they'd be shown now."""
+
     def state(self) -> Arrays:
         """What a checkpoint keeps of the task."""
         return {}
@@ -82,8 +99,12 @@ class FullTask:
     def restore(self, arrays: Arrays) -> None:
         """Take up a `state`."""
 
+    def hand_over(self) -> Arrays:
+        """The `state`, for the task that this one is a copy of. No reading is handed over twice."""
+        return self.state()
+
     def catch_up(self, arrays: Arrays) -> float:
-        """Take in the `state` of a copy that has been playing in another process.
+        """Take in what a copy that has been playing in another process hands over.
 
         Returns the factor that turns the rewards which that copy gave for learning into ours.
         """
@@ -145,7 +166,8 @@ def by_learner(joint: Arrays) -> Arrays:
 class Rollout:
     """Plays the episodes of a freshly reset task to their ends, and keeps their scores.
 
-    It stops early once they have taken `budget` steps in all.
+    It stops early once they have taken `budget` steps in all. After `keep_restarting`, it first
+    replaces each episode that ends, so that the episodes are at different stages at any moment.
     """
 
     def __init__(self, task: Any, episodes: int, budget: float = math.inf) -> None:
@@ -156,6 +178,20 @@ class Rollout:
         self.winnable = False
         self.returns: Array = np.zeros((episodes, 0))  # (E, L), once a step has shown L
         self.seats: Array | None = None
+        self.restarts_until, self.is_restarting = 0.0, False
+
+    def keep_restarting(self, steps: float, rng: np.random.Generator) -> None:
+        """For this many steps in all, if the task can."""
+        self.restarts_until, self.rng = steps * self.task.can_restart, rng
+
+    def restart(self, ended: Array) -> None:
+        """The scores of the ended episodes move to the arrays' ends, and free their places."""
+        self.task.restart(self.rng, ended)
+        places = self.live[ended]
+        for name in ("steps", "success", "returns"):
+            scores = np.concatenate([getattr(self, name), getattr(self, name)[places]])
+            scores[places] = 0
+            setattr(self, name, scores)
 
     def play(self, policy: Policy) -> Iterator[tuple[Array, Step]]:
         while len(self.live) and self.budget > 0:
@@ -168,9 +204,15 @@ class Rollout:
             self.budget -= len(self.live)
             if step.success is not None:
                 self.success[self.live], self.winnable = step.success, True
+            self.restarts_until -= len(self.live)
+            self.is_restarting = self.restarts_until > 0 and self.budget > 0
             yield actions, step
             running = ~(step.terminated | step.truncated)
-            if not running.all():
+            if running.all():
+                continue
+            if self.is_restarting:
+                self.restart(~running)
+            else:
                 self.task.keep(running)
                 self.live = self.live[running]
 
@@ -183,10 +225,16 @@ class Rollout:
         self, act: Callable[[Observation], Array], team_reward: bool = False
     ) -> Iterator[Arrays]:
         """For each step, (E, L, ...) columns. A learner keeps its `stream` number all episode."""
-        seen = self.task.observe()
+        seen: Any = self.task.observe()
         learners = seen.own.shape[1]
         streams = np.arange(len(self.live) * learners).reshape(-1, learners)
-        for actions, step in self.play(lambda _: act(seen)):  # noqa: B023 (the latest is meant)
+
+        def policy(task: Any) -> Array:
+            nonlocal seen
+            seen = seen or task.observe()
+            return act(seen)
+
+        for actions, step in self.play(policy):
             after, over = self.task.observe(), step.terminated | step.truncated
             rewards = self.task.for_learning(step.rewards, team_reward).astype(np.float32)
             if team_reward:
@@ -205,12 +253,20 @@ class Rollout:
                 "next_behaviour": after.behaviour,
                 "teammate_actions": step.teammate_actions,
                 "stream": streams[self.live],
+                "agent": streams[self.live] % learners,
             }
             if step.acting is not None:  # `credited` reads these.
                 joint |= {"acting": step.acting, "over": over[:, None].repeat(learners, 1)}
+                joint["stays"] = ~joint["over"] | self.is_restarting
                 joint |= {} if step.waiting is None else {"waiting": step.waiting}
             yield joint
-            seen = after.of(~over) if over.any() else after
+            if not over.any():
+                seen = after
+            elif self.is_restarting:  # The new episodes are observed once they have begun.
+                seen = None
+                streams[self.live[over]] += streams.size
+            else:
+                seen = after.of(~over)
 
     def transitions(
         self, act: Callable[[Observation], Array], team_reward: bool = False, gamma: float = 1.0

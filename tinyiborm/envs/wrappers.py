@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tinyiborm.common import Array, UserError
+from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.envs.protocol import FullTask, Observation, Step
 
 
@@ -16,7 +16,8 @@ class Wrapper:
 
     def __init__(self, inner: Any) -> None:
         self.inner, self.actions = inner, inner.actions
-        self.masked = self.__getattr__("masked")  # Every step asks, so it is fetched once.
+        self.masked = self.__getattr__("masked")  # Every step asks, so these are fetched once.
+        self.continuous = self.__getattr__("continuous")
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "inner":  # A copy asks for these before it is filled.
@@ -38,6 +39,22 @@ class Wrapper:
     def keep(self, running: Array) -> None:
         self.inner.keep(running)
 
+    @property
+    def can_restart(self) -> bool:
+        """A subclass that has its own `reset` needs its own `restart` too."""
+        own = type(self)
+        is_able = own.reset is Wrapper.reset or own.restart is not Wrapper.restart
+        return is_able and self.__getattr__("can_restart")
+
+    def restart(self, rng: np.random.Generator, ended: Array) -> None:
+        self.inner.restart(rng, ended)
+
+    def update_statistics(self, replay: Arrays) -> None:
+        """Nothing says how to rewrite what a subclass shows. So beside a replay that holds such
+        observations, the statistics stay as they are."""
+        if not replay or type(self).observe is Wrapper.observe:
+            self.inner.update_statistics(replay)
+
 
 class History(Wrapper):
     """Shows a learner its last `length` observations, each with its own action before it.
@@ -54,11 +71,19 @@ class History(Wrapper):
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.inner.reset(rng, episodes)
+        self.seen = self.without_a_past()
+
+    def restart(self, rng: np.random.Generator, ended: Array) -> None:
+        self.inner.restart(rng, ended)
+        frames, behaviour = self.without_a_past()
+        self.seen = Observation(np.where(ended[:, None, None], frames, self.seen.own), behaviour)
+
+    def without_a_past(self) -> Observation:
         own, behaviour = self.inner.observe()
         features = own.shape[2]
         frames = np.zeros((*own.shape[:2], self.length * (features + self.actions)), np.float32)
         frames[..., :features] = own
-        self.seen = Observation(frames, behaviour)
+        return Observation(frames, behaviour)
 
     def observe(self) -> Observation:
         return self.seen
@@ -67,12 +92,26 @@ class History(Wrapper):
         step = self.inner.step(actions)
         own, behaviour = _after(self.inner, actions)
         older = self.seen.own[..., : -(own.shape[2] + self.actions)]
-        self.seen = Observation(np.concatenate([own, self.one_hots[actions], older], -1), behaviour)
+        taken = actions if self.continuous else self.one_hots[actions]
+        self.seen = Observation(np.concatenate([own, taken, older], -1), behaviour)
         return step
 
     def keep(self, running: Array) -> None:
         self.inner.keep(running)
         self.seen = self.seen.of(running)
+
+    def update_statistics(self, replay: Arrays) -> None:
+        """Each frame's observation is rewritten. Actions and the zeros before the start stay."""
+        frames = {
+            name: column.reshape(*column.shape[:-1], self.length, column.shape[-1] // self.length)
+            for name, column in replay.items()
+            if name in ("own", "next_own")
+        }
+        blank = {name: ~column[..., 1:, :].any(-1) for name, column in frames.items()}
+        observations = {name: column[..., : -self.actions] for name, column in frames.items()}
+        self.inner.update_statistics(replay | observations)
+        for name, column in frames.items():
+            column[..., 1:, :][blank[name]] = 0
 
 
 class Recalling(Wrapper):

@@ -11,9 +11,9 @@ from tinyiborm.common.sources import Hashes, hash_of_state
 from tinyiborm.envs import KINDS, find_kind
 from tinyiborm.envs.games.kind import NoTask
 from tinyiborm.envs.kind import BOARD_GAME, Kind
+from tinyiborm.envs.normalisation import Normalised
 from tinyiborm.envs.outside.kind import HandedKind, OutsideKind
 from tinyiborm.envs.partners import Partner, Seating
-from tinyiborm.envs.rescaling import Rescaled
 from tinyiborm.envs.returns import random_play
 from tinyiborm.envs.wrappers import History
 from tinyiborm.experiments import migrations
@@ -29,7 +29,7 @@ from tinyiborm.experiments.pools import POOLS, Met, Pools, can_replace, kept_poo
 from tinyiborm.experiments.runs import CHECKPOINT, CONFIG, Run, put_state
 from tinyiborm.methods import METHODS, find_method
 from tinyiborm.methods.base import LENGTHS, Config, Method
-from tinyiborm.methods.defaults import RESCALED_FOR
+from tinyiborm.methods.defaults import NORMALISED_FOR
 
 TASK_OPTIONS = {name: spec for kind in KINDS for name, spec in kind.settings().items()}
 COMMAND_OPTIONS = {"algo", "out", "resume", "task", "watch", "tell", "jobs", "scheduler", "help"}
@@ -107,7 +107,7 @@ class Plan:
             dropped -= config_type.settings().keys()
             dropped |= migrations.retired(run.format, config_type)
             settings = {name: v for name, v in run.settings.items() if name not in dropped}
-            return cls.exact(run.algo, task, settings)
+            return cls.exact(run.algo, task, migrations.added(run.format, config_type) | settings)
         except UserError as error:
             raise UserError(f"{run.folder / CONFIG}: {error}") from error
 
@@ -176,8 +176,8 @@ class Plan:
         seating = Seating(NoTask() if plays_a_game else bare)
         seating.seat = self.settings.get("seat", "")
         task: Any = seating
-        if self.kind.rescaled or self.config.is_of(*RESCALED_FOR.get(self.kind.name, ())):
-            task = Rescaled(task)
+        if self.kind.normalised or self.config.is_of(*NORMALISED_FOR.get(self.kind.name, ())):
+            task = Normalised(task, self.settings.get("gamma", 0.0))
         if length := self.settings.get("history"):
             task = History(task, length)
         method = self.method_type(self.config, bare if plays_a_game else task)

@@ -19,7 +19,7 @@ from tinyiborm.common.settings import as_typed, flag
 from tinyiborm.common.sources import Hashes, hash_of_state
 from tinyiborm.envs.kind import DISCRETE
 from tinyiborm.experiments.curve import CurveTester
-from tinyiborm.experiments.logbook import Logbook, Watcher
+from tinyiborm.experiments.logbook import NEW_EPISODES, Logbook, Watcher
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.pools import POOLS, met_by, save_pools
 from tinyiborm.experiments.provenance import changes, made_from
@@ -149,7 +149,7 @@ def carry_out(
         if resume and plan.met.keys() - (met := met_by(run, "")).keys():  # Its partners changed.
             save_pools(run, plan.gather(), plan.met | met)
         if tell:
-            plan.notes = list(_conditions(plan, method))
+            plan.notes = [*_conditions(plan, method), *[f"{NEW_EPISODES}."] * logbook.is_mid_round]
             tell(plan)
         try:
             logbook.drive(watch)

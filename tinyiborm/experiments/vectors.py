@@ -78,7 +78,7 @@ def _fresh_batch(method: Dqn, rng: np.random.Generator) -> Arrays:
             _columns(method, j, shown) for j in credited(steps, config.gamma, config.team_reward)
         )
     rows = stack(parts)
-    rows["reward"] /= method.task.largest_reward
+    rows["reward"] /= method.task.largest_return
     chosen = rng.choice(len(rows["action"]), size, replace=False)
     chosen[0] = rows["continues"].argmin()
     return {name: column[chosen] for name, column in rows.items()}

@@ -3,7 +3,7 @@
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,13 +13,14 @@ from tinyiborm.common import MAX_SEED, TRAINING, Array, Arrays, UserError
 from tinyiborm.common.settings import Settings, setting
 from tinyiborm.envs.kind import DISCRETE, Kind
 from tinyiborm.envs.partners import Seating
-from tinyiborm.envs.protocol import at_once
+from tinyiborm.envs.protocol import Rollout, at_once
 from tinyiborm.methods import defaults
 
 Row = dict[str, float]  # one line of metrics.csv
 Rows = Generator[Row, None, None]
 
 LENGTHS, MAX_TEST_EPISODES = ("episodes", "steps"), 100_000
+LONGEST_ROUND = 50_000  # steps, after which a round starts no more episodes
 
 
 @dataclass
@@ -117,6 +118,7 @@ class TargetSettings(ReplaySettings):
     target_rate: float = setting(0.05, "Soft update rate η of target networks.", 0, 1)
     update_every: int = setting(8, "Steps of the task for each update.", 1, 1000)
     warmup: int = setting(200, "Steps before the first update.", 0, 1_000_000)
+    n_step: int = setting(1, "Rewards in a return before it bootstraps.", 1, 1000)
     reward_scale: float = setting(50.0, "Multiplies rewards for learning only.", 1e-6, 1000)
 
 
@@ -127,18 +129,23 @@ class Method(ABC):
     needs = DISCRETE  # the sort of task that it can learn
     any_team = False  # whether one set of weights serves teams of any size
     samples = False  # whether its policy draws actions from `rng`, or takes the best
+    # Whether a round replaces the episodes that end. Otherwise an update that has no replay to draw
+    # from sees only beginnings, or only endings, and undoes what the one before it has taught.
+    restarts = False
     step_cost = 1  # A step of training costs at least this many of a test.
     unit: str = "episodes"  # what `done` and `total` count
     losses: tuple[str, ...] = ()  # the terms that `train` reports
     total: int
     params: Arrays
     seating: Seating  # `Plan.assemble` sets this and the next.
-    handed: Any  # the task that it was given: the seating, wrapped in rescaling and history
+    handed: Any  # the task that it was given: the seating, wrapped in normalisation and history
 
     def __init__(self, config: Any, task: Any) -> None:
         self.config, self.task = config, task
         self.rng = np.random.default_rng([config.seed, TRAINING])
         self.done = 0
+        # Whoever saves the run sets this, so that long episodes are saved as they go.
+        self.offer_checkpoint: Callable[[], None] = lambda: None
 
     @property
     def shown(self) -> str:
@@ -153,16 +160,36 @@ class Method(ABC):
         """The (E, L) actions that are scored, in the task's present state."""
         raise UserError(f"{type(self).__name__} has no policy(task), so it can't act")
 
-    def next_round(self, side_by_side: int) -> tuple[int, float]:
-        """How many episodes to start, and how many steps they may take in all."""
-        left = self.total - self.done
-        return at_once(
-            self.task, min(side_by_side, left)
-        ), left if self.unit == "steps" else math.inf
+    def update_statistics(self, replay: Arrays) -> None:
+        """Let the normalisation catch up with training. A replay has to follow, which it can if
+        its column `agent` says whose statistics each row has."""
+        if self.task.needs_update() and (not replay or "agent" in replay):
+            self.task.update_statistics(replay)
+
+    def start_round(self, side_by_side: int, replay: Arrays | None = None) -> Rollout:
+        """Start new episodes, which may take all the steps that the run has left."""
+        self.update_statistics(replay or {})
+        left, self.done_before_round = self.total - self.done, self.done
+        episodes = at_once(self.task, min(side_by_side, left))
+        self.task.reset(self.rng, episodes)
+        if self.unit == "episodes":
+            return Rollout(self.task, episodes)
+        rollout = Rollout(self.task, episodes, budget=left)
+        if self.restarts:
+            rollout.keep_restarting(min(self.total / 20, LONGEST_ROUND), self.rng)
+        return rollout
+
+    def count_steps(self, rollout: Rollout) -> None:
+        """Call this in mid-round, wherever `saved` holds all but the running episodes."""
+        if self.unit == "steps":
+            self.done = self.done_before_round + int(rollout.steps.sum())
+        self.offer_checkpoint()
+
+    def end_round(self, rollout: Rollout) -> None:
+        progress = int(rollout.steps.sum()) if self.unit == "steps" else len(rollout.steps)
+        self.done = self.done_before_round + progress
 
     def mean_losses(self, updates: list[Arrays]) -> Row:
-        """NaN, an empty cell, where there was no update."""
-        return {
-            name: sum(float(u[name]) for u in updates) / len(updates) if updates else math.nan
-            for name in self.losses
-        }
+        """NaN, an empty cell, for a loss that no update has reported."""
+        terms = {name: [float(u[name]) for u in updates if name in u] for name in self.losses}
+        return {name: sum(each) / len(each) if each else math.nan for name, each in terms.items()}

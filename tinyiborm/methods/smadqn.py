@@ -6,7 +6,7 @@ Line numbers are those of IBORM's Algorithm 1. The loop and the TD target are in
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from tinyiborm.common import Array, Arrays
+from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.engine.autodiff import stop_gradient
 from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Observation
@@ -36,6 +36,8 @@ class Smadqn(Dqn):
     authors_view = True  # It sees navigation just as the authors' SMADQN code does.
 
     def __init__(self, config: SmadqnConfig, task: Any) -> None:
+        if config.hindsight and config.n_step > 1:
+            raise UserError("--hindsight looks back over one step, so it needs --n-step 1")
         if self.authors_view and hasattr(task, "use_authors_view"):
             task.use_authors_view()
         self.columns += ("next_behaviour", "teammate_actions")

@@ -29,7 +29,7 @@ def in_sight(task: Any, observer: int, beliefs: Array) -> dict[int, Array]:
 
 @dataclass
 class ForagingKind(Kind):
-    name, rescaled, scripts, test_episodes = "foraging", False, SCRIPTS, 1000
+    name, normalised, scripts, test_episodes = "foraging", False, SCRIPTS, 1000
     horizon = HORIZON
 
     view: str = setting("relative", "What a player sees; raw is lbforaging's own.", *VIEWS)

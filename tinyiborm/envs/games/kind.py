@@ -20,7 +20,7 @@ class NoTask(FullTask):
 
 @dataclass
 class GameKind(Kind):
-    name, rescaled = "board games", False
+    name, normalised = "board games", False
 
     @classmethod
     def is_called(cls, name: str) -> bool:

@@ -26,7 +26,7 @@ from tinyiborm.envs.players import Player, Script
 
 @dataclass
 class NavigationKind(Kind):
-    name, rescaled, scripts, side_by_side = "navigation", False, SCRIPTED, 200
+    name, normalised, scripts, side_by_side = "navigation", False, SCRIPTED, 200
     test_episodes = 2000
 
     agents: int = setting(3, "Agents, and targets.", MIN_AGENTS, MAX_AGENTS)

@@ -11,7 +11,7 @@ import numpy as np
 from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.envs.outside.copies import Original, generators_in, layers, reseed, seeded_globals
-from tinyiborm.envs.outside.dialects import ByAgent
+from tinyiborm.envs.outside.dialects import ByAgent, Single
 from tinyiborm.envs.outside.gate import TaskTranslator, flags, shaped
 from tinyiborm.envs.outside.spaces import Spaces
 from tinyiborm.envs.protocol import Observation, Step, random_actions
@@ -32,13 +32,13 @@ def _results(call: str, given: Any, *names: str) -> Any:
 
 
 def _reward(agent: Any, value: Any) -> float:
-    if isinstance(value, int | float):  # The gate checks that it is finite.
-        return value
+    if isinstance(value, int | float | np.floating):  # The gate checks that it is finite.
+        return float(value)
     return float(shaped(f"the task's reward for {agent}", np.squeeze(value), ()))
 
 
 def _flag(field: str, value: Any) -> bool:
-    return value if type(value) is bool else bool(flags(field, np.squeeze(value), ()))
+    return bool(value if isinstance(value, bool | np.bool) else flags(field, np.squeeze(value), ()))
 
 
 def _success(info: Any) -> bool | None:
@@ -76,10 +76,23 @@ class Episode:
                 raise UserError(f"{agent} is to act, but has no observation or no spaces")
         return self.spaces.rows(seen, infos)
 
+    def step_alone(self, action: Any) -> list[tuple[float, bool, bool, bool]]:
+        """As `step`, for Gymnasium's single agent. Nobody comes or goes, which saves much time."""
+        seen, reward, ended, cut_short, info = _results("step()", self.env.step(action), *RESULTS)
+        (agent,), infos = self.spaces.agents, self.dialect.infos(info)
+        ended = _flag("the task's `terminated`", ended)
+        if _flag("the task's `truncated`", cut_short) or ended:
+            self.present = []
+        self.won[agent] = _success(infos[agent])
+        self.now = self.spaces.rows({agent: seen}, infos)
+        return [(_reward(agent, reward), True, ended, False)]
+
     def step(self, actions: list[Any]) -> list[tuple[float, bool, bool, bool]]:
         """For each agent: its reward, and whether it acted, has finished, and is now to wait."""
+        if type(self.dialect) is Single:
+            return self.step_alone(*actions)
         dialect, asked, moved, cut_short = self.dialect, self.present, self.movers, []
-        given = self.env.step(self.spaces.native(actions, asked))
+        given = self.env.step(dialect.native(actions, asked))
         observations, rewards, terminated, truncated, infos = _results("step()", given, *RESULTS)
         rewards, infos = dialect.by_agent("reward", rewards), dialect.infos(infos)
         terminated = dialect.by_agent("terminated", terminated)
@@ -152,10 +165,13 @@ class Adapter:
             self.copied = digest
         self.pool += [Episode(self.recipe()) for _ in range(episodes - len(self.pool))]
         self.episodes = self.pool[:episodes]
-        seeds = rng.integers(2**31, size=episodes).tolist()  # These fit any generator.
+        self.restart(rng, np.ones(episodes, bool))
+
+    def restart(self, rng: np.random.Generator, ended: Array) -> None:
+        seeds = rng.integers(2**31, size=ended.sum()).tolist()  # These fit any generator.
         self.seed = seeds[0] + 2**30  # of the global generators; it grows with each step
         with seeded_globals(self.seed):
-            for episode, seed in zip(self.episodes, seeds, strict=True):
+            for episode, seed in zip(compress(self.episodes, ended), seeds, strict=True):
                 episode.start(self.spaces, seed)
 
     def keep(self, running: Array) -> None:
@@ -168,7 +184,7 @@ class Adapter:
     def step(self, actions: Array) -> Step:
         self.seed += 1
         with seeded_globals(self.seed):
-            outcomes = np.array(list(map(Episode.step, self.episodes, actions.tolist())))
+            outcomes = np.array(list(map(Episode.step, self.episodes, self.spaces.native(actions))))
         rewards = outcomes[..., 0]
         acting, finished, waiting = outcomes[..., 1:].transpose(2, 0, 1) > 0
         over = np.array([not each.present for each in self.episodes])
@@ -199,7 +215,7 @@ class Adapter:
                     elif episode.present:
                         dice = np.random.default_rng([seed, time])
                         actions = random_actions(self, episode.now, dice)
-                        trace.append(episode.step(actions.tolist()))
+                        trace.append(episode.step(*self.spaces.native(actions[None])))
                 trace.append(episode.now.tobytes())
         return traces
 
@@ -240,4 +256,5 @@ class EnvironmentTranslator(TaskTranslator):
         return self.gate.admit(spaces.observation(now, before))
 
     def write(self, actions: Array) -> Any:
-        return self.gate.adapter.spaces.native(actions[0].tolist(), self.present)
+        spaces = self.gate.adapter.spaces
+        return spaces.dialect.native(spaces.native(actions)[0], self.present)

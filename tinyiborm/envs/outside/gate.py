@@ -73,7 +73,7 @@ class Gate(FullTask):
         """`inner` is also the `adapter`, if the task is a Gymnasium or PettingZoo environment."""
         self.inner, self.adapter, self.time_limit, self.cut_off = inner, adapter, time_limit, 0
         self.masked = bool(getattr(inner, "masked", False))
-        self.continuous = continuous
+        self.continuous, self.can_restart = continuous, bool(adapter)
         self.winnable = False
         self.paid_alike = True  # At every step so far, all agents got the same reward.
         self.learners: int | str = "learners"
@@ -91,11 +91,15 @@ class Gate(FullTask):
         if episodes > 1 and self.alone:
             raise UserError("episodes of this task disturb each other: play one at a time")
         self.inner.reset(rng, episodes)
-        self.episodes, self.time = episodes, 0
+        self.episodes, self.time = episodes, np.zeros(episodes, int)
+
+    def restart(self, rng: np.random.Generator, ended: Array) -> None:
+        self.adapter.restart(rng, ended)
+        self.time[ended] = 0
 
     def keep(self, running: Array) -> None:
         self.inner.keep(running.copy())
-        self.episodes = int(running.sum())
+        self.episodes, self.time = int(running.sum()), self.time[running]
 
     def observe(self) -> Observation:
         return self.admit(self.inner.observe(), self.episodes)
@@ -150,9 +154,9 @@ class Gate(FullTask):
         self.winnable |= step.success is not None  # Some tasks mention success only when it comes.
         if self.winnable and step.success is None:
             step = step._replace(success=np.zeros(each, bool))
-        if self.time >= self.time_limit:
-            self.cut_off += int((~(step.terminated | step.truncated)).sum())
-            return step._replace(truncated=~step.terminated)
+        if (is_late := self.time >= self.time_limit).any():
+            self.cut_off += int((is_late & ~(step.terminated | step.truncated)).sum())
+            return step._replace(truncated=np.where(is_late, ~step.terminated, step.truncated))
         return step
 
     @cached_property

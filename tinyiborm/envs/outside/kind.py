@@ -11,7 +11,7 @@ import numpy as np
 
 from tinyiborm.common import UserError, Watch
 from tinyiborm.common.settings import setting
-from tinyiborm.envs.kind import BOARD_GAME, CONTINUOUS, DISCRETE, Frame, Kind
+from tinyiborm.envs.kind import ANY_ACTIONS, BOARD_GAME, CONTINUOUS, DISCRETE, Frame, Kind
 from tinyiborm.envs.outside import probes, recipes
 from tinyiborm.envs.outside.adapter import Adapter, EnvironmentTranslator
 from tinyiborm.envs.outside.copies import Original
@@ -49,18 +49,18 @@ class OutsideKind(Kind):
     def is_called(cls, name: str) -> bool:
         return True
 
-    def make(self, needs: str = DISCRETE) -> Gate:
+    def make(self, needs: str = ANY_ACTIONS) -> Gate:
         if needs == BOARD_GAME:
             raise UserError(f"this method plays --env tictactoe or go5, not {self.env}")
         made = self.recipe()
         if recipes.is_task(made):
-            if hasattr(made, "continuous"):
-                self.require(needs, CONTINUOUS if made.continuous else DISCRETE)
-            gate = Gate(made, self.time_limit or TASK_LIMIT, needs == CONTINUOUS)
+            continuous = bool(getattr(made, "continuous", needs == CONTINUOUS))
+            self.require(needs, CONTINUOUS if continuous else DISCRETE)
+            gate = Gate(made, self.time_limit or TASK_LIMIT, continuous)
         else:
             adapter = Adapter(self.recipe, made, needs, self.masks, self.original)
             limit = max(ENVIRONMENT_LIMIT, adapter.own_limit or 0)
-            gate = Gate(adapter, self.time_limit or limit, needs == CONTINUOUS, adapter)
+            gate = Gate(adapter, self.time_limit or limit, adapter.continuous, adapter)
         if self.interests != "auto":
             gate.competes = self.interests == "opposed"
         return gate
@@ -68,15 +68,20 @@ class OutsideKind(Kind):
     @cached_property
     def horizon(self) -> int:
         """The task's time limit: the user's, or its own, or else that for an environment."""
-        gate = self.make(DISCRETE)
+        gate = self.make()
         declared = gate.adapter and gate.adapter.own_limit
         limit = declared or probes.truncation(gate, ENVIRONMENT_LIMIT)
         self.close(gate)
         return min(filter(None, (self.time_limit, limit)), default=ENVIRONMENT_LIMIT)
 
     @cached_property
+    def continuous(self) -> bool:
+        self.close(gate := self.make())
+        return gate.continuous
+
+    @cached_property
     def chooses_behaviour(self) -> bool:  # type: ignore[override]
-        gate = self.make(DISCRETE)
+        gate = self.make()
         self.close(gate)
         return not gate.adapter and self.sample.behaviour.size > 0
 

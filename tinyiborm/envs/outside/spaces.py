@@ -12,7 +12,7 @@ import numpy as np
 
 from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
-from tinyiborm.envs.kind import CONTINUOUS
+from tinyiborm.envs.kind import ANY_ACTIONS, CONTINUOUS
 from tinyiborm.envs.outside.dialects import ByAgent, Parallel, Single, Tuples
 from tinyiborm.envs.outside.gate import flags, shaped
 from tinyiborm.envs.protocol import Observation
@@ -85,13 +85,14 @@ def _box_size(space: Any) -> int:
     return int(space.low.size)
 
 
-def _into_box(space: Any, action: Array) -> Array:
-    """From [-1, 1]. In a box of integers, each value gets an equal share of that."""
-    share = (action[: space.low.size].astype(float).reshape(space.shape) + 1) / 2
+def _into_box(space: Any, actions: Array) -> list[Array]:
+    """(E, ·) actions from [-1, 1]. In a box of integers, each value gets an equal share of that."""
+    share = (actions[:, : space.low.size].astype(float).reshape(-1, *space.shape) + 1) / 2
     low, high = space.low.astype(float), space.high.astype(float)
     whole = space.dtype.kind != "f"
-    value = np.floor(low + share * (high - low + 1)) if whole else low + share * (high - low)
-    return np.array(value.clip(low, high), space.dtype)
+    values = np.floor(low + share * (high - low + 1)) if whole else low + share * (high - low)
+    values = np.minimum(np.maximum(values, low), high).astype(space.dtype)
+    return [values[episode, ...] for episode in range(len(values))]
 
 
 class Spaces:
@@ -105,8 +106,9 @@ class Spaces:
                 isinstance(s, gym.Tuple) for s in (env.observation_space, env.action_space)
             )
             dialect = Tuples(env) if teamed else Single(env)
-        self.dialect, self.agents, self.continuous = dialect, dialect.agents, needs == CONTINUOUS
-        moves = dialect.action_spaces
+        self.dialect, self.agents, moves = dialect, dialect.agents, dialect.action_spaces
+        has_box = any(isinstance(space, gym.Box) for space in moves)
+        self.continuous = needs == CONTINUOUS or (needs == ANY_ACTIONS and has_box)
         self.choices = [] if self.continuous else list(map(_choices, moves))
         self.counts = list(map(_box_size, moves) if self.continuous else map(len, self.choices))
         self.part_counts = [] if self.continuous else list(map(_counts, moves))
@@ -172,12 +174,13 @@ class Spaces:
         behaviour = [seen[:, :, None].repeat(count - 1, 2), numbers[:, self.teammates]]
         return Observation(np.concatenate([now, numbers], -1), np.concatenate(behaviour, -1))
 
-    def native(self, actions: list[Any], present: list[Any]) -> Any:
-        """An action of ours for each agent -> what the environment's `step` takes."""
+    def native(self, actions: Array) -> list[Any]:
+        """Our (E, L, ...) actions -> for each episode, each agent's action in its own space."""
         if self.continuous:
-            chosen = list(map(_into_box, self.dialect.action_spaces, np.array(actions)))
+            by_agent = list(map(_into_box, self.dialect.action_spaces, actions.swapaxes(0, 1)))
         else:
-            chosen = [
-                copy(each[action]) for each, action in zip(self.choices, actions, strict=True)
+            by_agent = [
+                [copy(choices[action]) for action in column]
+                for choices, column in zip(self.choices, actions.T.tolist(), strict=True)
             ]
-        return self.dialect.native(chosen, present)
+        return list(zip(*by_agent, strict=True))
