@@ -1,6 +1,8 @@
 """PPO, against brute force, closed forms, and a loss that is written out again."""
 
+import math
 import signal
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -10,7 +12,8 @@ import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.envs.protocol import Rollout, stack
 from tinyiborm.experiments.plans import Plan
-from tinyiborm.methods.actor_critic.returns import gae, successors
+from tinyiborm.methods.actor_critic.ppo_additions import EntropyFloor, ValueScale
+from tinyiborm.methods.returns import gae, successors
 
 toys = pytest.importorskip("toys")
 
@@ -45,7 +48,7 @@ def test_the_loss_and_its_gradient_are_pytorchs(central, rng):
 
     def network(name, x):
         for depth, (matrix, bias) in enumerate(getattr(method, name).layers(weights[name])):
-            x = (x.clamp(min=-1) if depth else x) @ matrix + bias
+            x = (x.clamp(min=0) if depth else x) @ matrix + bias
         return x
 
     forbidden = given["own"][:, :4] == 0
@@ -89,8 +92,7 @@ def test_a_cut_off_step_bootstraps_from_the_state_after_it(central):
     rows = play(method, 4)
     now, after = ("state", "next_state") if central else ("own", "next_own")
     rows[after] = rows[now] + 10
-    batch, returns = method.estimate(rows), method.returns
-    targets = returns["centre"] + np.sqrt(returns["variance"]) * batch["target"][:, 0]
+    targets = method.value_scale.values(method.estimate(rows)["target"][:, 0])
     np.testing.assert_allclose(targets, rows["reward"] + 0.5 * rows[after][:, 0], rtol=1e-5)
 
 
@@ -113,10 +115,10 @@ def test_targets_stop_where_an_agent_leaves_and_bootstrap_where_time_runs_out():
     method.value = lambda state, *_: np.full(len(state), 8.0)
     rows = play(method, 1)  # The scout acts once, and the chief three times.
     rows["reward"][:] = 1, 2, 3, 4
-    batch, returns = method.estimate(rows), method.returns
+    batch = method.estimate(rows)
     errors = np.array([1 - 8, 2 + 4 - 8, 3 + 4 - 8, 4 + 4 - 8])
     advantages = errors + [0, errors[2] / 4 + errors[3] / 16, errors[3] / 4, 0]
-    targets = returns["centre"] + np.sqrt(returns["variance"]) * batch["target"][:, 0]
+    targets = method.value_scale.values(batch["target"][:, 0])
     np.testing.assert_allclose(targets, 8 + advantages, rtol=1e-6)
     np.testing.assert_allclose(
         batch["advantage"] * advantages.std(), advantages - advantages.mean()
@@ -133,7 +135,7 @@ def test_a_reward_that_never_varies_gives_the_exact_value_at_once():
     method.estimate(rows := play(method, 4))
     assert (method.value(rows["own"], rows["own"], rows["behaviour"]) == -4).all()
     method.params["critic"] += 0.1
-    method.returns["variance"] = 1.0  # The critic is now wrong, which is no reason to learn.
+    method.value_scale.variance = 1.0  # The critic is now wrong, which is no reason to learn.
     assert not method.estimate(play(method, 4))["advantage"].any()
 
 
@@ -142,22 +144,98 @@ def test_a_learner_with_nothing_to_go_by_keeps_to_each_action_for_a_while():
         def step(self, actions):
             return np.zeros(actions.shape), *super().step(actions)[1:]
 
-    for task, repeats in ((toys.Endless(), 1 / 3), (Barren(), (1 / 3 + 0.95 + 0.05 / 3) / 2)):
+    lengths = np.minimum(np.arange(1, 10**6), 30)
+    chances = 1 / np.arange(1, 10**6) ** 2
+    new_draws = chances.sum() / (chances @ lengths)  # for each step
+    for task, repeats in ((toys.Endless(), 1 / 3), (Barren(), 1 - 2 / 3 * new_draws)):
         method = build("ppo", task, time_limit=100)
         method.estimate(play(method, 1))
         actions = play(method, 100)["action"].reshape(100, -1)
-        assert (actions[1:] == actions[:-1]).mean() == pytest.approx(repeats, abs=0.08)
+        assert (actions[1:] == actions[:-1]).mean() == pytest.approx(repeats, abs=0.03)
         assert np.bincount(actions.ravel()) / actions.size == pytest.approx(1 / 3, abs=0.06)
 
 
-def test_moving_the_returns_centre_leaves_the_critics_values_where_they_were(rng):
-    method = build("ppo", toys.Cue(), reads="nothing")
-    rows = method.estimate(play(method, 5))
-    method.returns |= {"variance": 4.0, "rounds": 9}
-    before = method.value(rows["own"], rows["own"], rows["behaviour"])
-    method.standardised(method.returns["centre"] + np.full(3, 2 / 0.6))  # The spread stays 2.
-    assert method.returns["variance"] == pytest.approx(4)
-    assert method.value(rows["own"], rows["own"], rows["behaviour"]) == pytest.approx(before)
+def test_the_critics_targets_follow_the_returns_and_stand_for_them(rng):
+    scale, returns = ValueScale(is_on=True), rng.normal(300, 20, 1000)
+    scale.targets(rng.normal(size=1000))
+    for _ in range(30):
+        targets = scale.targets(returns)
+    assert (targets.mean(), targets.std()) == pytest.approx((0, 1), abs=0.01)
+    np.testing.assert_allclose(scale.values(targets), returns)
+    assert (ValueScale(is_on=False).targets(returns) == returns).all()
+
+
+def test_the_logged_diagnostics_are_as_defined():
+    method = build("ppo", toys.Cue(), gamma=0.0)
+    method.value = lambda state, *_: np.float32([1, 2, 2, 3])
+    rows = play(method, 2) | {"reward": np.float32([0, 2, 2, 4])}
+    method.estimate(rows)
+    ratios = np.array([0.5, 0.9, 1.1, 1.5])
+    assert method.diagnostics(np.log(ratios)) == pytest.approx(
+        {
+            "approx_kl": np.mean(ratios - 1 - np.log(ratios)),
+            "clip_fraction": 0.5,
+            "explained_variance": 1 - 0.5 / 2,
+        }
+    )
+
+
+class Aim(toys.Cue):
+    """Each learner is to push by -0.5, 0 or 0.5, as its cue says, in both directions."""
+
+    actions, continuous = 2, True
+
+    def step(self, actions):
+        assert np.abs(actions).max() <= 1
+        misses = np.square(actions - (self.cues[..., None] - 1) / 2).sum(-1)
+        return -misses, *super().step(self.cues)[1:4]
+
+
+def test_the_gaussian_loss_is_the_clipped_objective_written_out(rng):
+    method = build("ppo", Aim(), entropy=0.3, clip=0.1, anneal=0.0, reads="nothing")
+    batch = method.estimate(play(method, 40))
+    assert np.abs(batch["action"]).max() > 1  # It learns from the action before the clipping.
+    assert method.loss(method.params, batch)["approx_kl"] == pytest.approx(0, abs=1e-9)
+    method.params["actor"] += rng.normal(0, 0.1, method.actor.size).astype(np.float32)
+    method.params["log_std"] += np.float32([0.2, -0.1])
+    means, stds = (
+        method.actor(method.params["actor"], batch["own"]),
+        np.exp(method.params["log_std"]),
+    )
+    gains, beyond = [], np.square(means - means.clip(-1, 1)).sum(1).mean()
+    for row, action, old, advantage in zip(
+        means, *map(batch.get, ["action", "old_log_p", "advantage"]), strict=True
+    ):
+        densities = (NormalDist(m, s).pdf(a) for m, s, a in zip(row, stds, action, strict=True))
+        ratio = math.prod(densities) / np.exp(old)
+        gains.append(advantage * (min(ratio, 1.1) if advantage > 0 else max(ratio, 0.9)))
+    error = np.mean((method.critic(method.params["critic"], batch["own"]) - batch["target"]) ** 2)
+    entropy = np.log(2 * np.pi * np.e * stds**2).sum() / 2
+    terms, grads = differentiate(lambda params: method.loss(params, batch), method.params)
+    assert beyond > 0.01
+    expected = -np.mean(gains) + error - 0.3 * entropy + 0.1 * beyond
+    assert terms["loss"] == pytest.approx(expected, rel=1e-4)
+    assert_matches_finite_differences(lambda p: method.loss(p, batch)["loss"], method.params, grads)
+
+
+def test_a_team_learns_continuous_actions_and_is_scored_on_their_means(tmp_path):
+    tinyiborm.train("ppo", tmp_path, task=Aim(), steps=8000, update_every=200)
+    scores = tinyiborm.evaluate(tmp_path, task=Aim())
+    assert scores["mean_return"] > -0.01 and "sampled" not in scores
+
+
+def test_a_reader_that_classifies_actions_is_refused_continuous_ones():
+    with pytest.raises(tinyiborm.UserError, match="needs discrete"):
+        build("ppo", Aim(), reads="belief")
+
+
+def test_the_critics_of_its_code_are_trained():
+    method = build("ppo", env="levers", reads="code", steps=400, update_every=200)
+    before = {name: each.params["critic"].copy() for name, each in method.estimators.items()}
+    list(method.train())
+    for name, each in method.estimators.items():
+        assert each.optimizer.steps == method.optimizer.steps
+        assert (each.params["critic"] != before[name]).any()
 
 
 def test_a_central_critic_sees_all_agents_with_its_own_first():
@@ -184,7 +262,7 @@ def test_a_round_has_as_many_episodes_as_fill_it():
 
 
 def test_it_learns_within_one_long_episode():
-    settings = {"steps": 6000, "update_every": 100, "history": 0, "gae_lambda": 0.95}
+    settings = {"steps": 6000, "update_every": 100, "history": 0}
     method = build("ppo", toys.Endless(), time_limit=6000, **settings)
     assert len(list(method.train())) == 1
     method.task.reset(method.rng, 100)
@@ -204,12 +282,10 @@ def test_one_large_penalty_does_not_hide_the_small_rewards():
 
 
 def test_the_entropy_bonus_grows_only_while_the_policy_is_too_sure():
-    method = build("ppo", toys.Cue())
-    rows, floor = play(method, 1), 0.4 * np.log(3)
-    boosts = [
-        method.keep_exploring(rows, entropy) or method.entropy_boost
-        for entropy in floor + np.array([0.01, -0.01, -0.01, 0.01])
-    ]
+    floor, boosts = EntropyFloor(0.4), []
+    for entropy in 0.2 * np.log(3) + np.array([0.01, -0.01, -0.01, 0.01]):
+        floor.adjust(entropy, choices=3, progress=0.5)
+        boosts.append(floor.boost)
     assert boosts == pytest.approx([1, 1.2, 1.44, 1.2])
 
 
@@ -226,8 +302,7 @@ def test_the_entropy_bonus_grows_only_while_the_policy_is_too_sure():
 )
 def test_the_discount_follows_from_the_time_limit(task, limit):
     config = build("ppo", **task).config
-    assert config.gamma == pytest.approx(1 - 3 / limit)
-    assert config.gae_lambda == pytest.approx({500: 0.96, 1000: 0.98, 3000: 0.98}.get(limit, 0.95))
+    assert config.gamma == pytest.approx(min(1 - 3 / limit, 0.995))
 
 
 class Hour(toys.Endless):
@@ -269,6 +344,8 @@ def test_each_agent_learns_from_its_own_reward_unless_the_user_says_otherwise():
         {"env": "foraging-2s-6x6-2p-1f"},
         {"env": "toys:Endless", "time_limit": 300},
         {"env": "levers", "reads": "code"},
+        {"env": "CartPole-v1", "history": 2},
+        {"env": "Pendulum-v1", "time_limit": 30},
     ],
 )
 def test_resume_is_exact(task, tmp_path):

@@ -1,0 +1,104 @@
+"""What our PPO adds to its paper. Each addition is a setting, and docs/methods/ppo.md says what
+each one is worth. You can read ppo.py without this file."""
+
+import math
+from dataclasses import dataclass
+
+import autograd.numpy as anp
+import numpy as np
+
+from tinyiborm.common import Array
+from tinyiborm.common.settings import Settings, setting
+from tinyiborm.engine.ops import mean, row_sum
+
+
+@dataclass
+class AdditionSettings(Settings):
+    standardise_values: bool = setting(True, "The critic predicts standardised returns.")
+    wait_for_signal: bool = setting(True, "Learn no policy from steps whose rewards are all alike.")
+    repeat_actions: bool = setting(True, "While it waits, explore by repeating random actions.")
+    entropy_floor: float = setting(
+        0.4, "Lowest entropy of the policy at the start, as a share of the maximum.", 0, 1
+    )
+    bound_cost: float = setting(0.1, "Weight of a cost on mean actions outside -1 to 1.", 0, 100)
+    relu_floor: float = setting(0.0, "A hidden unit gives max(x, this). ReLU has 0.", -10, 0)
+    critic_width: float = setting(1.0, "The critic's hidden units, over the actor's.", 0.01, 8)
+
+
+class ValueScale:
+    """The critic predicts returns in standard deviations from their running mean, as MAPPO's does
+    (Yu et al., 2022). Its targets then have the same size on any task, and at any stage."""
+
+    saved = ("mean", "variance", "updates")
+    memory = 0.6  # At each update, the mean and the variance keep this share of their old values.
+
+    def __init__(self, is_on: bool) -> None:
+        self.is_on, self.updates = is_on, 0
+        self.mean, self.variance = 0.0, 0.0 if is_on else 1.0
+
+    def start_at(self, value: float) -> None:
+        """Before the first update, every state has this value."""
+        if self.is_on and not self.updates:
+            self.mean = value
+
+    def values(self, outputs: Array) -> Array:
+        return self.mean + math.sqrt(self.variance) * outputs
+
+    def targets(self, returns: Array) -> Array:
+        """Follow these returns, and give the outputs that would stand for them."""
+        if self.is_on:
+            self.updates += 1
+            rate = max(1 - self.memory, 1 / self.updates)
+            self.mean += rate * (float(returns.mean()) - self.mean)
+            self.variance += rate * (float(np.square(returns - self.mean).mean()) - self.variance)
+        return (returns - self.mean) / (math.sqrt(self.variance) or 1)
+
+
+def constant_value(rewards: Array, discounts: Array) -> float:
+    """The one value for all states at which the TD errors average 0."""
+    return float(rewards.mean()) / max(1 - float(discounts.mean()), 1e-3)
+
+
+class AdvantageScale:
+    """Standardises advantages, as PPO's usual code does, but not while they are only noise.
+
+    If every step has the same reward and no episode ends, as on MountainCar at first, advantages
+    show nothing but the critic's errors. Their own small deviation would magnify those errors. So
+    they are divided by the last deviation that came from real rewards, and until then count as 0.
+    """
+
+    saved = ("std", "is_waiting")
+
+    def __init__(self, waits: bool) -> None:
+        self.waits, self.std, self.is_waiting = waits, 0.0, False
+
+    def standardised(self, advantages: Array, rewards: Array, discounts: Array) -> Array:
+        targets = rewards + discounts * constant_value(rewards, discounts)
+        self.is_waiting = self.waits and not np.ptp(targets)
+        if not self.is_waiting:
+            self.std = float(advantages.std())
+        std = max(self.std, advantages.std()) if self.std else math.inf
+        return (advantages - advantages.mean()) / std
+
+
+class EntropyFloor:
+    """Raises the entropy bonus while the policy's entropy is below a floor, which falls to 0 over
+    the run. Soft actor-critic steers its bonus toward a target too (Haarnoja et al., 2018)."""
+
+    saved = ("boost",)
+
+    def __init__(self, share: float) -> None:
+        self.share, self.boost = share, 1.0
+
+    def adjust(self, entropy: float, choices: Array | int, progress: float) -> None:
+        """`choices` is how many actions were allowed, in each row or in all."""
+        floor = self.share * np.log(choices).mean() * (1 - progress)
+        change = 1.2 if entropy < floor else 1 / 1.2
+        self.boost = min(max(self.boost * change, 1.0), 100.0)
+
+
+def out_of_bounds(means: Array) -> Array:
+    """Actions are clipped to [-1, 1], so a mean far outside gets no signal that could bring it
+    back. This cost does. The rl_games library has it as its bounds loss."""
+    beyond = anp.maximum(anp.abs(means) - 1, 0)
+    return mean(row_sum(beyond * beyond))

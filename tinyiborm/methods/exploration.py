@@ -1,0 +1,54 @@
+"""Exploration that keeps its direction. Fresh random actions cancel out, and so never get far."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tinyiborm.common import Array
+from tinyiborm.envs.protocol import Observation, Rollout, random_actions
+
+Act = Callable[[Observation], Array]
+
+LONGEST_REPEAT = 30  # steps
+
+
+def repeating(
+    act: Act, chance: Callable[[], float], rollout: Rollout, rng: np.random.Generator
+) -> Act:
+    """εz-greedy exploration (Dabney et al., 2021), on top of `act`.
+
+    With this `chance`, an agent takes a random action, and repeats it for n steps. The probability
+    of n falls like 1 / n², so most repeats are short and a few are long.
+    """
+    task = rollout.task
+    shape = task.observe().own.shape[:2]
+    repeated, steps_left = np.zeros(shape, int), np.zeros(shape, int)
+
+    def explore(seen: Observation) -> Array:
+        actions, left = repeated[rollout.live], steps_left[rollout.live] - 1
+        starts = (left <= 0) & (rng.random(left.shape) < chance())
+        if starts.any():
+            actions[starts] = random_actions(task, seen.own[starts], rng)
+            left[starts] = np.minimum(rng.zipf(2.0, starts.sum()), LONGEST_REPEAT)
+        if task.masked:  # A repeat ends where its action is forbidden.
+            left *= np.take_along_axis(seen.own, actions[..., None], -1)[..., 0] > 0
+        repeated[rollout.live], steps_left[rollout.live] = actions, left
+        return np.where(left > 0, actions, act(seen))
+
+    return explore
+
+
+def drifting_noise(rollout: Rollout, rng: np.random.Generator) -> Callable[[float], Array]:
+    """Ornstein-Uhlenbeck noise with a standard deviation of 1, for each continuous action.
+
+    Each draw takes a `memory`: the correlation between the last step's noise and this step's.
+    """
+    task = rollout.task
+    noise = rng.standard_normal((*task.observe().own.shape[:2], task.actions))
+
+    def draw(memory: float) -> Array:
+        last = noise[rollout.live]
+        noise[rollout.live] = new = rng.normal(memory * last, np.sqrt(1 - memory**2))
+        return new
+
+    return draw
