@@ -24,7 +24,7 @@ from tinyiborm.envs.protocol import FullTask, Observation, Rollout, Step, stack
 from tinyiborm.methods.actor_critic import d4pg
 from tinyiborm.methods.actor_critic.a3c import Worker
 from tinyiborm.methods.actor_critic.d4pg import D4pgConfig
-from tinyiborm.methods.actor_critic.workers import SharedArrays
+from tinyiborm.methods.actor_critic.workers import Job, SharedArrays
 
 pytest.importorskip("gymnasium")
 
@@ -149,7 +149,6 @@ def test_it_finds_the_gain_of_a_linear_quadratic_regulator(critic):
 @pytest.mark.parametrize("critic", [None, "scalar", "categorical", "mixture"])
 def test_ddpg_and_d4pg_gradients_match_finite_differences(critic, rng):
     method = build("d4pg", critic=critic) if critic else build("ddpg")
-    method.reward_range = np.array([-0.1, 0.1])
     for params in (method.params, method.target):
         params.update({name: getattr(method, name).init(rng, 0.3) for name in params})
     shapes = {
@@ -174,9 +173,12 @@ def test_ddpg_and_d4pg_gradients_match_finite_differences(critic, rng):
 
 
 def test_a_d4pg_actor_bootstraps_from_the_last_state_at_a_time_limit():
-    actor = d4pg.Worker(D4pgConfig(n_step=2, gamma=0.5, reward_scale=1.0), Regulator())
-    rows, rewards, *_ = actor((0, 0, actor.params["actor"], {}))
-    np.testing.assert_allclose(rows["reward"], rewards + 0.5 * np.append(rewards[1:], 0))
+    actor = d4pg.Worker(
+        D4pgConfig(side_by_side=1, n_step=2, gamma=0.5, reward_scale=1.0), Regulator()
+    )
+    (rows,) = actor((Job(0, 0, {}), actor.params["actor"])).results
+    rewards = -(rows["own"] ** 2 + rows["action"] ** 2)[:, 0]
+    np.testing.assert_allclose(rows["reward"], rewards + 0.5 * np.append(rewards[1:], 0), 1e-6)
     assert rows["discount"].tolist() == [0.25, 0.25, 0.5]
     end = rows["own"][2] + rows["action"][2]
     np.testing.assert_allclose(rows["next_own"], [rows["own"][2], end, end], atol=1e-6)

@@ -14,7 +14,8 @@ ByFamily = dict[str, Changes]
 
 # Large observations get a shorter replay, and PPO updates sooner.
 REPLAY_BYTES, UPDATE_BYTES = 100_000_000, 100_000_000
-RESCALED_FOR = {"foraging": ("ppo",)}  # Other families take a built-in task's features as they are.
+# Other families take a built-in task's features as they are.
+NORMALISED_FOR = {"foraging": ("ppo",)}
 
 # The columns are for navigation, for foraging's two views, and for --preset paper. None changes
 # nothing. On the raw view, the network has to work offsets out for itself, and needs to be larger.
@@ -60,6 +61,10 @@ FAST = {
     "lambda1":       (None,  None,  None,  3.0,   1.0),
 }
 # fmt: on
+
+# On built-in tasks PPO takes few and large steps, which would kill many plain ReLUs. And the task
+# costs so little that a narrow critic saves a good part of the time.
+QUICK_PPO: Changes = {"epochs": 4, "relu_floor": -1.0, "critic_width": 0.5}
 
 
 def _column(table: dict[str, tuple], heading: str | int) -> Changes:
@@ -125,7 +130,7 @@ def _navigation(kind: Any, config: Any) -> ByFamily:
         "iborm-vib": {"hidden1": 128, "hidden2": 64},
         "iborm-belief": belief if is_stable and kind.strangers else {},
         "vdn": vdn if is_stable else {},
-        "ppo": ppo,
+        "ppo": QUICK_PPO | ppo,
         "a2c": a2c,
     }
 
@@ -157,7 +162,7 @@ def _foraging(kind: Any, config: Any) -> ByFamily:
         "dqn": dqn,
         "smadqn": {"lambda1": 10},
         "vdn": vdn | ({} if kind.view == "raw" else {"learning_rate": 0.01}),
-        "ppo": ppo,
+        "ppo": QUICK_PPO | ppo,
         "a2c": a2c,
     }
 
@@ -177,7 +182,7 @@ def _levers(kind: Any, config: Any) -> ByFamily:
     return {
         "dqn": {"steps": 50_000, "gamma": 0.5},
         "iborm-belief": {"learning_rate": 0.01},
-        "ppo": ppo,
+        "ppo": QUICK_PPO | ppo,
         "a2c": {"gamma": 0.0},
     }
 
@@ -196,16 +201,46 @@ def _outside(kind: Any, config: Any) -> ByFamily:
     """No setting here was tuned for one task. Each follows from what the task declares."""
     changes: ByFamily = {"learner": {"team_reward": kind.interests == "shared"}}
     if config.is_of("dqn"):
-        changes["dqn"] = {"replay_size": _replay_size(kind, config, config.replay_size)}
+        changes["dqn"] = {
+            "steps": 200_000,
+            "gamma": 0.99,
+            "n_step": 1 if config.values().get("hindsight") else 3,
+            "side_by_side": 8,
+            "exploration": 0.2,
+            "repeat_actions": True,
+            "learning_rate": 0.001,
+            "hidden2": 128,
+            "reward_scale": 10.0,
+            "target_rate": 0.01,
+            "update_every": 4,
+            "warmup": 2000,
+            "replay_size": _replay_size(kind, config, 200_000),
+        }
+    changes["a2c"] = {
+        "steps": 1_000_000,
+        "side_by_side": 16,
+        "n_step": 64,
+        "gamma": 0.995,
+        "learning_rate": 0.005,
+        "entropy": 0.003,
+        "reward_scale": 10.0,
+        "standardise": True,
+    }
+    if config.is_of("ddpg"):
+        changes["ddpg"] = {"replay_size": _replay_size(kind, config, config.replay_size)}
     if config.is_of("ppo"):
         changes["ppo"] = {
-            "gamma": _discount(kind),
-            # In a long episode the critic is slow to learn, so rewards are trusted for longer.
-            "gae_lambda": round(min(max(1 - 20 / kind.horizon, 0.95), 0.98), 6),
+            "gamma": min(_discount(kind), 0.995),
             "update_every": _update_every(kind, config, config.update_every),
             # An environment's behaviour only repeats the agent's own observations.
             "reads": "raw" if kind.chooses_behaviour else "nothing",
         }
+        if kind.sample.own.shape[1] == 1:  # An agent with no teammates has none to keep track of.
+            changes["ppo"]["history"] = 0
+        if (
+            kind.continuous
+        ):  # A Gaussian's entropy has no maximum, so a bonus would widen it forever.
+            changes["ppo"]["entropy"] = 0.0
     return changes
 
 

@@ -22,6 +22,8 @@ from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Observation, Rollout, Task, by_learner, masked, peek
 from tinyiborm.methods import defaults
 from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, TargetSettings, setting
+from tinyiborm.methods.exploration import Act, repeating
+from tinyiborm.methods.returns import multi_step
 
 TD_WEIGHT = 10.0  # Adam all but ignores this factor. It gives the loss the size that IBORM's has.
 
@@ -34,6 +36,7 @@ class DqnConfig(TargetSettings, LearnerConfig):
     double: bool = setting(True, "Double Q-learning: G picks the next action, the target rates it.")
     epsilon: float = setting(0.05, "Chance of a random action in training.", 0, 1)
     exploration: float = setting(0.3, "First share of the run, over which ε falls from 1.", 0, 1)
+    repeat_actions: bool = setting(False, "Also explore by repeating a random action: εz-greedy.")
     optimizer: str = setting("adam", "RMSProp is as in the authors' code.", "adam", "rmsprop")
     init: str = setting("he", "G's first weights; authors is N(0, 0.3²).", "he", "authors")
     gamma: float = 0.95
@@ -87,15 +90,25 @@ class Dqn(Method):
     def policy(self, task: Task) -> Array:
         return self.act(task.observe())
 
+    def epsilon(self) -> float:
+        """The chance of a random action, which falls from 1 early in the run."""
+        config = self.config
+        falling = 1 - self.progress() / config.exploration if config.exploration else 0
+        return config.epsilon + (1 - config.epsilon) * max(0, falling)
+
     def explore(self, seen: Observation) -> Array:
         """ε-greedy. IBORM's paper has ε = 0, which only works while untried actions look best."""
-        config, greedy = self.config, self.act(seen)
-        falling = 1 - self.progress() / config.exploration if config.exploration else 0
-        epsilon = config.epsilon + (1 - config.epsilon) * max(0, falling)
+        greedy, epsilon = self.act(seen), self.epsilon()
         if not epsilon:
             return greedy
         random = protocol.random_actions(self.task, seen.own, self.rng)
         return np.where(self.rng.random(greedy.shape) < epsilon, random, greedy)
+
+    def explorer(self, rollout: Rollout) -> Act:
+        """What chooses the actions of these episodes."""
+        if self.config.repeat_actions:
+            return repeating(self.explore, self.epsilon, rollout, self.rng)
+        return self.explore
 
     def td_target(self, batch: Arrays, z: Any) -> Array:
         """y = r + γ max G_target(φᵗ⁺¹, zᵗ⁺¹, ·), or just r at a termination."""
@@ -127,13 +140,16 @@ class Dqn(Method):
 
     def experience(self, joint: Arrays) -> Arrays:
         """One step's (E, L, ...) transitions as the replay keeps them: a row for each learner."""
-        rows = by_learner({k: v for k, v in joint.items() if k in self.columns or k == "acting"})
+        kept = *self.columns, "acting", *self.task.replay_columns
+        rows = by_learner({name: column for name, column in joint.items() if name in kept})
         return rows | {"reward": self.config.reward_scale * rows["reward"]}
 
     def collect(self, rollout: Rollout) -> Iterator[Arrays]:
         """Lines 7 and 8: play, and yield the transitions of each step."""
-        steps = rollout.joint_transitions(self.explore, self.config.team_reward)
-        return credited(steps, self.config.gamma, self.config.team_reward)
+        config = self.config
+        steps = rollout.joint_transitions(self.explorer(rollout), config.team_reward)
+        steps = credited(steps, config.gamma, config.team_reward)
+        return multi_step(steps, config.n_step, config.gamma)
 
     def progress(self) -> float:
         return (self.steps if self.unit == "steps" else self.done) / self.total
@@ -142,17 +158,17 @@ class Dqn(Method):
         """Algorithm 1, with one policy and one replay shared by all agents."""
         config = self.config
         while self.done < self.total:
-            episodes, budget = self.next_round(config.side_by_side)
-            self.task.reset(self.rng, episodes)  # line 5
-            rollout, updates = Rollout(self.task, episodes, budget), []
+            rollout = self.start_round(config.side_by_side, self.replay.columns)  # line 5
+            steps_before, updates = self.steps, []
             for joint in self.collect(rollout):
                 self.replay.add(**self.experience(joint))  # line 9
-                self.steps += len(rollout.live)
+                self.steps = steps_before + int(rollout.steps.sum())
                 learning_rate = annealed(config.learning_rate, self.progress(), config.anneal)
                 due = (self.steps - config.warmup) // config.update_every
                 while self.optimizer.steps < due and len(self.replay):
                     batch = self.replay.sample(self.rng, config.batch_size)  # line 11
-                    batch["reward"] /= self.task.largest_reward
+                    batch["reward"] /= self.task.largest_return
                     updates.append(self.update(batch, learning_rate))  # lines 12 to 16
-            self.done = self.steps if self.unit == "steps" else self.done + episodes
+                self.count_steps(rollout)
+            self.end_round(rollout)
             yield rollout.scores() | self.mean_losses(updates)

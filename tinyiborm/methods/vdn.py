@@ -22,7 +22,9 @@ from tinyiborm.methods.dqn import Dqn, DqnConfig
 class VdnConfig(DqnConfig):
     family = "vdn"
 
-    team_reward: ClassVar[bool] = True  # type: ignore[misc]  # Here it is no choice.
+    # Here these two are no choice.
+    team_reward: ClassVar[bool] = True  # type: ignore[misc]
+    n_step: ClassVar[int] = 1  # type: ignore[misc]
 
 
 class Vdn(Dqn):
@@ -58,7 +60,7 @@ class Vdn(Dqn):
         among partners needs crediting for the steps that it sits out."""
         if self.task.partners:
             return super().collect(rollout)
-        return rollout.joint_transitions(self.explore, team_reward=True)
+        return rollout.joint_transitions(self.explorer(rollout), team_reward=True)
 
     def experience(self, joint: Arrays) -> Arrays:
         """A row for each episode, which keeps the agents of one step together."""
@@ -74,5 +76,5 @@ class Vdn(Dqn):
             "reward": self.config.reward_scale * team_reward,
             "next_own": joint["next_own"],
             "remaining": remaining,
-        }
+        } | {name: joint[name] for name in self.task.replay_columns}
         return {name: column[acting.any(1)] for name, column in rows.items()}

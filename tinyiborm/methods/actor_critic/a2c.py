@@ -1,9 +1,9 @@
 """Advantage actor-critic with n-step returns and an entropy bonus (Mnih et al., 2016)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import autograd.numpy as anp
-import numpy as np
 
 from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
@@ -11,8 +11,8 @@ from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import log_softmax, mean, pick, row_sum, sample, squared_error
 from tinyiborm.engine.optim import Adam, annealed
 from tinyiborm.envs.protocol import Observation, Rollout, Task, masked, peek, stack
-from tinyiborm.methods.actor_critic.returns import n_step
-from tinyiborm.methods.base import LearnerConfig, Method, Row, Rows, setting
+from tinyiborm.methods.base import LearnerConfig, Method, Rows, setting
+from tinyiborm.methods.returns import n_step
 
 
 @dataclass
@@ -21,6 +21,7 @@ class A2cConfig(LearnerConfig):
 
     n_step: int = setting(32, "Rewards in a return before it bootstraps.", 1, 1000)
     entropy: float = setting(0.01, "Weight of the entropy bonus.", 0, 10)
+    standardise: bool = setting(False, "Give each update's advantages mean 0 and deviation 1.")
     reward_scale: float = setting(0.1, "Multiplies rewards for learning only.", 1e-6, 1000)
     steps: int | None = 400_000
     side_by_side: int = 8
@@ -34,7 +35,7 @@ class A2c(Method):
     config: A2cConfig
     saved = (*Method.saved, "optimizer")
     losses = ("policy_loss", "value_loss", "entropy")
-    samples = True
+    samples = restarts = True
 
     def __init__(self, config: A2cConfig, task: Task) -> None:
         super().__init__(config, task)
@@ -67,7 +68,7 @@ class A2c(Method):
     def returns(self, batch: Arrays) -> Array:
         """R_t = Σ γ^(k-t) r_k to the end of the segment, then the critic's value."""
         config = self.config
-        rewards = config.reward_scale / self.task.largest_reward * batch["reward"]
+        rewards = config.reward_scale / self.task.largest_return * batch["reward"]
         discounts = config.gamma * batch["continues"]
         sums, left, last = n_step(rewards, discounts, batch["stream"], config.n_step)
         return sums + left * self.value(self.params, batch["next_own"][last])
@@ -76,6 +77,8 @@ class A2c(Method):
         values = self.value(params, batch["own"])
         log_p = log_softmax(self.logits(params, batch["own"]))
         advantages = returns - stop_gradient(values)
+        if self.config.standardise:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         policy_loss = mean(pick(log_p, batch["action"]) * -advantages)
         value_loss = squared_error(values, returns)
         entropy = -mean(row_sum(anp.exp(log_p) * log_p))
@@ -93,24 +96,27 @@ class A2c(Method):
         self.apply(grads, annealed(config.learning_rate, self.done / self.total, config.anneal))
         return terms
 
-    def play_round(self) -> tuple[int, Row]:
-        """Episodes side by side, with an update every n steps. Returns progress and metrics."""
-        config = self.config
-        episodes, budget = self.next_round(config.side_by_side)
-        self.task.reset(self.rng, episodes)
-        rollout, segment, updates = Rollout(self.task, episodes, budget), [], []
+    def learn_from(self, rollout: Rollout) -> Iterator[Arrays]:
+        """Play the episodes, and yield the losses of an update for each segment of them.
+
+        A segment is n steps long at first. It grows as episodes end, so that it keeps its size.
+        """
+        config, segment = self.config, []
+        size, played = config.n_step * len(rollout.live), 0
         for transitions in rollout.transitions(self.explore, config.team_reward, config.gamma):
             segment.append(transitions)
-            if len(segment) == config.n_step:
-                updates.append(self.update(stack(segment)))
-                segment = []
+            if rollout.steps.sum() >= played + size:
+                yield self.update(stack(segment))
+                segment, played = [], rollout.steps.sum()
         if segment:
-            updates.append(self.update(stack(segment)))
-        progress = episodes if self.unit == "episodes" else int(np.sum(rollout.steps))
-        return progress, rollout.scores() | self.mean_losses(updates)
+            yield self.update(stack(segment))
 
     def train(self) -> Rows:
         while self.done < self.total:
-            progress, row = self.play_round()
-            self.done += progress
-            yield row
+            rollout, updates = self.start_round(self.config.side_by_side), []
+            for terms in self.learn_from(rollout):
+                updates.append(terms)
+                self.count_steps(rollout)
+                self.update_statistics({})
+            self.end_round(rollout)
+            yield rollout.scores() | self.mean_losses(updates)

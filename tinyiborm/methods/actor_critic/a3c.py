@@ -3,14 +3,12 @@
 from contextlib import closing
 from dataclasses import dataclass
 
-import numpy as np
-
 from tinyiborm.common import Arrays
 from tinyiborm.engine.optim import copy
 from tinyiborm.envs.protocol import Task
 from tinyiborm.methods.actor_critic.a2c import A2c, A2cConfig
-from tinyiborm.methods.actor_critic.workers import SharedArrays, results
-from tinyiborm.methods.base import Row, Rows, setting
+from tinyiborm.methods.actor_critic.workers import Job, Report, SharedArrays, Shifts, results
+from tinyiborm.methods.base import Rows, setting
 
 
 @dataclass
@@ -24,6 +22,7 @@ class Worker(A2c):
     def __init__(self, config: A3cConfig, task: Task, shared: list[SharedArrays]) -> None:
         super().__init__(config, task)
         self.shared, self.shared_m, self.shared_v = (part.views() for part in shared)
+        self.shifts = Shifts(self, self.learn_from)
 
     def apply(self, grads: Arrays, learning_rate: float) -> None:
         """Adam gets copies of its moments: halfway through their update, v can be negative."""
@@ -34,13 +33,10 @@ class Worker(A2c):
             self.shared_m[name][:], self.shared_v[name][:] = adam.m[name], adam.v[name]
         self.params = copy(self.shared)
 
-    def __call__(self, job: tuple[int, int, int, Arrays]) -> tuple[int, int, Row, Arrays]:
-        seed, self.done, steps_before, scales = job
-        self.rng, self.optimizer.steps = np.random.default_rng(seed), steps_before
+    def __call__(self, job: tuple[Job, int]) -> Report:
+        shift, self.optimizer.steps = job
         self.params = copy(self.shared)
-        self.task.restore(scales)
-        progress, row = self.play_round()
-        return self.optimizer.steps - steps_before, progress, row, self.task.state()
+        return self.shifts(shift)
 
 
 class A3c(A2c):
@@ -56,15 +52,22 @@ class A3c(A2c):
         adam = self.optimizer
         shared = [SharedArrays(part) for part in (self.params, adam.m, adam.v)]
 
-        def next_job() -> tuple[int, int, int, Arrays]:
-            return int(self.rng.integers(2**63)), self.done, adam.steps, self.task.state()
+        def next_job() -> tuple[Job, int]:
+            return Job(int(self.rng.integers(2**63)), self.done, self.task.state()), adam.steps
 
-        rounds = results(self.config.workers, next_job, Worker, self.config, self.task, shared)
-        with closing(rounds):
+        reports = results(self.config.workers, next_job, Worker, self.config, self.task, shared)
+        updates: list[Arrays] = []
+        with closing(reports):
             while self.done < self.total:
-                updates, progress, row, scales = next(rounds)
-                self.task.catch_up(scales)
+                self.update_statistics({})
+                report = next(reports)
+                self.task.catch_up(report.task)
                 self.params, adam.m, adam.v = (copy(part.views()) for part in shared)
-                adam.steps += updates
-                self.done += progress
-                yield row
+                adam.steps += len(report.results)
+                self.done += report.progress
+                updates += report.results
+                if report.is_over or self.done >= self.total:
+                    yield report.scores | self.mean_losses(updates)
+                    updates = []
+                else:
+                    self.offer_checkpoint()

@@ -13,19 +13,20 @@ from tinyiborm.engine.replay import PrioritisedReplay
 from tinyiborm.envs.protocol import Rollout, Task, stack
 from tinyiborm.methods.actor_critic.ddpg import Ddpg, DdpgConfig
 from tinyiborm.methods.actor_critic.distributions import Categorical, Mixture, Scalar
-from tinyiborm.methods.actor_critic.returns import n_step
-from tinyiborm.methods.actor_critic.workers import results
-from tinyiborm.methods.base import Row, Rows, setting
+from tinyiborm.methods.actor_critic.workers import Job, Report, Shifts, results
+from tinyiborm.methods.base import Rows, setting
 
 
 @dataclass
 class D4pgConfig(DdpgConfig):
     critic: str = setting("categorical", "The return's form.", "categorical", "mixture", "scalar")
     workers: int = setting(2, "Worker processes.", 1, 64)
-    n_step: int = setting(5, "Rewards in a return before it bootstraps.", 1, 1000)
     atoms: int = setting(51, "Atoms of the categorical critic.", 2, 1001)
     components: int = setting(5, "Gaussians of the mixture critic.", 1, 100)
     priority: float = setting(0.5, "Replay priority is |TD error| to this power.", 0, 1)
+    steps: int = 250_000
+    side_by_side: int = 4
+    n_step: int = 5
 
     def unused(self) -> tuple[str, ...]:
         owners = {"atoms": "categorical", "components": "mixture"}
@@ -33,23 +34,16 @@ class D4pgConfig(DdpgConfig):
 
 
 class Worker(Ddpg):
-    """Plays an episode with the weights that it is sent, and returns n-step transitions."""
+    """Plays with the weights that it is sent, and reports n-step transitions."""
 
-    config: D4pgConfig
+    def __init__(self, config: D4pgConfig, task: Task) -> None:
+        super().__init__(config, task)
+        self.shifts = Shifts(self, self.collect)
 
-    def __call__(self, job: tuple[int, int, Array, Arrays]) -> tuple[Arrays, Array, Row, Arrays]:
-        seed, self.done, self.params["actor"], scales = job
-        self.task.restore(scales)
-        self.rng = np.random.default_rng(seed)
-        self.task.reset(self.rng, 1)
-        rollout = Rollout(self.task, 1)
-        steps = rollout.transitions(self.explore, gamma=self.config.gamma)
-        rows = stack([self.experience(step) | {"stream": step["stream"]} for step in steps])
-        sums, left, last = n_step(
-            rows["reward"], rows["discount"], rows.pop("stream"), self.config.n_step
-        )
-        longer = {"reward": sums, "discount": left, "next_own": rows["next_own"][last]}
-        return rows | longer, rows["reward"], rollout.scores(), self.task.state()
+    def __call__(self, job: tuple[Job, Array]) -> Report:
+        shift, self.params["actor"] = job
+        report = self.shifts(shift)
+        return report._replace(results=[stack(report.results)] if report.results else [])
 
 
 class D4pg(Ddpg):
@@ -57,20 +51,18 @@ class D4pg(Ddpg):
 
     config_type = D4pgConfig
     config: D4pgConfig
-    saved = (*Ddpg.saved, "reward_range")
     replay_type = PrioritisedReplay
     replay: PrioritisedReplay
 
     def __init__(self, config: D4pgConfig, task: Task) -> None:
         sizes = {"categorical": config.atoms, "mixture": 3 * config.components, "scalar": 1}
         super().__init__(config, task, sizes[config.critic])
-        self.reward_range = np.array([-1e-6, 1e-6])  # the lowest and the highest reward so far
 
     def return_range(self) -> tuple[float, float]:
-        """Every return that the rewards seen so far allow."""
-        rewards = self.reward_range / self.task.largest_reward
-        low, high = rewards / max(1 - self.config.gamma, 0.001)
-        return low, high
+        """The discounted returns seen so far, with room for better and for worse ones."""
+        scale = self.config.reward_scale
+        low, high = scale * self.task.return_range / self.task.largest_return
+        return low - 0.1 * scale, 1.2 * high + 0.1 * scale
 
     @property
     def head(self) -> Scalar | Categorical | Mixture:
@@ -121,16 +113,24 @@ class D4pg(Ddpg):
         return terms
 
     def train(self) -> Rows:
-        def next_job() -> tuple[int, int, Array, Arrays]:
-            return int(self.rng.integers(2**63)), self.done, self.params["actor"], self.task.state()
+        def next_job() -> tuple[Job, Array]:
+            job = Job(int(self.rng.integers(2**63)), self.done, self.task.state())
+            return job, self.params["actor"]
 
-        episodes = results(self.config.workers, next_job, Worker, self.config, self.task)
-        with closing(episodes):
+        reports = results(self.config.workers, next_job, Worker, self.config, self.task)
+        updates: list[Arrays] = []
+        with closing(reports):
             while self.done < self.total:
-                rows, rewards, scores, scales = next(episodes)
-                # Two workers may each have met the run's first reward, and taken it for the unit.
-                to_our_unit = self.task.catch_up(scales)
-                rows["reward"], rewards = to_our_unit * rows["reward"], to_our_unit * rewards
-                seen = np.concatenate([self.reward_range, rewards])
-                self.reward_range = np.array([seen.min(), seen.max()])
-                yield scores | self.mean_losses(self.learn(rows, steps=int(scores["mean_steps"])))
+                self.update_statistics(self.replay.columns)
+                report = next(reports)
+                to_our_unit = self.task.catch_up(report.task)
+                self.done += report.progress
+                for rows in report.results:
+                    rows["reward"] *= to_our_unit
+                    self.task.restate(rows, report.task)  # Its round began with older statistics.
+                    updates += self.learn(rows)
+                if report.is_over or self.done >= self.total:
+                    yield report.scores | self.mean_losses(updates)
+                    updates = []
+                else:
+                    self.offer_checkpoint()

@@ -1,5 +1,6 @@
 """DDPG (Lillicrap et al., 2016): an actor that climbs a learned Q, for continuous actions."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,22 +12,36 @@ from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import mean, row_sum, squared_error, tanh
 from tinyiborm.engine.optim import Adam, annealed, copy, soft_update
 from tinyiborm.engine.replay import Replay
+from tinyiborm.envs.credit import credited
 from tinyiborm.envs.kind import CONTINUOUS
-from tinyiborm.envs.protocol import Observation, Rollout, Task, peek
+from tinyiborm.envs.protocol import Observation, Rollout, Task, by_learner, peek
 from tinyiborm.methods.base import DiscountConfig, Method, Rows, TargetSettings, setting
+from tinyiborm.methods.exploration import drifting_noise
+from tinyiborm.methods.returns import multi_step
+
+WARMUP_MEMORY = 0.95  # the noise's correlation from step to step, before the first update
 
 
 @dataclass
 class DdpgConfig(TargetSettings, DiscountConfig):
-    steps: int = setting(12_000, "Steps of the task to train for.", 1, 100_000_000)
-    noise: float = setting(0.2, "Deviation of exploration noise; actions span -1 to 1.", 0, 10)
+    family = "ddpg"
+
+    steps: int = setting(150_000, "Steps of the task to train for.", 1, 100_000_000)
+    side_by_side: int = setting(8, "Episodes played at once.", 1, 1024)
+    noise: float = setting(0.3, "Deviation of exploration noise; actions span -1 to 1.", 0, 10)
+    noise_memory: float = setting(0.8, "Correlation of the noise from one step to the next.", 0, 1)
+    actor_every: int = setting(2, "Updates of the critic for each one of the actor.", 1, 100)
+    tanh_cost: float = setting(1e-4, "Weight of a cost on the actor's output before tanh.", 0, 10)
+    n_step: int = 3
+    learning_rate: float = 0.001
+    hidden1: int = 128
+    hidden2: int = 128
     anneal: float = 0.5
-    gamma: float = 0.98
     target_rate: float = 0.01
-    reward_scale: float = 1.6
-    batch_size: int = 64
-    update_every: int = 1
-    warmup: int = 1000
+    reward_scale: float = 10.0
+    replay_size: int = 250_000
+    update_every: int = 2
+    warmup: int = 4000
 
 
 class Ddpg(Method):
@@ -35,7 +50,7 @@ class Ddpg(Method):
     config_type = DdpgConfig
     config: DdpgConfig
     default_task, needs = {"env": "Pendulum-v1"}, CONTINUOUS
-    replay_type, step_cost = Replay, 5
+    replay_type, step_cost = Replay, 2
     saved = (*Method.saved, "target", "optimizers", "replay")
     unit, losses = "steps", ("critic_loss", "actor_loss")
 
@@ -64,18 +79,25 @@ class Ddpg(Method):
     def policy(self, task: Task) -> Array:
         return self.pi(self.params, task.observe().own)
 
-    def explore(self, seen: Observation) -> Array:
-        action = self.pi(self.params, seen.own)
-        if self.done < self.config.warmup:
-            return self.rng.uniform(-1, 1, action.shape).astype(np.float32)
-        return self.rng.normal(action, self.config.noise).clip(-1, 1).astype(np.float32)
+    def collect(self, rollout: Rollout) -> Iterator[Arrays]:
+        """Play with noise, and yield each step's n-step transitions as the replay keeps them."""
+        config = self.config
+        noise = drifting_noise(rollout, self.rng)
 
-    def experience(self, transitions: Arrays) -> Arrays:
-        """Transitions as the replay keeps them."""
-        return {name: transitions[name] for name in ("own", "action", "next_own")} | {
-            "reward": self.config.reward_scale * transitions["reward"],
-            "discount": self.config.gamma * transitions["continues"],
-        }
+        def explore(seen: Observation) -> Array:
+            if self.done < config.warmup:  # There is no policy yet, so the noise roams widely.
+                action = noise(WARMUP_MEMORY)
+            else:
+                action = self.pi(self.params, seen.own) + config.noise * noise(config.noise_memory)
+            return action.clip(-1, 1).astype(np.float32)
+
+        steps = credited(rollout.joint_transitions(explore), config.gamma, team_reward=False)
+        for rows in map(by_learner, multi_step(steps, config.n_step, config.gamma)):
+            kept = "own", "action", "next_own", *self.task.replay_columns
+            yield {name: rows[name] for name in kept} | {
+                "reward": config.reward_scale * rows["reward"],
+                "discount": config.gamma * rows["continues"],
+            }
 
     def critic_loss(self, params: Arrays, batch: Arrays) -> Arrays:
         """(y - Q(s, a))², where y = r + γ Q_target(s', π_target(s'))."""
@@ -88,36 +110,39 @@ class Ddpg(Method):
         unsquashed = self.actor(params["actor"], batch["own"])
         value = mean(self.q(self.params, batch["own"], tanh(unsquashed)))
         # Far from 0, tanh passes no gradient. Without a pull back, an actor can stick there.
-        return {"loss": 1e-3 * mean(row_sum(unsquashed * unsquashed)) - value}
+        return {"loss": self.config.tanh_cost * mean(row_sum(unsquashed * unsquashed)) - value}
+
+    def descend(self, network: str, loss: Callable[..., Arrays], batch: Arrays) -> Arrays:
+        config = self.config
+        terms, grads = differentiate(partial(loss, batch=batch), {network: self.params[network]})
+        rate = annealed(config.learning_rate, self.done / self.total, config.anneal)
+        self.optimizers[network].step(self.params, grads, rate)
+        return terms | {f"{network}_loss": terms["loss"]}
 
     def update(self, batch: Arrays) -> Arrays:
-        config = self.config
-        report: Arrays = {}
-        rate = annealed(config.learning_rate, self.done / self.total, config.anneal)
-        for name, loss in (("critic", self.critic_loss), ("actor", self.actor_loss)):
-            terms, grads = differentiate(partial(loss, batch=batch), {name: self.params[name]})
-            self.optimizers[name].step(self.params, grads, rate)
-            report |= terms | {f"{name}_loss": terms["loss"]}
-        soft_update(self.target, self.params, config.target_rate)
-        return report
+        """The actor waits for the critic to settle between its steps (Fujimoto et al., 2018)."""
+        terms = self.descend("critic", self.critic_loss, batch)
+        if self.optimizers["critic"].steps % self.config.actor_every == 0:
+            terms |= self.descend("actor", self.actor_loss, batch)
+        soft_update(self.target, self.params, self.config.target_rate)
+        return terms
 
-    def learn(self, rows: Arrays, steps: int) -> list[Arrays]:
-        """Store new experience, and make one update for every `update_every` steps of it."""
-        config = self.config
+    def learn(self, rows: Arrays) -> list[Arrays]:
+        """Store new experience, and make one update for every `update_every` steps so far."""
+        config, updates = self.config, []
         self.replay.add(**rows)
-        self.done += steps
-        due = (self.done - config.warmup) // config.update_every - self.optimizers["actor"].steps
-        updates = []
-        for _ in range(due):
+        due = (self.done - config.warmup) // config.update_every
+        while self.optimizers["critic"].steps < due and len(self.replay):
             batch = self.replay.sample(self.rng, config.batch_size)
-            batch["reward"] /= self.task.largest_reward
+            batch["reward"] /= self.task.largest_return
             updates.append(self.update(batch))
         return updates
 
     def train(self) -> Rows:
         while self.done < self.total:
-            self.task.reset(self.rng, 1)
-            rollout, updates = Rollout(self.task, 1), []
-            for transitions in rollout.transitions(self.explore, gamma=self.config.gamma):
-                updates += self.learn(self.experience(transitions), steps=1)
+            rollout, updates = self.start_round(self.config.side_by_side, self.replay.columns), []
+            for rows in self.collect(rollout):
+                self.count_steps(rollout)
+                updates += self.learn(rows)
+            self.end_round(rollout)
             yield rollout.scores() | self.mean_losses(updates)

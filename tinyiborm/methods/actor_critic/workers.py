@@ -1,13 +1,66 @@
 """Worker processes that are kept busy with jobs, and memory that they share."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from multiprocessing.connection import Connection, wait
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinyiborm.common import Arrays, UserError
 from tinyiborm.engine.children import SPAWN, WorkerDied, end_with_parent
+from tinyiborm.envs.protocol import Rollout
+from tinyiborm.methods.base import Method, Row
+
+REPORT_STEPS = 400  # A worker reports after about this many steps, and at the end of a round.
+
+
+class Job(NamedTuple):
+    """What the parent tells a worker before each stretch of play."""
+
+    seed: int
+    done: int
+    task: Arrays  # the state of the parent's task
+
+
+class Report(NamedTuple):
+    results: list[Arrays]  # what the worker's `play` has yielded
+    progress: int  # in the unit of the run's length
+    is_over: bool  # whether the round has just ended
+    scores: Row  # of the round
+    task: Arrays  # the state of the worker's task
+
+
+class Shifts:
+    """Has a worker play its rounds a stretch at a time, so that the parent can save a long one."""
+
+    def __init__(self, worker: Method, play: Callable[[Rollout], Iterator[Arrays]]) -> None:
+        self.worker, self.play = worker, play
+        self.playing: Iterator[Arrays] | None = None
+
+    def __call__(self, job: Job) -> Report:
+        worker, results = self.worker, []
+        worker.done = job.done
+        if self.playing is None:
+            worker.rng, worker.done = (
+                np.random.default_rng(job.seed),
+                min(job.done, worker.total - 1),
+            )
+            worker.task.restore(job.task)
+            worker.task.hand_over()  # The parent has counted the readings in its own state.
+            self.rollout = worker.start_round(worker.config.side_by_side)
+            self.playing, self.reported = self.play(self.rollout), 0
+        for result in self.playing:
+            results.append(result)
+            if self.rollout.steps.sum() >= self.reported + REPORT_STEPS:
+                break
+        else:
+            self.playing = None
+        steps, is_over = int(self.rollout.steps.sum()), self.playing is None
+        progress = (
+            steps - self.reported if worker.unit == "steps" else is_over * len(self.rollout.steps)
+        )
+        self.reported = steps
+        return Report(results, progress, is_over, self.rollout.scores(), worker.task.hand_over())
 
 
 class SharedArrays:

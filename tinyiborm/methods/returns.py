@@ -1,8 +1,11 @@
 """Sums of rewards along trajectories: n-step returns, and generalised advantages."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from tinyiborm.common import Array
+from tinyiborm.common import Array, Arrays
+from tinyiborm.envs.protocol import by_learner, stack
 
 
 def successors(streams: Array) -> Array:
@@ -28,6 +31,36 @@ def n_step(rewards: Array, discounts: Array, streams: Array, n: int) -> tuple[Ar
         sums[going] += left[going] * rewards[rows]
         left[going] *= discounts[rows]
     return sums, left, last
+
+
+def _lengthened(window: list[Arrays], gamma: float) -> Arrays:
+    """The transitions of the window's first step, each extended to the window's end."""
+    first, rows = window[0], stack(window)
+    discounts, count = gamma * rows["continues"], len(first["reward"])
+    sums, left, last = n_step(rows["reward"], discounts, rows["stream"], len(window))
+    longer = first | {"reward": sums[:count], "continues": left[:count] / (gamma or 1)}
+    for name in ("next_own", "next_behaviour", "teammate_actions"):
+        longer[name] = rows[name][last[:count]]
+    return {name: column[:, None] for name, column in longer.items()}
+
+
+def multi_step(steps: Iterator[Arrays], n: int, gamma: float) -> Iterator[Arrays]:
+    """Turns (E, L, ...) transitions into (rows, 1, ...) ones that span n steps of the task.
+
+    `reward` becomes Σ γᵏ r, and `continues` takes on the discount of the steps between. So the
+    target is still r + γ · continues · V(next).
+    """
+    if n == 1:
+        yield from steps
+        return
+    window: list[Arrays] = []
+    for joint in steps:
+        window.append(by_learner(joint))
+        if len(window) == n:
+            yield _lengthened(window, gamma)
+            del window[0]
+    for start in range(len(window)):
+        yield _lengthened(window[start:], gamma)
 
 
 def gae(errors: Array, decays: Array, successor: Array) -> Array:
