@@ -18,19 +18,28 @@ from tinyiborm.methods import METHODS
 from tinyiborm.methods.vdn import Vdn
 
 FOLDERS = [path.parent for path in sorted(ROOT.glob("tests/format?/*/config.json"))]
+PPO_NAMES = {
+    "value_scale/mean": "returns/centre",
+    "value_scale/variance": "returns/variance",
+    "value_scale/updates": "returns/rounds",
+    "advantage_scale/std": "advantage_spread",
+    "advantage_scale/is_waiting": "met_no_difference",
+    "entropy_floor/boost": "entropy_boost",
+}
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda p: f"{p.parent.name}-{p.name}")
 def test_an_old_run_opens_and_resumes(folder, tmp_path):
-    if "-v" in Run.open(folder).settings.get("env", ""):
-        pytest.importorskip("gymnasium")
+    if "-v" in (env := Run.open(folder).settings.get("env", "")) or "_v" in env:
+        pytest.importorskip("mpe2" if "_v" in env else "gymnasium")
     copy = shutil.copytree(folder, tmp_path / "run")
     saved, method = Run.open(copy).checkpoint(), tinyiborm.load(copy)
     for name, value in snapshot(method).items():
         if "optimizer/" in name and folder.name == "dqn-mountain-car":
             continue  # Its loss had another weight. Where it ends up shows that it was migrated.
-        if name in ("advantage_spread", "entropy_boost", "met_no_difference"):
+        if name.startswith(("advantage_scale/", "entropy_floor/")) and "format3" in folder.parts:
             continue  # Format 3's PPO had none of these.
+        name = PPO_NAMES.get(name, name)
         # A checkpoint used to hold the empty rows of a replay too.
         expected = saved[name][: len(value)] if "/columns/" in name else saved[name]
         np.testing.assert_array_equal(value, expected, err_msg=name)
@@ -45,12 +54,19 @@ def test_an_old_run_opens_and_resumes(folder, tmp_path):
             np.testing.assert_allclose(ours[name], expected, atol=2e-5, err_msg=name)
 
 
-@pytest.mark.parametrize("name", ["ppo-cartpole", "dqn-cartpole", "ddpg", "iborm"])
-def test_a_run_of_format_3_scores_as_it_did(name):
-    pytest.importorskip("gymnasium")
-    expected = json.loads((ROOT / "tests/format3/scores.json").read_text())[name]
-    scores = tinyiborm.evaluate(ROOT / "tests/format3" / name, 5)
-    assert scores["mean_return"] == pytest.approx(expected, rel=1e-5)
+@pytest.mark.parametrize(
+    "folder, expected",
+    [
+        (path.parent / name, score)
+        for path in sorted(ROOT.glob("tests/format?/scores.json"))
+        for name, score in json.loads(path.read_text()).items()
+        if name != "partnered"
+    ],
+    ids=lambda value: "-".join(value.parts[-2:]) if hasattr(value, "parts") else "",
+)
+def test_an_old_run_scores_as_it_did(folder, expected):
+    pytest.importorskip("mpe2")
+    assert tinyiborm.evaluate(folder, 5)["mean_return"] == pytest.approx(expected, rel=1e-5)
 
 
 def test_ppo_of_format_3_keeps_its_settings():

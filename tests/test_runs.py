@@ -197,6 +197,7 @@ def test_a_checkpoint_waits_for_a_reader_that_holds_it_open(small_run, tmp_path,
         replace(draft, path)
 
     monkeypatch.setattr(os, "replace", grudging)
+    monkeypatch.setattr(logbook, "IS_WINDOWS", True)
     monkeypatch.setattr(time, "sleep", lambda _: None)
     monkeypatch.setattr(logbook, "CHECKPOINT_SECONDS", -1)
     assert_same_run(small_run, tinyiborm.train(out=tmp_path, **SMALL))

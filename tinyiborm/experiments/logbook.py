@@ -22,8 +22,14 @@ from tinyiborm.experiments.curve import CurveTester
 from tinyiborm.experiments.runs import CHECKPOINT, METRICS, Run
 from tinyiborm.methods.base import Method, Row
 
-CHECKPOINT_SECONDS = 2.0  # With a slow round on top, checkpoints are under 10 seconds apart.
+CHECKPOINT_SECONDS = 2.0  # between the checkpoints that follow rounds of episodes
+LONG_ROUND_SECONDS = 5.0  # A round that lasts longer is also saved this often while it runs.
 GRACE_SECONDS = 1.5  # After Ctrl-C, the present round has this long to finish.
+
+IS_WINDOWS = sys.platform == "win32"
+NEW_EPISODES = (
+    "The checkpoint was taken during long episodes, so the resumed run starts new episodes"
+)
 
 Watcher = Callable[[Method, Row], None]
 
@@ -69,18 +75,21 @@ class Logbook:
         self.size, seconds = 0, 0.0
         # On Windows, Excel forbids writing to a file that it shows. Rows then wait here.
         self.waiting, self.is_in_step = b"", False
+        self.is_mid_round = False  # whether the checkpoint was taken while episodes were running
         logged = self.path.stat().st_size if self.path.exists() else 0
         if logged or (run.folder / CHECKPOINT).exists():
             arrays = run.restore(method)
             self.size, seconds = int(arrays["metrics_bytes"]), float(arrays["seconds"])
             self.waiting = arrays.get("metrics_waiting", np.zeros(0)).tobytes()
+            self.is_mid_round = bool(arrays.get("mid_round", False))
             restore(tester, snapshot(tester, "curve") | arrays, "curve")
         if logged < self.size:
             raise UserError(f"{self.path} is cut off: it holds less than the checkpoint has seen")
         self.columns = list(run.metrics()) if self.size else []
         if not self.size and self.waiting:
             self.columns = self.waiting.decode().partition("\n")[0].split(",")
-        self.started = time.monotonic() - seconds
+        self.logged_at = time.monotonic()
+        self.started = self.logged_at - seconds
 
     def log(self, row: Row) -> Row:
         """Returns the row with its test scores."""
@@ -92,6 +101,7 @@ class Logbook:
         cells = ("" if math.isnan(value) else f"{value:.10g}" for value in values)
         self.waiting += f"{header}{','.join(cells)}\n".encode()
         self.write()
+        self.logged_at, self.is_mid_round = time.monotonic(), False
         return row
 
     def write(self, to_disk: bool = False) -> None:
@@ -110,7 +120,23 @@ class Logbook:
         self.saved_at = time.monotonic()
         log: dict[str, Any] = {"metrics_bytes": self.size, "seconds": self.saved_at - self.started}
         log |= {"metrics_waiting": np.frombuffer(self.waiting, np.uint8)}
-        self.run.save(self.method, log | {"diverged": diverged, "curve": self.tester})
+        log |= {"diverged": diverged, "mid_round": self.is_mid_round, "curve": self.tester}
+        self.run.save(self.method, log)
+
+    def checkpoint_if_possible(self) -> None:
+        """Windows refuses while another program reads the last checkpoint, which then stands."""
+        try:
+            self.checkpoint()
+        except PermissionError:
+            if not IS_WINDOWS:
+                raise
+
+    def checkpoint_a_long_round(self) -> None:
+        """No environment's state is saved, so a run that resumes from here starts new episodes."""
+        is_due = time.monotonic() - max(self.saved_at, self.logged_at) > LONG_ROUND_SECONDS
+        if is_due and self.method.done < self.method.total:
+            self.is_mid_round = True
+            self.checkpoint_if_possible()
 
     def finish(self) -> None:
         if self.waiting:
@@ -126,6 +152,7 @@ class Logbook:
         go_on = f"Go on with --resume --out {self.run.folder}"
         if not UserError.on_command_line:
             go_on = f"Go on with train(out={str(self.run.folder)!r}, resume=True)"
+        self.method.offer_checkpoint = self.checkpoint_a_long_round
         try:
             with stop_requests() as stop, closing(self.method.train()) as rows:
                 self.checkpoint()
@@ -134,17 +161,15 @@ class Logbook:
                     if stop.is_set():
                         break
                     if time.monotonic() - self.saved_at > CHECKPOINT_SECONDS:
-                        with suppress(PermissionError):  # Windows refuses while it is being read.
-                            self.checkpoint()
+                        self.checkpoint_if_possible()
                 self.checkpoint()
         except WorkerDied as error:
             self.checkpoint()
             if not stop.is_set():
                 raise UserError(f"{error}. The run is saved. {go_on}") from error
         except KeyboardInterrupt as error:
-            raise Interrupted(
-                f"stopped in mid-round; the last checkpoint stands. {go_on}"
-            ) from error
+            kept = "the last checkpoint stands" + f". {NEW_EPISODES}" * self.is_mid_round
+            raise Interrupted(f"stopped in mid-round; {kept}. {go_on}") from error
         if stop.is_set():
             raise Interrupted(f"stopped and saved. {go_on}")
         self.finish()

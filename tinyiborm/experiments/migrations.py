@@ -1,11 +1,14 @@
-"""Reads run folders of formats 1 to 3 as if they had today's. Their files are left as they are."""
+"""Reads run folders of formats 1 to 4 as if they had today's. Their files are left as they are."""
 
 import re
 from typing import Any
 
+import numpy as np
+
 from tinyiborm.common import Arrays
 from tinyiborm.engine.optim import Adam
 from tinyiborm.engine.state import snapshot
+from tinyiborm.methods.actor_critic.d4pg import D4pg
 from tinyiborm.methods.actor_critic.ppo import Ppo
 from tinyiborm.methods.dqn import TD_WEIGHT, Dqn
 from tinyiborm.methods.smadqn import Smadqn
@@ -18,6 +21,17 @@ Q_LEARNING_IN_FORMAT_1 = {
     "exploration": 0.0,
     "reward_scale": 1.0,
     "hindsight": True,
+}
+# What each family of methods did before format 5 made a setting of it.
+BEFORE_FORMAT_5: dict[str, dict[str, Any]] = {
+    "ddpg": {
+        "n_step": 1,
+        "side_by_side": 1,
+        "noise_memory": 0,
+        "actor_every": 1,
+        "tanh_cost": 1e-3,
+    },
+    "ppo": {"relu_floor": -1.0, "critic_width": 0.5},
 }
 
 
@@ -81,6 +95,15 @@ def retired(format_: int, config_type: Any) -> set[str]:
     return set(SMADQN_ONLY) - config_type.settings().keys() if format_ < 3 else set()
 
 
+def added(format_: int, config_type: Any) -> dict[str, Any]:
+    """The settings that a run was too early to record, with the values that it ran with."""
+    families = [vars(base).get("family", "") for base in config_type.__mro__ if format_ < 5]
+    values = (BEFORE_FORMAT_5.get(family, {}).items() for family in families)
+    return {
+        name: value for each in values for name, value in each if name in config_type.settings()
+    }
+
+
 def current_arrays(old: Arrays) -> Arrays:
     """Format 1 kept m / (1 - β1) and v / (1 - β2), and its critics climbed where ours descend."""
     arrays = {}
@@ -93,7 +116,30 @@ def current_arrays(old: Arrays) -> Arrays:
             )
             name, array = f"{owner}/{letter}/{network}", factor * array
         arrays[name.replace("bottleneck/critics/", "estimators/")] = array
+    return arrays if "task/compresses" in arrays else _with_fixed_statistics(arrays)
+
+
+def _with_fixed_statistics(arrays: Arrays) -> Arrays:
+    """Up to format 4, random play gave each feature a mean and a deviation for good."""
+    for name in ("own", "behaviour"):
+        arrays.pop(f"task/{name}_resting", None)
+        if f"task/{name}" in arrays:
+            mean, std = map(np.atleast_2d, arrays.pop(f"task/{name}").astype(float))
+            arrays[f"task/statistics/{name}"] = np.array([mean, std, *np.zeros((5, *mean.shape))])
+    if "task/reward" in arrays:  # Rewards were divided by the largest: a return with γ = 0.
+        largest = float(arrays.pop("task/largest_reward", 1))
+        arrays |= snapshot({"reward_unit": arrays.pop("task/reward"), "compresses": True}, "task")
+        arrays |= snapshot({"return_range": np.array([0, largest]), "gamma": 0.0}, "task")
     return arrays
+
+
+def for_d4pg(arrays: Arrays, method: Any) -> Arrays:
+    """Up to format 4, its atoms spanned every return that the rewards so far allowed."""
+    if "reward_range" not in arrays or not isinstance(method, D4pg):
+        return arrays
+    gamma, scale = method.config.gamma, method.config.reward_scale
+    returns = arrays["reward_range"] / scale / max(1 - gamma, 0.001)
+    return arrays | snapshot({"return_range": returns, "gamma": gamma}, "task")
 
 
 def for_plain_q_learning(arrays: Arrays, method: Any, recorded: dict[str, Any]) -> Arrays:
@@ -110,8 +156,19 @@ def for_plain_q_learning(arrays: Arrays, method: Any, recorded: dict[str, Any]) 
 
 
 def for_ppo(arrays: Arrays, method: Any) -> Arrays:
-    """What format 3's PPO didn't keep starts as in a new run."""
-    if not isinstance(method, Ppo) or arrays.get("format") != 3:
+    """Its additions kept their state under other names. What format 3 lacked starts anew."""
+    if not isinstance(method, Ppo) or "returns/centre" not in arrays:
         return arrays
-    added = {"advantage_spread": 0.0, "entropy_boost": 1.0, "met_no_difference": False}
-    return arrays | snapshot(added)
+    arrays = (
+        snapshot({"advantage_spread": 0.0, "entropy_boost": 1.0, "met_no_difference": False})
+        | arrays
+    )
+    names = {
+        "returns/centre": "value_scale/mean",
+        "returns/variance": "value_scale/variance",
+        "returns/rounds": "value_scale/updates",
+        "advantage_spread": "advantage_scale/std",
+        "met_no_difference": "advantage_scale/is_waiting",
+        "entropy_boost": "entropy_floor/boost",
+    }
+    return {names.get(name, name): array for name, array in arrays.items()}

@@ -14,7 +14,7 @@ from tinyiborm.engine.state import restore, snapshot
 from tinyiborm.experiments import migrations
 from tinyiborm.methods.base import Method
 
-FORMAT = 4
+FORMAT = 5
 CONFIG, METRICS, CHECKPOINT = "config.json", "metrics.csv", "checkpoint.npz"
 PARTNERS = "partners.npz"
 FILES = PARTNERS, CONFIG, METRICS, CHECKPOINT  # in the order in which they are first written
@@ -94,7 +94,7 @@ class Run:
     def restore(self, method: Method) -> Arrays:
         """Put the checkpoint into `method`. A shipped model comes without replay and Adam."""
         arrays = migrations.for_plain_q_learning(self.checkpoint(), method, self.recorded)
-        arrays = migrations.for_ppo(arrays, method)
+        arrays = migrations.for_d4pg(migrations.for_ppo(arrays, method), method)
         try:
             put_state(method, arrays, whole=self.folder.parent != PRETRAINED)
         except (KeyError, ValueError) as error:
