@@ -18,6 +18,9 @@ from tinyiborm.methods import METHODS
 from tinyiborm.methods.vdn import Vdn
 
 FOLDERS = [path.parent for path in sorted(ROOT.glob("tests/format?/*/config.json"))]
+# Since format 5, A2C cuts its segments elsewhere and DDPG draws other noise. Their old runs open
+# whole and resume, but reach other weights than their releases did.
+OTHER_LOOP_TODAY = ("a2c", "ddpg")
 PPO_NAMES = {
     "value_scale/mean": "returns/centre",
     "value_scale/variance": "returns/variance",
@@ -50,7 +53,7 @@ def test_an_old_run_opens_and_resumes(folder, tmp_path):
     ours = method.params | {k: each.params["critic"] for k, each in estimators if each.saved}
     for key, expected in np.load(folder.parent / "continued.npz").items():
         run, _, name = key.partition("/")
-        if run == folder.name:
+        if run == folder.name and not run.startswith(OTHER_LOOP_TODAY):
             np.testing.assert_allclose(ours[name], expected, atol=2e-5, err_msg=name)
 
 

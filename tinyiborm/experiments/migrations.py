@@ -31,7 +31,7 @@ BEFORE_FORMAT_5: dict[str, dict[str, Any]] = {
         "actor_every": 1,
         "tanh_cost": 1e-3,
     },
-    "ppo": {"relu_floor": -1.0, "critic_width": 0.5},
+    "ppo": {"relu_floor": -1.0, "init_scale": 0.4, "critic_width": 0.5},
 }
 
 

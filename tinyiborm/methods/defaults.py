@@ -62,9 +62,10 @@ FAST = {
 }
 # fmt: on
 
-# On built-in tasks PPO takes few and large steps, which would kill many plain ReLUs. And the task
-# costs so little that a narrow critic saves a good part of the time.
-QUICK_PPO: Changes = {"epochs": 4, "relu_floor": -1.0, "critic_width": 0.5}
+# On built-in tasks PPO takes few and large steps, which would kill many plain ReLUs. Small first
+# weights are soon outweighed by what is learned. And the task costs so little that a narrow critic
+# saves a good part of the time.
+QUICK_PPO: Changes = {"epochs": 4, "relu_floor": -1.0, "init_scale": 0.4, "critic_width": 0.5}
 
 
 def _column(table: dict[str, tuple], heading: str | int) -> Changes:
@@ -213,7 +214,6 @@ def _outside(kind: Any, config: Any) -> ByFamily:
             "reward_scale": 10.0,
             "target_rate": 0.01,
             "update_every": 4,
-            "warmup": 2000,
             "replay_size": _replay_size(kind, config, 200_000),
         }
     changes["a2c"] = {

@@ -26,7 +26,6 @@ from tinyiborm.envs.wrappers import Recalling
 from tinyiborm.methods.actor_critic import ppo_additions as additions
 from tinyiborm.methods.actor_critic.policies import Gaussian, Softmax
 from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, setting
-from tinyiborm.methods.exploration import repeating
 from tinyiborm.methods.readers import (
     BeliefReader,
     BottleneckReader,
@@ -119,10 +118,13 @@ class Ppo(Method):
     def collect(self, rollout: Rollout) -> Iterator[Arrays]:
         """Play, and yield the transitions that each step of the task completes."""
         config, drawn = self.config, {}
+        sticky = additions.StickyNoise(rollout, self.rng)
 
         def act(seen: Observation) -> Array:
-            drawn["outputs"] = self.preferences(seen)
-            action = self.distribution.sample(self.params, drawn["outputs"], self.rng)
+            outputs = drawn["outputs"] = self.preferences(seen)
+            if config.sticky_noise and self.samples and self.advantage_scale.is_waiting:
+                return sticky.sample(outputs)
+            action = self.distribution.sample(self.params, outputs, self.rng)
             drawn["action"] = action
             return action if self.samples else action.clip(-1, 1)
 
@@ -135,10 +137,7 @@ class Ppo(Method):
             log_p = self.distribution.log_p(self.params, drawn["outputs"], joint["action"])
             return joint | {"old_log_p": log_p}
 
-        explore: Any = act
-        if config.repeat_actions and self.samples and self.advantage_scale.is_waiting:
-            explore = repeating(act, lambda: self.advantage_scale.is_waiting, rollout, self.rng)
-        steps = map(noted, rollout.joint_transitions(explore, config.team_reward))
+        steps = map(noted, rollout.joint_transitions(act, config.team_reward))
         return map(by_learner, credited(steps, config.gamma, config.team_reward))
 
     def estimate(self, rows: Arrays) -> Arrays:
@@ -273,8 +272,8 @@ class Ppo(Method):
         self.actor = MLP(seen.own.shape[-1] + more, *hidden, self.task.actions, floor=floor)
         critic_hidden = (math.ceil(config.critic_width * units) for units in hidden)
         self.critic = MLP(self.state(seen.own).shape[-1] + more, *critic_hidden, 1, floor=floor)
-        self.params["actor"] = self.actor.init(self.rng, 0.01)
-        self.params["critic"] = self.critic.init(self.rng, 0.1)
+        self.params["actor"] = config.init_scale * self.actor.init(self.rng, 0.01)
+        self.params["critic"] = config.init_scale * self.critic.init(self.rng, 0.1)
         self.params |= self.distribution.init()
 
     def build_encoder(self, seen: Observation) -> Arrays:
