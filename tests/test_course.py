@@ -125,7 +125,7 @@ def test_a_lesson_gets_the_students_own_answers_once_they_are_right(course, tmp_
     assert python("-c", cell, cwd=folder).stdout == "her own\n"
 
 
-@pytest.mark.parametrize("number", [11])
+@pytest.mark.parametrize("number", [10, 11])
 def test_a_lesson_runs_to_its_end_without_the_students_answers(number, tmp_path):
     unattended = os.environ | {"QUICK": "1", "MPLBACKEND": "agg"}
     done = python(lessons.LESSONS[number], cwd=tmp_path, env=unattended, input="")

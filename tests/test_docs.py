@@ -27,6 +27,9 @@ LAYERS = [
 OTHERS_FLAGS = {
     "--help",
     "--host",
+    "--house",
+    "--lessons",
+    "--seconds",
     "--nworkers",
     "--nthreads",
     "--no-nanny",
@@ -53,7 +56,8 @@ def test_a_page_names_real_functions_flags_and_files(page):
     settings = [*TASK_OPTIONS, *(n for m in METHODS.values() for n in m.config_type.settings())]
     flags |= {flag(prefix + name) for name in settings for prefix in ("", "no_")}
     assert set(re.findall(r"(?<![\w-])--[a-z][\w-]*", text)) <= flags | OTHERS_FLAGS
-    for link, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+    prose = re.sub(r"```.*?```", "", text, flags=re.S)
+    for link, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / link if link else page
         assert target.exists() and (not anchor or anchor in anchors(target)), (link, anchor)
 
