@@ -8,14 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from types import ModuleType
 
-import numpy as np
 import pytest
 from conftest import ROOT, cli, flags, refused
 
 import tinyiborm
 from tinyiborm import UserError
 from tinyiborm.common.sources import hashes_of_code, hashes_of_modules
-from tinyiborm.experiments.runs import Run
+from tinyiborm.experiments.runs import FORMAT, Run
 from tinyiborm.sweeps import executors
 
 gym = pytest.importorskip("gymnasium")
@@ -185,16 +184,36 @@ def test_lambdas_are_told_apart_or_refused():
         tinyiborm.evaluate("rank", 2, partners=[lambda seen: seen < 0, lambda seen: seen > 0])
 
 
-def test_a_sweep_of_format_4_opens_and_takes_new_seeds_with_no_question(sweep, tmp_path):
-    out = shutil.copytree(ROOT / "tests/format4/sweeps/cartpole", tmp_path / "out")
-    old = {path: path.read_bytes() for path in out.glob("*/c*")}
+@pytest.fixture
+def old_sweep(sweep, tmp_path):
+    """Sweeps in a folder of format 4, which holds a run of dqn and a run of ppo."""
+    shutil.copytree(ROOT / "tests/format4/sweeps/cartpole", tmp_path / "out")
     asked = {"env": "CartPole-v1", "steps": 300, "test_episodes": 5, "hidden1": 8, "hidden2": 8}
+    return lambda **axes: tinyiborm.sweep("out", **asked | axes)
+
+
+def test_a_sweep_of_format_4_grows_with_the_defaults_that_it_was_made_with(old_sweep, tmp_path):
+    old = {path: path.read_bytes() for path in tmp_path.glob("out/*/c*")}
+    assert "releases" not in old_sweep(algo="dqn").report
     for _ in range(2):
-        rows = tinyiborm.sweep(out, algo="dqn", seed=[0, 1], **asked)
-    assert [(row["algo"], row["status"]) for row in rows] == [("dqn", "ok")] * 2 + [("ppo", "ok")]
-    assert "| dqn | 2 |" in rows.report and "accepted" not in rows.report
+        rows = old_sweep(algo=["dqn", "ppo"], seed=[0, 1])
+    assert [row["status"] for row in rows] == ["ok"] * 4 and rows[0]["team_return"] == 9.4
+    assert "| dqn | 2 |" in rows.report and "| ppo | 2 |" in rows.report
+    assert "accepted" not in rows.report and "Different releases" in rows.report
     assert len(old) == 4 and all(path.read_bytes() == was for path, was in old.items())
-    assert np.isclose(rows[0]["team_return"], 9.4)
+    runs = [Run.open(f"out/{row['run']}") for row in rows]
+    for first, second in (runs[:2], runs[2:]):
+        assert (first.format, second.format) == (4, FORMAT)
+        assert first.recorded.items() - second.recorded.items() == {("seed", 0)}
+    assert runs[1].recorded["n_step"] == 1 and runs[3].recorded["critic_width"] == 0.5
+
+
+def test_a_setting_that_an_old_run_lacks_makes_a_new_arm(old_sweep):
+    old = Run.open("out/dqn_210ff43d_seed=0").recorded
+    given = {name: value for name, value in old.items() if value not in (None, "")}
+    rows = old_sweep(algo="dqn", n_step=3, **given)
+    assert [Run.open(f"out/{row['run']}").format for row in rows] == [FORMAT, 4, 4]
+    assert "| dqn n_step=3 | 1 |" in rows.report and "| dqn n_step=1 | 1 |" in rows.report
 
 
 def test_an_older_run_on_the_users_code_cannot_be_checked(sweep, tmp_path):

@@ -316,3 +316,49 @@ def test_a_sweep_shows_training_and_unseen_partners_apart(tmp_path, monkeypatch)
         in rows.report
     )
     assert "| dqn gamma=0.1 − dqn gamma=0.2 |" in rows.report
+
+
+class Dials(Tug):
+    """Two agents each set a dial. The left one is to match the right one, which is to avoid it."""
+
+    actions, continuous, agent_names = 1, True, ["left", "right"]
+
+    def __init__(self, stake=1):
+        self.stake = stake
+
+    def observe(self):
+        return Observation(np.tile(np.eye(2), (self.episodes, 1, 1)), None)
+
+    def step(self, actions):
+        over, gap = np.ones(len(actions), bool), np.abs(actions[:, 0] - actions[:, 1])
+        return Step(self.stake * gap * [-1, 1], None, over, ~over)
+
+
+def half(seen):
+    return np.full((*seen.own.shape[:2], 1), 0.5)
+
+
+def test_ppo_learns_continuous_actions_in_its_seat_among_partners(tmp_path):
+    task = {"env": "test_partners:Dials", "env_arg": {"stake": 10}}
+    brief = task | {"steps": 10_000, "update_every": 200, "learning_rate": 0.01, "hidden1": 8}
+
+    def own_return(player, **company):
+        return tinyiborm.evaluate(player, 4, env=task["env"], **company)["own_return"]
+
+    told = []
+    left = tinyiborm.train(
+        "ppo", tmp_path / "left", partners=[half], seat="left", tell=told.append, **brief
+    )
+    assert told[0].notes == ["Each agent learns from its own reward."]
+    assert own_return(left, partners=[half]) > -1  # Its first action, 0, would earn -5.
+    right = tinyiborm.train("ppo", tmp_path / "right", partners=[left, half], seat=1, **brief)
+    found = tinyiborm.evaluate(right, 4, partners=[left, half])["partners"]
+    assert all(each["seen"] and each["own_return"] > 12 for each in found.values())  # At most 15.
+    # The game is zero-sum, and a run sets the stake also where it is the partner of her own code.
+    against_half = found["half()"]["own_return"]
+    assert own_return(half, partners=[right], seat="left") == pytest.approx(-against_half)
+    rows = tinyiborm.crossplay([left, right, half], episodes=4, seat="right")
+    (row,) = (r for r in rows if (r["learner"], r["partner"]) == ("right", "half()"))
+    assert row["score"] == pytest.approx(against_half) and row["pairing"] == "training partners"
+    with pytest.raises(tinyiborm.UserError, match=r"zeros\(\).*numbers from -1 to 1"):
+        own_return(left, partners=[zeros])

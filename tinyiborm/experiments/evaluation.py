@@ -56,6 +56,17 @@ def _with_view(kind: Kind, view: str | None) -> Kind:
     return replace(kind, view=view) if view else kind  # type: ignore[call-arg]
 
 
+def _kind_for_script(env: str | None, task: Any, partners: Any) -> Kind:
+    """A script brings no options for its task, so the first run among its partners sets them."""
+    if task is not None:
+        return HandedKind(task)
+    kind_type = find_kind(env or "navigation")
+    for partner in find_partners(partners, kind_type.scripts):
+        if isinstance(partner, RunPartner) and env and partner.run.settings.get("env") == env:
+            return Plan.of(partner.run).kind
+    return kind_type(env or "navigation")
+
+
 @contextmanager
 def open_player(
     source: Any,
@@ -73,10 +84,9 @@ def open_player(
     The user's own code is shown the `view`, or else that of the first run among those who play.
     """
     checked("seed", seed, int, 0, MAX_SEED)
-    name = env or "navigation"
     with ExitStack() as closing:
         player: Any
-        if _is_a_run(source, name if task is None else ""):
+        if _is_a_run(source, (env or "navigation") if task is None else ""):
             trained = closing.enter_context(Trained.open(source, task, plan))
             kind, player = trained.plan.kind, trained.method
             if env not in (None, kind.env):
@@ -85,16 +95,8 @@ def open_player(
                 trained.plan.gather(trained.run)
                 player.seating.partners = trained.plan.partners(test=True)
         else:
-            kind = (
-                plan.kind if plan else find_kind(name)(name) if task is None else HandedKind(task)
-            )
+            kind = _with_view(plan.kind if plan else _kind_for_script(env, task, partners), view)
             (script,) = find_partners([source], kind.scripts)
-            runs = (
-                p.run for p in find_partners(partners, kind.scripts) if isinstance(p, RunPartner)
-            )
-            if not (view or plan) and "view" in kind.settings():
-                view = next((run.settings.get("view") for run in runs), None)
-            kind = _with_view(kind, view)
             player = Script(joined(script, kind), kind.make())
             closing.callback(kind.close, player.seating.bare)
         if partners is not None:

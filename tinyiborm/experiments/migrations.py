@@ -8,6 +8,7 @@ import numpy as np
 from tinyiborm.common import Arrays
 from tinyiborm.engine.optim import Adam
 from tinyiborm.engine.state import snapshot
+from tinyiborm.methods import METHODS
 from tinyiborm.methods.actor_critic.d4pg import D4pg
 from tinyiborm.methods.actor_critic.ppo import Ppo
 from tinyiborm.methods.dqn import TD_WEIGHT, Dqn
@@ -42,11 +43,18 @@ def current_settings(record: dict[str, Any]) -> dict[str, Any]:
         settings = _from_format_1(record["algo"], record["own_task"], settings)
     if record["algo"] in ("dqn", "vdn", "qmix"):
         settings = {name: value for name, value in settings.items() if name not in SMADQN_ONLY}
-    if "test_partners" in settings:
-        settings.setdefault("seat", "")
     if record["format"] == 3 and "gae_lambda" in settings and "central_critic" in settings:
         settings = {"entropy_floor": 0.0} | settings  # It is PPO, or a subclass of it.
+    if record["format"] < 5 and record["algo"] in METHODS:
+        return completed(settings, record["format"], METHODS[record["algo"]].config_type)
     return settings
+
+
+def completed(settings: dict[str, Any], format_: int, config_type: Any) -> dict[str, Any]:
+    """A run's settings, and the values that it ran with for those that it was too early to have."""
+    defaults = {name: spec.default for name, spec in config_type.settings().items()}
+    missing = defaults | added(format_, config_type)
+    return settings | {name: value for name, value in missing.items() if name not in settings}
 
 
 def guessed(run: Any) -> list[str]:

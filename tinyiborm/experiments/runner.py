@@ -17,7 +17,7 @@ from tinyiborm.common.files import locked
 from tinyiborm.common.progress import Progress
 from tinyiborm.common.settings import as_typed, flag
 from tinyiborm.common.sources import Hashes, hash_of_state
-from tinyiborm.envs.kind import DISCRETE
+from tinyiborm.envs.kind import BOARD_GAME
 from tinyiborm.experiments.curve import CurveTester
 from tinyiborm.experiments.logbook import NEW_EPISODES, Logbook, Watcher
 from tinyiborm.experiments.plans import Plan
@@ -110,7 +110,7 @@ def _keep_last_good_round(run: Run, plan: Plan, failed_after: int) -> None:
 
 def _conditions(plan: Plan, method: Method) -> Iterator[str]:
     """What each agent is paid and shown, which no score reveals."""
-    if method.needs != DISCRETE:
+    if method.needs == BOARD_GAME:
         return
     own, behaviour = (plan.kind.apart() or plan.kind).sample
     if own.shape[1] > 1:

@@ -5,15 +5,17 @@ A run is known by its settings and its partners. Its folder's name is only a lab
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tinyiborm
 from tinyiborm.common import UserError
 from tinyiborm.common.files import write_json
 from tinyiborm.common.sources import Hashes, short_hash
 from tinyiborm.envs import find_kind
+from tinyiborm.experiments.migrations import completed
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
 from tinyiborm.experiments.pools import POOLS, Pools, are_the_same, kept_pools
 from tinyiborm.experiments.provenance import changes
@@ -47,13 +49,16 @@ def swept_names(run: Run) -> list[str]:
     return [name for name in names if name in run.settings]
 
 
-def version_of(folder: Path) -> tuple[list[str], Hashes | None]:
-    """The changes through which the user has kept a run, and what the run was made from.
+class Version(NamedTuple):
+    accepted: Sequence[str] = ()  # the changes through which the user has kept a run
+    made_from: Hashes | None = None  # None if unknown, or if it trained before and after a change
+    format: int | None = None  # of its folder, which tells the release that started the run
 
-    The second is None if the run has no record, or if it trained both before and after a change.
-    """
+
+def version_of(folder: Path) -> Version:
     notes, config = _read(folder / NOTES), _read(folder / CONFIG)
-    return [*notes.get("accepted", ())], None if notes.get("mixed") else config.get("made_from")
+    made_from = None if notes.get("mixed") else config.get("made_from")
+    return Version([*notes.get("accepted", ())], made_from, config.get("format"))
 
 
 def refuse_overwriting(table: Path, header: str, *others: Path) -> None:
@@ -74,7 +79,8 @@ def _is_on_task(run: Run, plan: Plan) -> bool:
 def _difference(run: Run, plan: Plan) -> str | None:
     """The first setting that sets a run apart from a plan, besides its seed and its partners."""
     planned = plan.settings | {"algo": plan.algo, "task": plan.own_task}
-    for name, value in ({"algo": run.algo, "task": run.own_task} | run.settings).items():
+    settings = completed(run.settings, run.format, type(plan.config))
+    for name, value in ({"algo": run.algo, "task": run.own_task} | settings).items():
         if name not in ("seed", *POOLS) and value != planned.get(name, value):
             return name
     return None
@@ -136,7 +142,7 @@ class SweepFolder:
 
     def place(self, jobs: list[Job]) -> list[Job]:
         """The jobs as they will run, each with its folder's name. Equal jobs share one."""
-        jobs = migrations.as_started(jobs, self.runs)
+        jobs = migrations.as_started(jobs, self.runs, _was_asked_alike)
         self.found: dict[str, list[Run]] = {}  # for each arm of the jobs
         first: dict[str, Job] = {}
         for job in jobs:

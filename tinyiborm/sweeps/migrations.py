@@ -1,6 +1,7 @@
 """How a sweep that an earlier release started goes on."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from tinyiborm.common.sources import Hashes, hashes_of_modules
@@ -21,7 +22,7 @@ def is_named_for(run: Run, job: Job) -> bool:
     seed = run.settings.get("seed", 0)
     whole = job.words(job.settings | {"seed": seed})
     brief = f"{whole[:50].partition('_seed=')[0]}_{job.digest[:10]}_seed={seed}"
-    return run.format < FORMAT and run.folder.name in (whole, brief)
+    return run.format <= 3 and run.folder.name in (whole, brief)
 
 
 def made_from(run: Run, pools: Pools, of_its_arm: Hashes | None) -> Hashes:
@@ -35,7 +36,7 @@ def made_from(run: Run, pools: Pools, of_its_arm: Hashes | None) -> Hashes:
 def is_retired(run: Run) -> bool:
     """Whether it was swept over a setting that its method has since lost, as dqn has hindsight."""
     swept = re.findall("_(hindsight|lambda1)=", run.folder.name)
-    return run.format < FORMAT and any(name not in run.settings for name in swept)
+    return run.format <= 3 and any(name not in run.settings for name in swept)
 
 
 def may_differ_in_task(jobs: list[Job], runs: list[Run]) -> bool:
@@ -43,12 +44,14 @@ def may_differ_in_task(jobs: list[Job], runs: list[Run]) -> bool:
     return {job.algo for job in jobs} <= {run.algo for run in runs if run.format == 1}
 
 
-def as_started(jobs: list[Job], runs: list[Run]) -> list[Job]:
+def as_started(
+    jobs: list[Job], runs: list[Run], was_asked_alike: Callable[[Run, Job], bool]
+) -> list[Job]:
     """Defaults have changed between releases. An arm keeps those that it was started with."""
     plans, kinds = {}, {}
     old_runs = [run for run in runs if run.format < FORMAT]
     for job in {job.arm: job for job in jobs}.values():
-        for run in (run for run in old_runs if is_named_for(run, job)):
+        for run in (run for run in old_runs if was_asked_alike(run, job)):
             asked = {k: v for k, v in job.settings.items() if k not in ("seed", *POOLS)}
             # A recorded name is looked up only if the user gave it too: it could name any code.
             same_env = run.own_task or run.settings.get("env", "navigation") == job.plan.kind.env

@@ -7,9 +7,8 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from tinyiborm.common.intervals import mean_interval
-from tinyiborm.common.sources import Hashes
 from tinyiborm.experiments.runs import Run
-from tinyiborm.sweeps.folder import swept_names, task_of
+from tinyiborm.sweeps.folder import Version, swept_names, task_of
 from tinyiborm.sweeps.grid import Job, Label, label_arms
 from tinyiborm.sweeps.tables import KEY, Arms, Result, by_measure, by_seed, compared, table
 
@@ -29,8 +28,10 @@ NO_TEAM = (
     "If they are one team, sweep with `--interests shared`. To compare methods against the same\n"
     "opponents, use `crossplay` or `--test-partners`.\n"
 )
-
-Versions = Mapping[str, tuple[list[str], Hashes | None]]  # by run: see `folder.version_of`
+SEVERAL_RELEASES = (
+    "Different releases of tinyiborm started these runs, and a method may have changed between\n"
+    "releases. To compare runs of this release alone, choose another `--out`.\n"
+)
 
 
 class Record(NamedTuple):
@@ -134,7 +135,9 @@ def _shown(result: Result, hidden: str, apart: bool) -> Result:
 
 
 class Summary:
-    def __init__(self, records: list[Record], versions: Versions | None = None) -> None:
+    def __init__(
+        self, records: list[Record], versions: Mapping[str, Version] | None = None
+    ) -> None:
         self.results, self.versions = result_rows(records), versions or {}
         # The settings that were given make the best labels, so they are tried first.
         settings = [{name: r.settings[name] for name in r.swept} | r.settings for r in records]
@@ -188,9 +191,9 @@ class Summary:
         """A row for each arm whose runs were kept by --accept-changes."""
         rows = []
         for arm, runs in self.arms.items():
-            found = [self.versions.get(run["run"], ([], None)) for run in runs]
-            if changed := sorted({name for names, _ in found for name in names}):
-                records = [record for _, record in found]
+            found = [self.versions.get(run["run"], Version()) for run in runs]
+            if changed := sorted({name for version in found for name in version.accepted}):
+                records = [version.made_from for version in found]
                 if all(record and record == records[0] for record in records):
                     state = "all from before the change"
                 else:
@@ -214,4 +217,6 @@ class Summary:
             parts.append(table(["runs whose score is no higher than random play's"], level))
         if changes := self.changes():
             parts.append(table(["arm", "accepted changes", "its runs"], changes))
+        if len({version.format for version in self.versions.values()} - {None}) > 1:
+            parts.append(SEVERAL_RELEASES)
         return "\n".join(parts)
