@@ -61,6 +61,8 @@ def _syntax_tree(source: str | bytes) -> ast.Module:
         documented = isinstance(node, ast.Module | ast.FunctionDef | ast.ClassDef)
         if documented and ast.get_docstring(node) is not None:  # type: ignore[arg-type]
             del node.body[0]  # type: ignore[attr-defined]
+        if isinstance(node, ast.JoinedStr):  # Python 3.12 may put empty text into an f-string.
+            node.values = [part for part in node.values if getattr(part, "value", None) != ""]
     return tree
 
 
