@@ -94,8 +94,8 @@ class LearnerConfig(DiscountConfig):
     team_reward: bool = setting(False, "Every agent learns from the team's summed reward.")
     history: int = setting(0, "Show the last K observations, each with the action before.", 0, 64)
     partners: str = setting("", "Take one seat, among these: runs, sweeps or scripts, as A+B.")
-    test_partners: str = setting("", "Who it is scored with, if not with its --partners.")
-    seat: str = setting("", "Its place among partners, by an agent's name or number. [any]")
+    test_partners: str = setting("", "Partners for the test, if not --partners.")
+    seat: str = setting("", "The agent that it plays, by name or number.")
 
     def length(self) -> tuple[int, str]:
         if self.episodes:
