@@ -83,6 +83,7 @@ def test_a2c_estimates_the_exact_policy_gradient(rng):
         "gamma": 1.0,
         "entropy": 0.0,
         "reward_scale": 1.0,
+        "standardise": False,
         "n_step": 2,
         "hidden1": 6,
         "hidden2": 6,
@@ -130,10 +131,9 @@ def test_it_finds_the_gain_of_a_linear_quadratic_regulator(critic):
         "reward_scale": 1.0,
         "target_rate": 0.05,
     }
-    settings |= {"hidden1": 32, "hidden2": 32, "learning_rate": 0.005}
-    algo, extra = (
-        ("d4pg", {"critic": critic, "n_step": 1, "workers": 1}) if critic else ("ddpg", {})
-    )
+    settings |= {"hidden1": 32, "hidden2": 32, "learning_rate": 0.005, "anneal": 1.0}
+    settings |= {"n_step": 1, "actor_every": 1, "batch_size": 256, "noise": 0.5}
+    algo, extra = ("d4pg", {"critic": critic, "workers": 1}) if critic else ("ddpg", {})
     method = build(algo, Regulator(), **settings, **extra)
     list(method.train())
     cost = 1.0
@@ -253,8 +253,10 @@ def test_a_dead_worker_leaves_a_run_that_resumes_and_no_process_outlives_it(algo
 
 
 def test_an_actor_comes_back_from_where_tanh_is_flat():
-    method = build("ddpg", Regulator(), steps=2000, warmup=300, gamma=0.8, learning_rate=0.005)
+    settings = {"steps": 2000, "warmup": 300, "n_step": 1, "actor_every": 1, "learning_rate": 0.005}
+    method = build("ddpg", Regulator(), gamma=0.8, **settings)
     method.actor.layers(method.params["actor"])[-1][1][:] = 30  # the last layer's bias
     list(method.train())
-    at_rest = method.pi(method.params, np.zeros((1, 1), np.float32))
+    origin = method.handed.shown("own", np.zeros((1, 1, 1, 1), np.float32))
+    at_rest = method.pi(method.params, origin[:, 0, 0])
     assert abs(at_rest.item()) < 0.3

@@ -20,7 +20,7 @@ from toys import Dial, Echo, Relay  # noqa: E402
 
 @pytest.mark.parametrize("algo", ["iborm", "a2c"])
 def test_an_untidy_environment_is_learned_and_closed(algo, tmp_path):
-    steps = 2500 if algo == "iborm" else 15_000  # One that samples takes longer to grow sure.
+    steps = 2500 if algo == "iborm" else 30_000  # One that samples takes longer to grow sure.
     result = cli("train", "--algo", algo, "--env", "toys:Echo", "--steps", steps, "--out", tmp_path)
     assert f"--steps {steps}" in result.stderr
     ours, random = result.stdout.splitlines()[2:4]

@@ -144,9 +144,9 @@ def test_a_task_of_other_sizes_is_called_that(tmp_path):
 
 @pytest.mark.parametrize("team_reward", [False, True])
 def test_the_team_reward_is_learned_from_and_not_reported(team_reward):
-    method = build("dqn", Cue(), team_reward=team_reward, steps=16, reward_scale=1.0)
+    method = build("dqn", Cue(), team_reward=team_reward, steps=8, reward_scale=1.0)
     (row,) = method.train()
-    rewards = method.replay.columns["reward"][:32].reshape(16, 2)
+    rewards = method.replay.columns["reward"][:16].reshape(8, 2)
     assert (rewards[:, 0] == rewards[:, 1]).all() == team_reward
     assert rewards.mean() == row["mean_return"] * (2 if team_reward else 1)
 

@@ -74,17 +74,29 @@ def test_a2cs_return_scales_rewards_and_bootstraps_until_the_episode_ends():
     method = build("a2c", Countdown(), reward_scale=4, gamma=0.5, n_step=2)
     make_constant(method.critic, method.params["critic"], 100)
     batch = stack(list(rollout_of(method).transitions(method.explore)))
-    assert method.returns(batch).tolist() == [4 + 2 + 25, -2 - 1 + 25, 4 + 2, -2 - 1, 4, -2]
+    assert method.task.largest_return == 1 + 0.5 + 0.25
+    rewards = np.array([4 + 2, -2 - 1, 4 + 2, -2 - 1, 4, -2]) / 1.75
+    assert method.returns(batch) == pytest.approx(rewards + [25, 25, 0, 0, 0, 0])
 
 
 def test_a2cs_loss_rewards_entropy():
-    method = build("a2c", Countdown(), entropy=0.3)
+    method = build("a2c", Countdown(), entropy=0.3, standardise=False)
     make_constant(method.actor, method.params["actor"], np.log([0.25, 0.75]))
     make_constant(method.critic, method.params["critic"], 1)
     batch = {"own": np.zeros((1, 1), "f"), "action": np.array([0])}
     entropy = -0.25 * np.log(0.25) - 0.75 * np.log(0.75)
     loss = method.loss(method.params, batch, np.float32([3]))["loss"]
     assert loss == pytest.approx(-2 * np.log(0.25) + 0.5 * 2**2 - 0.3 * entropy)
+
+
+def test_standardised_advantages_ignore_the_returns_origin_and_unit():
+    method = build("a2c", Countdown(), standardise=True)
+    make_constant(method.actor, method.params["actor"], np.log([0.25, 0.75]))
+    make_constant(method.critic, method.params["critic"], 1)
+    batch = {"own": np.zeros((2, 1), "f"), "action": np.array([0, 1])}
+    for returns in ([3, 1], [700, -20]):
+        loss = method.loss(method.params, batch, np.float32(returns))["policy_loss"]
+        assert loss == pytest.approx((-np.log(0.25) + np.log(0.75)) / 2)
 
 
 @pytest.mark.parametrize("double, best", [(False, 7), (True, 3)])
@@ -124,14 +136,15 @@ def test_ddpgs_target_takes_both_target_networks():
 
 
 def test_ddpg_explores_with_the_noise_that_it_is_given():
-    method = build("ddpg", Countdown(continuous=True), noise=0.1, warmup=0)
-    seen = rollout_of(method, 1000).task.observe()
-    noise = method.explore(seen) - method.policy(method.task)
+    method = build("ddpg", Countdown(continuous=True), noise=0.1, warmup=0, n_step=1)
+    rollout = rollout_of(method, 1000)
+    chosen = method.policy(method.task)
+    noise = next(method.collect(rollout))["action"] - chosen.reshape(-1, chosen.shape[-1])
     assert (noise.mean(), noise.std()) == pytest.approx((0, 0.1), abs=0.01)
 
 
 def test_the_step_size_falls_to_zero_over_the_last_share_of_the_run():
-    settings = {"steps": 8, "warmup": 0, "update_every": 1, "side_by_side": 1}
+    settings = {"steps": 8, "warmup": 0, "update_every": 1, "side_by_side": 1, "n_step": 1}
     method, rates = build("dqn", Countdown(), learning_rate=4, anneal=0.5, **settings), []
     step = method.optimizer.step
     method.optimizer.step = lambda params, grads, rate: rates.append(rate) or step(params, grads, 0)

@@ -163,7 +163,7 @@ def test_a_later_change_to_a_handed_environment_reaches_the_next_round(tmp_path)
         returns.append(row["team_return"])
         env.prices[0] += 1
 
-    tinyiborm.train("dqn", tmp_path, task=env, steps=64, watch=raise_the_price)
+    tinyiborm.train("dqn", tmp_path, task=env, steps=32, watch=raise_the_price)
     assert returns == [1, 2, 3, 4]
 
 

@@ -194,7 +194,7 @@ def test_the_gaussian_loss_is_the_clipped_objective_written_out(rng):
     batch = method.estimate(play(method, 40))
     assert np.abs(batch["action"]).max() > 1  # It learns from the action before the clipping.
     assert method.loss(method.params, batch)["approx_kl"] == pytest.approx(0, abs=1e-9)
-    method.params["actor"] += rng.normal(0, 0.1, method.actor.size).astype(np.float32)
+    method.params["actor"] += rng.normal(0, 0.15, method.actor.size).astype(np.float32)
     method.params["log_std"] += np.float32([0.2, -0.1])
     means, stds = (
         method.actor(method.params["actor"], batch["own"]),
@@ -217,7 +217,7 @@ def test_the_gaussian_loss_is_the_clipped_objective_written_out(rng):
 
 
 def test_a_team_learns_continuous_actions_and_is_scored_on_their_means(tmp_path):
-    tinyiborm.train("ppo", tmp_path, task=Aim(), steps=8000, update_every=200)
+    tinyiborm.train("ppo", tmp_path, task=Aim(), steps=25_000, update_every=200)
     scores = tinyiborm.evaluate(tmp_path, task=Aim())
     assert scores["mean_return"] > -0.01 and "sampled" not in scores
 

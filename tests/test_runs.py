@@ -31,7 +31,7 @@ RESUMABLE = {
     "smadqn": SMALL | {"optimizer": "rmsprop"},
     "iborm-set": {"episodes": 16, "side_by_side": 4, "agents": 4},
     "a2c": {"env": "CartPole-v1", "steps": 800},
-    "ddpg": {"steps": 800, "warmup": 250, "update_every": 10},
+    "ddpg": {"steps": 800, "warmup": 250, "update_every": 10, "side_by_side": 1},
     "alphazero": TINY_GAME | {"games": 16, "side_by_side": 4, "gate_every": 2},
     "alphago": TINY_GAME | {"expert_games": 4, "games": 70, "value_games": 70},
 }

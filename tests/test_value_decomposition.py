@@ -17,7 +17,7 @@ BOTH = pytest.mark.parametrize("algo", ["vdn", "qmix"])
 PAIRS = np.array(list(product(range(2), repeat=2)))
 AT_RANDOM = {"epsilon": 1.0, "steps": 8000, "update_every": 16, "side_by_side": 64, "anneal": 1.0}
 AT_RANDOM |= {"learning_rate": 0.01, "target_rate": 0.1, "hidden1": 16, "hidden2": 16, "gamma": 0.9}
-AT_RANDOM |= {"reward_scale": 6.0}
+AT_RANDOM |= {"reward_scale": 6.0, "repeat_actions": False}
 
 
 class Stages:
@@ -50,6 +50,7 @@ class Stages:
 
 def values(method, stage=0, present=(True, True)):
     """In the task's own units."""
+    method.task.is_learning = False  # These observations must not move the statistics.
     method.task.reset(None, 4)
     method.seating.bare.inner.stage[:] = stage
     learned = method.team_value(method.params, method.task.observe().own, PAIRS, np.array(present))

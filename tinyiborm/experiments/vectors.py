@@ -62,7 +62,8 @@ def _set_count(adam: Adam, steps: int) -> None:
 
 def _columns(method: Dqn, joint: Arrays, shown: tuple[str, ...]) -> Arrays:
     more = {} if isinstance(method, Smadqn) else {k: by_learner(joint)[k] for k in shown}
-    return method.experience(joint) | more
+    columns = method.experience(joint) | more
+    return {name: columns[name] for name in columns if name not in method.task.replay_columns}
 
 
 def _fresh_batch(method: Dqn, rng: np.random.Generator) -> Arrays:
