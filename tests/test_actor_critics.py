@@ -128,7 +128,6 @@ def test_it_finds_the_gain_of_a_linear_quadratic_regulator(critic):
         "steps": 2500,
         "warmup": 500,
         "gamma": 0.8,
-        "reward_scale": 1.0,
         "target_rate": 0.05,
     }
     settings |= {"hidden1": 32, "hidden2": 32, "learning_rate": 0.005, "anneal": 1.0}

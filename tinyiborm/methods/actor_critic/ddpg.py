@@ -26,7 +26,7 @@ WARMUP_MEMORY = 0.95  # the noise's correlation from step to step, before the fi
 class DdpgConfig(TargetSettings, DiscountConfig):
     family = "ddpg"
 
-    steps: int = setting(150_000, "Steps of the task to train for.", 1, 100_000_000)
+    steps: int = setting(200_000, "Steps of the task to train for.", 1, 100_000_000)
     side_by_side: int = setting(8, "Episodes played at once.", 1, 1024)
     noise: float = setting(0.3, "Deviation of exploration noise; actions span -1 to 1.", 0, 10)
     noise_memory: float = setting(0.8, "Correlation of the noise from one step to the next.", 0, 1)
