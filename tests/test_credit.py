@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conftest import trained
+from conftest import build, trained
 
 from tinyiborm import Step
 from tinyiborm.envs.outside.kind import HandedKind
@@ -52,10 +52,14 @@ def test_each_action_has_one_transition_that_reaches_to_its_agents_next(team_rew
             stop = min([*later, end] if team_reward else [*later, end, last + 1])
             pay = task.pay[time:stop, episode]
             pay = pay.sum(1) if team_reward else pay[:, seat]
-            goes_on = stop <= last and (stop < end or episode % 2 == 1)
+            goes_on, ends_with = stop <= last and (stop < end or episode % 2 == 1), seat
+            staying = np.flatnonzero(task.last[episode] >= end)
+            if team_reward and not goes_on and episode % 2 == 1 and len(staying):
+                goes_on, ends_with = True, staying[0]  # A teammate stands in at the time limit.
             reward, continues = pay @ GAMMA ** np.arange(len(pay)), GAMMA ** (len(pay) - 1)
-            expected[episode, seat, time] = reward, goes_on * continues, stop
-    found = zip(rows["reward"], rows["continues"], rows["next_own"][:, 2], strict=True)
+            expected[episode, seat, time] = reward, goes_on * continues, ends_with, stop
+    found = zip(rows["reward"], rows["continues"], *rows["next_own"][:, 1:].T, strict=True)
+    assert (rows["next_agent"] == rows["next_own"][:, 1]).all()
     assert len(rows["own"]) == len(expected) > 200
     assert dict(zip(map(tuple, rows["own"].astype(int)), found, strict=True)) == expected
 
@@ -88,3 +92,64 @@ def test_an_agent_learns_to_leave_for_its_teams_sake(algo, steps, rng):
     method = trained(algo, task=Scout(), team_reward=True, steps=steps)
     method.task.reset(rng, 100)
     assert Rollout(method.task, 100).finish(method.policy).returns.sum(1).mean() > 0.95
+
+
+class Watch:
+    """The team pays 1 for each step, or 1.3 once the second agent has gone home. It never ends."""
+
+    actions = 2
+
+    def reset(self, rng, episodes):
+        self.left = np.zeros(episodes, bool)
+
+    def observe(self):
+        own = np.tile(np.c_[np.eye(2), [1, 1]], (len(self.left), 1, 1))
+        own[self.left] = [[1, 0, 2], [0, 1, 0]]  # Only the agent that stays sees anything.
+        return own, None
+
+    def step(self, actions):
+        acting, never = np.c_[np.ones_like(self.left), ~self.left], np.zeros_like(self.left)
+        self.left = self.left | (actions[:, 1] == 1)
+        rewards = np.c_[np.where(self.left, -1.3, -1), never]
+        return Step(rewards, None, never, never, None, acting, np.c_[never, self.left])
+
+    def keep(self, running):
+        self.left = self.left[running]
+
+
+def test_leaving_is_no_escape_from_the_costs_beyond_a_time_limit(rng):
+    settings = {"team_reward": True, "time_limit": 6, "gamma": 0.9, "hidden1": 32, "hidden2": 32}
+    method = trained("dqn", task=Watch(), steps=8000, **settings)
+    method.task.reset(rng, 1)
+    assert Rollout(method.task, 1).finish(method.policy).returns.sum() == -6
+
+
+@pytest.mark.parametrize("algo", ["dqn", "vdn"])
+def test_among_partners_a_learner_that_has_left_bootstraps_from_its_partner(algo, rng):
+    def leave(seen):
+        return np.ones(seen.own.shape[:2], int)
+
+    settings = {"team_reward": True, "n_step": 1} if algo == "dqn" else {}
+    method = build(algo, Watch(), partners=leave, time_limit=3, gamma=GAMMA, **settings)
+    method.explorer = lambda rollout: leave
+    method.task.reset(rng, 20)
+    seats = method.seating.seats
+    *_, last = method.collect(Rollout(method.task, 20))
+    ended = {name: column[-20:] for name, column in last.items()}
+    assert 0 < seats.sum() < 20 and (ended["acting"] == np.eye(2)[seats]).all()
+    assert (ended["continues"] == np.eye(2)[seats] * [1, GAMMA**2]).all()
+    assert not ended["next_agent"][ended["acting"]].any()
+
+
+def test_a_stand_ins_observation_is_rewritten_by_its_own_statistics(rng):
+    task = build("dqn", Watch(), team_reward=True, time_limit=3).task
+
+    def transitions():
+        task.reset(rng, 30)
+        go_home = Rollout(task, 30).transitions(lambda seen: np.ones((30, 2), int), True)
+        return stack(list(go_home))
+
+    rows = transitions()
+    assert (rows["agent"] != rows["next_agent"]).sum() == 30
+    task.update_statistics(rows)
+    np.testing.assert_allclose(rows["next_own"], transitions()["next_own"], atol=1e-5)

@@ -244,7 +244,7 @@ def test_a_success_that_is_no_flag_is_refused(said):
 @pytest.mark.parametrize("pay", [6, np.float32(6), np.array(6.0), [1, 2, 3]])
 def test_one_reward_for_the_team_is_counted_once(pay):
     team = {name: spaces.Tuple([spaces.Discrete(1)] * 3) for name in vars(Once) if "space" in name}
-    assert played(Once(**team, seen=(0, 0, 0), pay=lambda _: pay))[0].rewards.sum() == 6
+    assert played(Once(**team, seen=(0, 0, 0), pay=lambda _: pay), agents=3)[0].rewards.sum() == 6
 
 
 def duel(actions):

@@ -168,12 +168,12 @@ def test_a_function_that_gives_wrong_actions_is_named():
         build("dqn", partners=[lambda seen: zeros(seen) + 3], **SMALL)
 
 
-def test_partners_seats_are_finished_and_only_the_learners_acts(rng):
+def test_only_the_learners_seat_acts_and_bootstraps(rng):
     seating = build("dqn", env=FORAGING, partners="top").seating
     seating.reset(rng, 20)
-    step = seating.step(np.zeros((20, 2), int))
-    mine = np.eye(2, dtype=bool)[step.seats]
-    assert (step.acting == mine).all() and (step.finished == ~mine).all()
+    joint = next(Rollout(seating, 20).joint_transitions(lambda _: np.zeros((20, 2), int)))
+    mine = np.eye(2, dtype=bool)[seating.seats]
+    assert (joint["acting"] == mine).all() and (joint["continues"] == mine).all()
 
 
 @pytest.mark.parametrize("partners", [[], [zeros]])

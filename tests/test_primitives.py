@@ -139,6 +139,8 @@ MENDED = {
     "diag": lambda x: anp.diag(x[:2]),
     "diagonal": lambda x: anp.diagonal(x[:2], 0, -1, -2),
     "triu": lambda x: anp.triu(x[0]) + anp.tril(x[1]),
+    "var": lambda x: anp.var(x, correction=1),
+    "std": lambda x: anp.std(x, axis=0, correction=1),
 }
 
 
@@ -173,6 +175,7 @@ def with_a_newer_keyword(function):
         with_a_newer_keyword(lambda x: anp.sum(x, where=CHOSEN)),
         with_a_newer_keyword(lambda x: anp.mean(x, where=CHOSEN)),
         with_a_newer_keyword(lambda x: x.std(where=CHOSEN)),
+        with_a_newer_keyword(lambda x: anp.var(x, mean=np.ones((1, 1)))),
         lambda x: anp.linalg.norm(anp.stack([x, x, x]), axis=(-2, -1)),
     ],
 )

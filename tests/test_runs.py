@@ -202,3 +202,23 @@ def test_a_checkpoint_waits_for_a_reader_that_holds_it_open(small_run, tmp_path,
     monkeypatch.setattr(logbook, "CHECKPOINT_SECONDS", -1)
     assert_same_run(small_run, tinyiborm.train(out=tmp_path, **SMALL))
     assert next(refusals, None) is None
+
+
+def test_training_stops_at_the_first_checkpoint_that_cannot_be_written(
+    small_run, tmp_path, monkeypatch
+):
+    rows = []
+
+    def opening(path, mode):
+        if len(rows) >= 2:
+            raise PermissionError(13, "Permission denied")
+        return open(path, mode)
+
+    with monkeypatch.context() as patch, pytest.raises(PermissionError, match="checkpoint.npz"):
+        for module in ("experiments.logbook", "common.files"):
+            patch.setattr(f"tinyiborm.{module}.open", opening, raising=False)
+        patch.setattr(logbook, "IS_WINDOWS", False)
+        patch.setattr(logbook, "CHECKPOINT_SECONDS", -1)
+        tinyiborm.train(out=tmp_path, watch=lambda _, row: rows.append(row), **SMALL)
+    assert len(rows) == 2
+    assert_same_run(small_run, tinyiborm.train(out=tmp_path, resume=True))

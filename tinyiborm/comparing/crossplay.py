@@ -45,7 +45,7 @@ def _one_task(runs: list[RunPartner], has_own: bool, task: Any, view: str | None
     unless it is given a `view`.
     """
     free = {"agents", "view"} if view else {"agents"}
-    names = TASK_OPTIONS.keys() - free if has_own else OutsideKind.settings().keys()
+    names = (TASK_OPTIONS if has_own else OutsideKind.settings()).keys() - free
     for name in sorted(names - ({"env", "env_arg"} if task is not None else set())):
         values = [each.run.settings.get(name, TASK_OPTIONS[name].default) for each in runs]
         for other, value in zip(runs, values, strict=True):

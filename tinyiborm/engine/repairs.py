@@ -17,9 +17,11 @@ from autograd.tracer import getval, notrace_primitives
 
 from tinyiborm.common import Array, UserError
 
-# These are wrong for some shapes and options, and the reductions only if they are given `where`.
+# These are wrong for some shapes and options, and the reductions only if they are given an
+# option that their gradients pass over, such as `where`.
 SUSPECTS = ("cross", "kron", "linspace", "norm", "outer", "solve")
 REDUCTIONS = ("mean", "prod", "std", "sum", "var")
+SAFE_OPTIONS = {"axis", "ddof", "dtype", "keepdims"}
 
 _verdicts: dict[str, bool] = {}  # for each form of call: whether its gradient is right
 
@@ -56,7 +58,10 @@ def _checked(
     function: Callable, make: Callable, wanted: Any, out: Array, args: Any, options: Any
 ) -> Any:
     """Autograd's own gradient, once finite differences have borne it out for this form of call."""
-    for place in wanted if function.__name__ in SUSPECTS or "where" in options else ():
+    if "correction" in options:  # This is NumPy 2's name for `ddof`, which autograd doesn't know.
+        options = dict(options)
+        options["ddof"] = options.pop("correction")
+    for place in wanted if function.__name__ in SUSPECTS or options.keys() - SAFE_OPTIONS else ():
         forms = list(map(_form, args)), {name: _form(value) for name, value in options.items()}
         call = repr((function, place, forms))
         if call not in _verdicts:

@@ -12,13 +12,34 @@ def _where(chosen: Array, these: Array, those: Array) -> Array:
     return np.where(chosen.reshape(*chosen.shape, *[1] * (these.ndim - 2)), these, those)
 
 
+def _is_of_the_end(name: str) -> bool:
+    """Whether a column describes where a transition ends."""
+    return name.startswith("next_") or name == "teammate_actions"
+
+
+def _with_stand_ins(joint: Arrays, is_open: Array, goes_on: Array, waiting: Array | bool) -> Arrays:
+    """At a time limit, an agent that has left has no observation to bootstrap from. So its open
+    transition ends in the observation of a teammate that goes on, whose value is the team's too."""
+    has_left = is_open & ~goes_on & goes_on.any(1, keepdims=True)
+    if not has_left.any():
+        return joint
+    # Values are learned where an agent is to move, so a teammate that is to move comes first.
+    teammate = (goes_on * np.where(waiting, 1, 2)).argmax(1)[:, None]
+    episodes = np.arange(len(teammate))[:, None]
+    ends = {
+        name: _where(has_left, column[episodes, teammate], column)
+        for name, column in joint.items()
+        if _is_of_the_end(name)
+    }
+    return joint | ends | {"continues": np.maximum(joint["continues"], has_left)}
+
+
 def _extended(held: Arrays, joint: Arrays, idle: Array, gamma: float) -> Arrays:
     """This step's transitions. Where an agent is `idle`, its held one grows by a step instead."""
     discount = np.where(idle, gamma * held["discount"], 1).astype(np.float32)
     longer = {}
     for name, column in joint.items():
-        is_of_the_end = name.startswith("next_") or name == "teammate_actions"
-        longer[name] = column if is_of_the_end else _where(idle, held[name], column)
+        longer[name] = column if _is_of_the_end(name) else _where(idle, held[name], column)
     longer["reward"] = np.where(idle, held["reward"], 0) + discount * joint["reward"]
     longer["continues"] = discount * joint["continues"]
     return longer | {"discount": discount}
@@ -28,8 +49,9 @@ def credited(steps: Iterator[Arrays], gamma: float, team_reward: bool) -> Iterat
     """For each of `Rollout.joint_transitions`, the transitions that are complete after it.
 
     A transition reaches from an agent's action to its next one. Under the team's reward, the last
-    one of an agent that leaves reaches to the episode's end. `reward` and `continues` carry the
-    discount of the steps between, so that r + γ · continues · V(next) stays right.
+    one of an agent that leaves reaches to the episode's end, and bootstraps if a teammate does.
+    `reward` and `continues` carry the discount of the steps between, so that
+    r + γ · continues · V(next) stays right.
     """
     held: Arrays = {}  # the transitions that are still open, as marked by their `acting`
     for joint in steps:
@@ -37,7 +59,10 @@ def credited(steps: Iterator[Arrays], gamma: float, team_reward: bool) -> Iterat
             yield joint
             continue
         acting, over, stays = joint["acting"], joint.pop("over"), joint.pop("stays")
-        may_wait = joint.pop("waiting", True)
+        goes_on, may_wait = joint.pop("goes_on"), joint.pop("waiting", True)
+        if team_reward and over.any():
+            is_open = acting | held.get("acting", False)
+            joint = _with_stand_ins(joint, is_open & over, goes_on, may_wait)
         stays_open = ~over & np.where(joint["continues"] == 0, team_reward, may_wait)
         if not held and not (acting & stays_open).any():
             yield joint

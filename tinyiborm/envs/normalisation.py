@@ -81,7 +81,7 @@ class Normalised(Wrapper):
 
     @property
     def replay_columns(self) -> tuple[str, ...]:
-        return ("agent",) if self.follows_training else ()
+        return ("agent", "next_agent") if self.follows_training else ()
 
     def measure(self, inherits: bool = False) -> None:
         """Play a little at random, for the first statistics and the unit of reward.
@@ -181,9 +181,10 @@ class Normalised(Wrapper):
         for name, then in _statistics_in(earlier).items():
             if (then.table[:3] == self.statistics[name].table[:3]).all():
                 continue
-            for column in (rows[key] for key in (name, f"next_{name}") if key in rows):
-                values = column[..., None, :] if column.ndim == rows["agent"].ndim + 1 else column
-                self.statistics[name].restate(values, rows["agent"], then)
+            for when in (when for when in ("", "next_") if when + name in rows):
+                column, agents = rows[when + name], rows[when + "agent"]
+                values = column[..., None, :] if column.ndim == agents.ndim + 1 else column
+                self.statistics[name].restate(values, agents, then)
 
     def state(self) -> Arrays:
         state = {f"statistics/{name}": each.table.copy() for name, each in self.statistics.items()}

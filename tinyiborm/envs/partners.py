@@ -69,6 +69,7 @@ class Seating(Wrapper):
         if not self.partners:
             return
         self.views = {}
+        self.acted: Array | None = None  # the last step's `acting`, for partners that remember
         if (seats := self.observe().own.shape[1]) == 1:
             raise UserError("this task has only one seat, so it has no room for --partners")
         self.seats = rng.integers(seats, size=episodes)
@@ -131,10 +132,9 @@ class Seating(Wrapper):
             joint[episodes] = self.actions_of(self.partners[number], episodes, ~mine)
         joint[mine] = actions[mine]
         step = self.inner.step(joint)
-        self.views = {}
+        self.views, self.acted = {}, step.acting
         return step._replace(
             acting=mine if step.acting is None else mine & step.acting,
-            finished=~mine if step.finished is None else ~mine | step.finished,
             seats=self.seats,
             waiting=np.zeros_like(mine) if step.acting is None else step.waiting,
         )
@@ -146,4 +146,5 @@ class Seating(Wrapper):
         for number in np.unique(self.drawn[~running]):
             self.partners[number].keep(running[self.drawn == number])
         self.seats, self.drawn = self.seats[running], self.drawn[running]
+        self.acted = None if self.acted is None else self.acted[running]
         self.views = {view: seen.of(running) for view, seen in self.views.items()}

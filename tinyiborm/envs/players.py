@@ -67,10 +67,13 @@ class Follower(Wrapper):
             self.may_change_actions |= getattr(layer, "may_change_actions", True)
             layer = getattr(layer, "inner", self)
 
-    def respond(self, seen: Observation, task: Any = None) -> Array:
-        """The player's actions. `task` is the real one, for a policy that reads its state."""
+    def respond(self, seen: Observation, task: Any = None, acted: Array | None = None) -> Array:
+        """The player's actions. `task` is the real one, for a policy that reads its state.
+
+        `acted` is the `Step.acting` of the step that has led here.
+        """
         player = self.player
-        self.seen, self.inner = seen, task or self.inner
+        self.seen, self.inner, self.acted = seen, task or self.inner, acted
         self.received: list[Array] = []
         if self.last is None:
             player.task.reset(player.rng, len(seen.own))
@@ -102,7 +105,7 @@ class Follower(Wrapper):
     def step(self, actions: Array) -> Step:
         self.received.append(actions)
         never, nobody = np.zeros(len(actions), bool), np.full(self.seen.behaviour.shape[:3], -1)
-        return Step(np.zeros(actions.shape[:2]), nobody, terminated=never, truncated=never)
+        return Step(np.zeros(actions.shape[:2]), nobody, never, never, acting=self.acted)
 
     def keep(self, running: Array) -> None:
         self.seen = self.seen.of(running)

@@ -33,6 +33,12 @@ class Step(NamedTuple):
     seats: Array | None = None  # (E,) which agent is the learner, if partners play the others
     waiting: Array | None = None  # (E, L) who will sit out the next step, if the task knows
 
+    def partners(self) -> Array:
+        """(E, L): the seats that partners play."""
+        if self.seats is None:
+            return np.zeros(self.rewards.shape, bool)
+        return self.seats[:, None] != np.arange(self.rewards.shape[1])
+
 
 class Task(Protocol):
     """A task may also set `masked = True`. Each `own` then begins with a 1 for each action that
@@ -67,6 +73,9 @@ class FullTask:
     replay_columns: tuple[str, ...] = ()  # what a replay has to keep for `update_statistics`
     alone = False  # whether its episodes have to be played one at a time
     can_restart = False  # whether it has `restart`
+    left_out: list[str] = []  # the parts of its observations that no agent is shown
+    remembers = False  # whether a wrapper shows an agent something of its past
+    remembers_waits = False  # Up to run format 4, that past included the steps that it sat out.
 
     def restart(self, rng: np.random.Generator, ended: Array) -> None:
         """In place of `keep`: start a new episode wherever the (E,) mask is true."""
@@ -253,10 +262,13 @@ class Rollout:
                 "next_behaviour": after.behaviour,
                 "teammate_actions": step.teammate_actions,
                 "stream": streams[self.live],
-                "agent": streams[self.live] % learners,
+                "agent": (agents := streams[self.live] % learners),
+                "next_agent": agents,  # `credited` may let a teammate stand in for an agent.
             }
             if step.acting is not None:  # `credited` reads these.
                 joint |= {"acting": step.acting, "over": over[:, None].repeat(learners, 1)}
+                joint["goes_on"] = continues > 0
+                continues[step.partners()] = 0
                 joint["stays"] = ~joint["over"] | self.is_restarting
                 joint |= {} if step.waiting is None else {"waiting": step.waiting}
             yield joint

@@ -56,14 +56,29 @@ class Wrapper:
             self.inner.update_statistics(replay)
 
 
-class History(Wrapper):
+class Memory(Wrapper):
+    """Remembers each agent's own moves. The steps that an agent sits out leave no trace, so it is
+    shown the same past in a loop that asks it only on its turns."""
+
+    may_change_actions, remembers = False, True
+
+    def __init__(self, inner: Any) -> None:
+        super().__init__(inner)
+        self.remembers_waits = self.__getattr__("remembers_waits")
+
+    def moved(self, step: Step) -> Array:
+        """(E, L, 1). A partner's seat counts as moving, since `Step.acting` leaves it out."""
+        if step.acting is None or self.remembers_waits:
+            return np.ones((*step.rewards.shape, 1), bool)
+        return (step.acting | step.partners())[..., None]
+
+
+class History(Memory):
     """Shows a learner its last `length` observations, each with its own action before it.
 
     The newest comes first, so an action mask stays in front. Zeros stand for the time before the
     episode began. The engine has no recurrent network, so this stands in for one.
     """
-
-    may_change_actions = False
 
     def __init__(self, inner: Any, length: int) -> None:
         super().__init__(inner)
@@ -93,7 +108,9 @@ class History(Wrapper):
         own, behaviour = _after(self.inner, actions)
         older = self.seen.own[..., : -(own.shape[2] + self.actions)]
         taken = actions if self.continuous else self.one_hots[actions]
-        self.seen = Observation(np.concatenate([own, taken, older], -1), behaviour)
+        past = np.concatenate([taken, older], -1)
+        past = np.where(self.moved(step), past, self.seen.own[..., own.shape[2] :])
+        self.seen = Observation(np.concatenate([own, past], -1), behaviour)
         return step
 
     def keep(self, running: Array) -> None:
@@ -114,13 +131,11 @@ class History(Wrapper):
             column[..., 1:, :][blank[name]] = 0
 
 
-class Recalling(Wrapper):
+class Recalling(Memory):
     """Adds to `own` the mean of what has been `read` from each teammate's behaviour so far.
 
     The start of an episode shows no action yet, so it doesn't count.
     """
-
-    may_change_actions = False
 
     def __init__(self, inner: Any, read: Callable[[Array], Array]) -> None:
         super().__init__(inner)
@@ -128,8 +143,10 @@ class Recalling(Wrapper):
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.inner.reset(rng, episodes)
-        self.seen, self.time = self.inner.observe(), 0
-        self.mean = np.zeros_like(self.read(self.seen.behaviour))
+        self.seen = self.inner.observe()
+        # The mean now, the mean at each agent's last move, and the number of its moves.
+        self.mean = self.earlier = np.zeros_like(self.read(self.seen.behaviour))
+        self.moves = np.zeros((*self.seen.own.shape[:2], 1, 1), self.mean.dtype)
 
     def observe(self) -> Observation:
         own, behaviour = self.seen
@@ -138,13 +155,16 @@ class Recalling(Wrapper):
 
     def step(self, actions: Array) -> Step:
         step = self.inner.step(actions)
-        self.seen, self.time = _after(self.inner, actions), self.time + 1
-        self.mean = self.mean + (self.read(self.seen.behaviour) - self.mean) / self.time
+        self.seen, moved = _after(self.inner, actions), self.moved(step)[..., None]
+        self.earlier, self.moves = np.where(moved, self.mean, self.earlier), self.moves + moved
+        change = (self.read(self.seen.behaviour) - self.earlier) / np.maximum(self.moves, 1)
+        self.mean = self.earlier + (self.moves > 0) * change
         return step
 
     def keep(self, running: Array) -> None:
         self.inner.keep(running)
         self.seen, self.mean = self.seen.of(running), self.mean[running]
+        self.earlier, self.moves = self.earlier[running], self.moves[running]
 
 
 def _after(task: Any, actions: Array) -> Observation:

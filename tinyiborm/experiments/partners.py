@@ -76,7 +76,8 @@ class RunPartner(Partner):
         seen = task.observe(self.view).of(episodes)
         if sizes(task, seen) != self.sizes and not self.follower.player.any_team:
             raise UserError(f"its task had {self.sizes}, and this one has {sizes(task, seen)}")
-        actions = self.follower.respond(seen, task.inner)
+        acted = None if task.acted is None else task.acted[episodes]
+        actions = self.follower.respond(seen, task.inner, acted)
         if len(actions) != len(seen.own):
             raise UserError("its policy reads the whole task, and not its own observation alone")
         return actions

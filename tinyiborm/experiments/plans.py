@@ -66,6 +66,10 @@ class Plan:
                 subject = the_task if name in TASK_OPTIONS else algo
                 raise UserError(f"{subject} doesn't use {flag(name)}")
         values = method_type.default_task | settings
+        if "agents" not in settings and (
+            task is not None or env != method_type.default_task["env"]
+        ):
+            values.pop("agents", None)  # A method's usual team size says nothing of another task.
         values |= {name: label(values[name]) for name in (*POOLS, "start_from") if name in values}
         values |= {"seat": str(values["seat"])} if "seat" in values else {}
         options = {name: values[name] for name in kind_type.settings() if name in values}
@@ -100,6 +104,8 @@ class Plan:
         if run.own_task and task is None:
             raise UserError(f"{run.folder} was trained on a task of your own: pass it as task=")
         dropped = set(TASK_OPTIONS if task is not None and not run.own_task else ())
+        if find_kind(str(run.settings.get("env", "navigation"))) is OutsideKind:
+            dropped.discard("agents")  # The task that takes its place has the same Tuple spaces.
         try:
             for name in named_modules(run.algo, {} if dropped else run.settings):
                 refuse_foreign_code(run.shared, name, trust_imported=True)
@@ -107,7 +113,10 @@ class Plan:
             dropped -= config_type.settings().keys()
             dropped |= migrations.retired(run.format, config_type)
             settings = {name: v for name, v in run.settings.items() if name not in dropped}
-            return cls.exact(run.algo, task, migrations.added(run.format, config_type) | settings)
+            plan = cls.exact(run.algo, task, migrations.added(run.format, config_type) | settings)
+            if isinstance(plan.kind, OutsideKind):
+                plan.kind.as_format_4 = run.format < 5
+            return plan
         except UserError as error:
             raise UserError(f"{run.folder / CONFIG}: {error}") from error
 

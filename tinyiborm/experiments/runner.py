@@ -110,6 +110,8 @@ def _keep_last_good_round(run: Run, plan: Plan, failed_after: int) -> None:
 
 def _conditions(plan: Plan, method: Method) -> Iterator[str]:
     """What each agent is paid and shown, which no score reveals."""
+    for name in method.seating.left_out:
+        yield f"The observation's {name!r} is text, which a network can't read, so it is left out."
     if method.needs == BOARD_GAME:
         return
     own, behaviour = (plan.kind.apart() or plan.kind).sample

@@ -39,7 +39,7 @@ def _lengthened(window: list[Arrays], gamma: float) -> Arrays:
     discounts, count = gamma * rows["continues"], len(first["reward"])
     sums, left, last = n_step(rows["reward"], discounts, rows["stream"], len(window))
     longer = first | {"reward": sums[:count], "continues": left[:count] / (gamma or 1)}
-    for name in ("next_own", "next_behaviour", "teammate_actions"):
+    for name in ("next_own", "next_behaviour", "next_agent", "teammate_actions"):
         longer[name] = rows[name][last[:count]]
     return {name: column[:, None] for name, column in longer.items()}
 

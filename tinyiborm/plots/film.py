@@ -24,6 +24,8 @@ def _figure(frame: Frame) -> Any:
     else:
         figure.set_size_inches(frame.shape[1] / figure.dpi, frame.shape[0] / figure.dpi)
         figure.figimage(frame)
+    # Older releases of Matplotlib round down, so 459.9999 pixels would lose a row.
+    figure.set_size_inches((np.round(figure.get_size_inches() * figure.dpi) + 1e-6) / figure.dpi)
     return figure
 
 

@@ -3,129 +3,89 @@
 import pickle
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
-from tinyiborm.envs.outside.copies import Original, generators_in, layers, reseed, seeded_globals
-from tinyiborm.envs.outside.dialects import ByAgent, Single
-from tinyiborm.envs.outside.gate import TaskTranslator, flags, shaped
+from tinyiborm.envs.outside import copies
+from tinyiborm.envs.outside.copies import Original, declared, seeded_globals
+from tinyiborm.envs.outside.dialects import Parallel, Single, Tuples
+from tinyiborm.envs.outside.episode import Episode
 from tinyiborm.envs.outside.spaces import Spaces
 from tinyiborm.envs.protocol import Observation, Step, random_actions
 
-RESULTS = "observation", "reward", "terminated", "truncated", "info"
-LIMITS = "max_episode_steps", "_max_episode_steps", "max_cycles", "max_steps"  # the usual names
+STEP_LIMITS = "max_episode_steps", "_max_episode_steps", "max_steps"  # the usual names
+NO_TUPLES = "this task doesn't use --agents, which says how many agents Tuple spaces stand for"
 
 
-def _close(episodes: list["Episode"]) -> None:
+class Options(NamedTuple):
+    """How an environment is to be read."""
+
+    needs: str  # the sort of actions that the method takes
+    masks: bool  # whether to obey action masks
+    agents: int | None  # how many agents Tuple spaces stand for, if the user has said so
+    as_format_4: bool  # A run from before format 5 is shown its environment as in its training.
+
+
+def _close(episodes: list[Episode]) -> None:
     while episodes:
         episodes.pop().env.close()
 
 
-def _results(call: str, given: Any, *names: str) -> Any:
-    if not isinstance(given, tuple) or len(given) != len(names):
-        raise UserError(f"the task's {call} gave {given!r:.60}; expected ({', '.join(names)})")
-    return given
+def _pays_each(episode: Episode, options: Options) -> bool:
+    """Whether a first step gives a reward for each entry of the Tuple spaces."""
+    with suppress(UserError):  # The environment can't be played as a team at all.
+        episode.start(spaces := _spaces(episode, Tuples(episode.env), options), 0)
+        actions = random_actions(spaces, episode.now, np.random.default_rng(0))
+        reward = episode.play(*spaces.native(actions[None]))[1]
+        return np.shape(np.array(reward, object))[:1] == (len(spaces.agents),)
+    return False
 
 
-def _reward(agent: Any, value: Any) -> float:
-    if isinstance(value, int | float | np.floating):  # The gate checks that it is finite.
-        return float(value)
-    return float(shaped(f"the task's reward for {agent}", np.squeeze(value), ()))
+def _dialect(episode: Episode, options: Options) -> Parallel:
+    """Tuple spaces may have an entry for each agent, or for each part of what one agent does."""
+    env, gym = episode.env, import_extra("gymnasium", "gym").spaces
+    if not isinstance(env.action_space, gym.Tuple):
+        if options.agents:
+            raise UserError(NO_TUPLES)
+        return Parallel(env) if hasattr(env, "possible_agents") else Single(env)
+    entries, has_tuples = len(env.action_space), isinstance(env.observation_space, gym.Tuple)
+    can_be_a_team = has_tuples and len(env.observation_space) == entries
+    agents = options.agents or next(iter(declared(env, "n_agents")), None)
+    if can_be_a_team and (
+        options.as_format_4 or agents == entries or (not agents and _pays_each(episode, options))
+    ):
+        return Tuples(env)
+    if agents == 1 or not (agents or has_tuples):
+        return Single(env)
+    as_one = "--agents 1 if they are the parts of one agent's observation and action"
+    if agents:
+        raise UserError(
+            f"{agents} agents need Tuple spaces with {agents} entries, and the task has "
+            f"{env.observation_space} and {env.action_space}. Give {as_one}"
+        )
+    as_team = f"--agents {entries} if each entry is an agent's, or " * can_be_a_team
+    raise UserError(f"the task doesn't say what its Tuple spaces mean: add {as_team}{as_one}")
 
 
-def _flag(field: str, value: Any) -> bool:
-    return bool(value if isinstance(value, bool | np.bool) else flags(field, np.squeeze(value), ()))
+def _spaces(episode: Episode, dialect: Parallel, options: Options) -> Spaces:
+    spaces = Spaces(dialect, options.needs, options.masks, *episode.reset(0))
+    has_method = episode.action_masks and isinstance(dialect, Single) and not options.as_format_4
+    if has_method and spaces.obeys_masks and not spaces.gives_masks:
+        spaces.masked = spaces.masks_by_method = True
+    return spaces
 
 
-def _success(info: Any) -> bool | None:
-    """None if the info doesn't say. Several flags, such as one for each agent, must all be true."""
-    said = info.get("is_success", info.get("success"))
-    if said is None or type(said) is bool:
-        return said
-    said = np.ravel(list(said.values()) if isinstance(said, dict) else said)
-    return bool(flags("the task's success", said, ("flags",)).all())
-
-
-class Episode:
-    """One environment and its episode: who is to act, and what each saw now and a step ago."""
-
-    def __init__(self, env: Any) -> None:
-        self.env, self.generators = env, generators_in(env)
-
-    def reset(self, seed: int) -> Any:
-        reseed(self.generators, seed)
-        return _results("reset()", self.env.reset(seed=seed), "observation", "info")
-
-    def start(self, spaces: Spaces, seed: int) -> None:
-        self.spaces, self.dialect = spaces, spaces.dialect
-        self.gone: set[Any] = set()
-        self.won: ByAgent = {}  # What each agent's latest step said of success.
-        observations, infos = self.reset(seed)
-        self.present = self.dialect.listed(self.env)
-        self.movers = self.dialect.movers(self.env, self.present)
-        self.now = self.before = self.read(observations, self.dialect.infos(infos))
-
-    def read(self, observations: Any, infos: ByAgent) -> Array:
-        seen = self.dialect.by_agent("observation", observations)
-        for agent in self.present:
-            if agent not in seen or agent not in self.spaces.seen:
-                raise UserError(f"{agent} is to act, but has no observation or no spaces")
-        return self.spaces.rows(seen, infos)
-
-    def step_alone(self, action: Any) -> list[tuple[float, bool, bool, bool]]:
-        """As `step`, for Gymnasium's single agent. Nobody comes or goes, which saves much time."""
-        seen, reward, ended, cut_short, info = _results("step()", self.env.step(action), *RESULTS)
-        (agent,), infos = self.spaces.agents, self.dialect.infos(info)
-        ended = _flag("the task's `terminated`", ended)
-        if _flag("the task's `truncated`", cut_short) or ended:
-            self.present = []
-        self.won[agent] = _success(infos[agent])
-        self.now = self.spaces.rows({agent: seen}, infos)
-        return [(_reward(agent, reward), True, ended, False)]
-
-    def step(self, actions: list[Any]) -> list[tuple[float, bool, bool, bool]]:
-        """For each agent: its reward, and whether it acted, has finished, and is now to wait."""
-        if type(self.dialect) is Single:
-            return self.step_alone(*actions)
-        dialect, asked, moved, cut_short = self.dialect, self.present, self.movers, []
-        given = self.env.step(dialect.native(actions, asked))
-        observations, rewards, terminated, truncated, infos = _results("step()", given, *RESULTS)
-        rewards, infos = dialect.by_agent("reward", rewards), dialect.infos(infos)
-        terminated = dialect.by_agent("terminated", terminated)
-        truncated = dialect.by_agent("truncated", truncated)
-        listed = dialect.listed(self.env)
-        for agent in self.gone.intersection(listed):
-            if not (terminated.get(agent) or truncated.get(agent)):
-                raise UserError(
-                    f"{agent} came back after it had left, which isn't supported: keep it in the "
-                    "episode while it waits, and ignore its actions"
-                )
-        for agent in asked:
-            if not (agent in rewards and agent in terminated and agent in truncated):
-                raise UserError(f"{agent} acted, but lacks a reward, `terminated` or `truncated`")
-            ended = _flag("the task's `terminated`", terminated[agent])
-            if _flag("the task's `truncated`", truncated[agent]) and not ended:
-                cut_short.append(agent)
-            if ended or agent in cut_short or agent not in listed:
-                self.gone.add(agent)
-            self.won[agent] = _success(infos.get(agent) or {})
-        self.present = [agent for agent in listed if agent not in self.gone]
-        self.movers = dialect.movers(self.env, self.present)
-        self.before, self.now = self.now, self.read(observations, infos)
-        going_on = self.present + cut_short
-        return [
-            (
-                _reward(agent, rewards.get(agent, 0.0)),
-                agent in moved,
-                agent not in going_on,
-                agent in self.present and agent not in self.movers,
-            )
-            for agent in self.spaces.agents
-        ]
+def _own_limit(env: Any, dialect: Parallel) -> int | None:
+    """The steps that an environment allows an episode. PettingZoo's `max_cycles` counts rounds."""
+    round_steps = len(dialect.agents) if dialect.takes_turns else 1
+    units = dict.fromkeys(STEP_LIMITS, 1) | {"max_cycles": round_steps}
+    limits = ((n, steps) for name, steps in units.items() for n in declared(env, name))
+    return min((n * steps for n, steps in limits if type(n) is int and n > 0), default=None)
 
 
 class Adapter:
@@ -135,20 +95,22 @@ class Adapter:
         self,
         recipe: Callable[[], Any],
         first: Any,
-        needs: str,
-        masks: bool,
+        options: Options,
         original: Original | None = None,
     ) -> None:
-        self.recipe, self.arguments = recipe, (recipe, None, needs, masks)
+        self.recipe, self.arguments = recipe, (recipe, None, options)
         self.original, self.copied = original, original and original.digest()
-        self.pool = [Episode(first := recipe() if first is None else first)]
+        self.pool = [episode := Episode(recipe() if first is None else first)]
         weakref.finalize(self, _close, self.pool)  # for whoever never calls `close`
+        if not options.as_format_4:
+            copies.refuse_unfit_wrappers(episode.env)
         with seeded_globals(0):
-            self.spaces = Spaces(first, needs, masks, *self.pool[0].reset(0))
+            dialect = _dialect(episode, options)
+            self.spaces = _spaces(episode, dialect, options)
         self.actions, self.masked = self.spaces.actions, self.spaces.masked
         self.continuous, self.agent_names = self.spaces.continuous, self.spaces.agents
-        declared = (vars(layer).get(name) for layer in layers(first) for name in LIMITS)
-        self.own_limit = min((n for n in declared if type(n) is int and n > 0), default=None)
+        self.own_limit = _own_limit(episode.env, dialect)
+        dialect.remembers_waits = options.as_format_4 and dialect.takes_turns
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process gets the recipe, even a lambda, and makes environments of its own."""
@@ -236,25 +198,3 @@ class Adapter:
 
 def _unpickled(arguments: bytes) -> Adapter:
     return Adapter(*pickle.loads(arguments))
-
-
-class EnvironmentTranslator(TaskTranslator):
-    """For `tinyiborm.policy`. It remembers the last observations, in order to show behaviour."""
-
-    now: Array
-
-    def read(self, observations: Any, infos: Any, first: bool) -> Observation:
-        spaces = self.gate.adapter.spaces
-        if spaces.masks_in_info and infos is None:
-            raise UserError("this task's masks are in its infos: call act(observations, infos)")
-        seen = spaces.dialect.by_agent("observation", observations)
-        self.present = [agent for agent in seen if agent in spaces.seen]
-        if seen and not self.present:
-            raise UserError(f"the run's agents are {spaces.agents}, not {list(seen)}")
-        now = spaces.rows(seen, spaces.dialect.infos(infos))[np.newaxis]
-        before, self.now = now if first else self.now, now
-        return self.gate.admit(spaces.observation(now, before))
-
-    def write(self, actions: Array) -> Any:
-        spaces = self.gate.adapter.spaces
-        return spaces.dialect.native(spaces.native(actions)[0], self.present)

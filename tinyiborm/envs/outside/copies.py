@@ -9,16 +9,47 @@ from typing import Any
 import numpy as np
 from numpy.random import mtrand
 
+from tinyiborm.common import UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.common.walking import GENERATOR, Walk
 
 _LENT = np.random.MT19937()
+
+NORMALISES = "would keep other statistics in each copy, and training normalises by itself"
+# Gymnasium's wrappers that can't work here. Each reason follows the wrapper's name in a message.
+UNFIT_WRAPPERS = {
+    "NormalizeObservation": NORMALISES,
+    "NormalizeReward": NORMALISES,
+    "RecordVideo": "would have all copies write to one file: use `render` on the trained run",
+    "HumanRendering": "would open a window for each copy: use `render` on the trained run",
+    "ClipAction": "hides the bounds of the actions, within which a policy stays anyway",
+}
 
 
 def layers(env: Any) -> list[Any]:
     """An environment, and all that it wraps, from the outside in."""
     inner = vars(env).get("env", vars(env).get("aec_env"))
     return [env, *layers(inner)] if hasattr(inner, "__dict__") else [env]
+
+
+def declared(env: Any, name: str) -> list[Any]:
+    """The values of an attribute, in each of an environment's layers that has it."""
+    return [value for layer in layers(env) if (value := getattr(layer, name, None)) is not None]
+
+
+def refuse_unfit_wrappers(env: Any) -> None:
+    reasons = [
+        f"{base.__name__} {UNFIT_WRAPPERS[base.__name__]}"
+        for layer in layers(env)
+        for base in type(layer).__mro__
+        if base.__module__.startswith("gymnasium.") and base.__name__ in UNFIT_WRAPPERS
+        if getattr(layer, "update_running_mean", True)  # Frozen statistics are alike in all copies.
+    ]
+    if reasons:
+        raise UserError(
+            "an environment is copied for each parallel episode, so remove these wrappers. "
+            + ". ".join(reasons)
+        )
 
 
 def _attributes(env: Any) -> list[dict[str, Any]]:

@@ -9,13 +9,24 @@ from tinyiborm.common import UserError
 from tinyiborm.envs.outside.copies import layers
 
 ByAgent = dict[Any, Any]
+MASK = "action_mask"  # the usual key, in an observation or in an info
 TURN_BASED = "turn_based_aec_to_parallel_wrapper"  # It asks all for an action, and plays one.
+
+
+def _info(info: Any) -> dict[Any, Any]:
+    """None, or an empty list, will do for an empty dictionary."""
+    if isinstance(info, dict):
+        return info
+    if info is None or (isinstance(info, list | tuple) and not info):
+        return {}
+    raise UserError(f"the task's info is {info!r:.60}; expected a dictionary, which may be empty")
 
 
 class Parallel:
     """PettingZoo, whose agents may join and leave. It speaks in such dictionaries itself."""
 
     takes_turns = False
+    remembers_waits = False  # as in `FullTask`
 
     def __init__(self, env: Any) -> None:
         self.agents = list(env.possible_agents)
@@ -29,7 +40,7 @@ class Parallel:
         return value
 
     def infos(self, info: Any) -> ByAgent:
-        return info or {}
+        return {agent: _info(each) for agent, each in _info(info).items() if agent in self.agents}
 
     def native(self, actions: list[Any], present: list[Any]) -> Any:
         return {agent: actions[self.agents.index(agent)] for agent in present}
@@ -56,7 +67,7 @@ class Single(Parallel):
         return {"the agent": value}
 
     def infos(self, info: Any) -> ByAgent:
-        return dict.fromkeys(self.agents, info or {})
+        return dict.fromkeys(self.agents, _info(info))
 
     def native(self, actions: list[Any], present: list[Any]) -> Any:
         return actions[0]
@@ -70,8 +81,8 @@ class Tuples(Single):
 
     def __init__(self, env: Any) -> None:
         self.agents = [f"agent {number}" for number in range(len(env.action_space))]
-        each = self.by_agent("observation space", env.observation_space.spaces)
-        self.observation_spaces, self.action_spaces = list(each.values()), list(env.action_space)
+        self.observation_spaces = list(env.observation_space)
+        self.action_spaces = list(env.action_space)
 
     def by_agent(self, field: str, value: Any) -> ByAgent:
         """One value holds for the whole team. One reward is shared out, so that it counts once."""
@@ -83,10 +94,10 @@ class Tuples(Single):
         return dict(zip(self.agents, value, strict=True))
 
     def infos(self, info: Any) -> ByAgent:
-        if "action_mask" not in (info or {}):
+        if MASK not in _info(info):
             return super().infos(info)
-        masks = self.by_agent("action mask", info["action_mask"])
-        return {agent: info | {"action_mask": mask} for agent, mask in masks.items()}
+        masks = self.by_agent("action mask", info[MASK])
+        return {agent: info | {MASK: mask} for agent, mask in masks.items()}
 
     def native(self, actions: list[Any], present: list[Any]) -> Any:
         return tuple(actions)

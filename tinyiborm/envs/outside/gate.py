@@ -8,7 +8,6 @@ import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.envs.outside import probes
-from tinyiborm.envs.own_loop import Translator
 from tinyiborm.envs.protocol import FullTask, Observation, Step, sizes
 
 Shape = tuple[int | str, ...]  # a name stands for any size
@@ -76,6 +75,7 @@ class Gate(FullTask):
         self.continuous, self.can_restart = continuous, bool(adapter)
         self.winnable = False
         self.paid_alike = True  # At every step so far, all agents got the same reward.
+        self.someone_waits = False  # An agent that hadn't finished has sat out a step.
         self.learners: int | str = "learners"
         self.shapes: tuple[Shape, Shape] = ("features",), ("teammates", "features")
         self.reset(np.random.default_rng(0), 1)
@@ -151,6 +151,9 @@ class Gate(FullTask):
         self.time += 1
         if self.paid_alike and self.learners != 1:
             self.paid_alike = bool((step.rewards == step.rewards[:, :1]).all())
+        if step.acting is not None and not (self.adapter or self.someone_waits):
+            is_gone = False if step.finished is None else step.finished
+            self.someone_waits = not (step.acting | is_gone).all()
         self.winnable |= step.success is not None  # Some tasks mention success only when it comes.
         if self.winnable and step.success is None:
             step = step._replace(success=np.zeros(each, bool))
@@ -173,10 +176,12 @@ class Gate(FullTask):
 
     def state(self) -> Arrays:
         kept = {"sizes": self.sizes, "winnable": self.winnable, "paid_alike": self.paid_alike}
+        kept |= {"someone_waits": True} if self.someone_waits else {}
         return {f"task/{name}": np.asarray(value) for name, value in kept.items()}
 
     def catch_up(self, arrays: Arrays) -> float:
         self.paid_alike &= bool(arrays["task/paid_alike"])
+        self.someone_waits |= "task/someone_waits" in arrays
         return 1.0
 
     def restore(self, arrays: Arrays) -> None:
@@ -184,6 +189,7 @@ class Gate(FullTask):
             raise UserError(f"the run's task had {then}; this task has {self.sizes}")
         self.winnable = bool(arrays.get("task/winnable", False))
         self.paid_alike = bool(arrays.get("task/paid_alike", True))
+        self.someone_waits = "task/someone_waits" in arrays
 
 
 def _or_no_teammates(value: Any, empty_shape: tuple[Any, ...]) -> Any:
@@ -192,13 +198,3 @@ def _or_no_teammates(value: Any, empty_shape: tuple[Any, ...]) -> Any:
         return value
     empty = value is None or not np.array(value, object).size
     return np.zeros(empty_shape) if empty else value
-
-
-class TaskTranslator(Translator):
-    """For `tinyiborm.policy` on a `Task`, whose observations only need checking."""
-
-    def __init__(self, gate: Gate) -> None:
-        self.gate = gate
-
-    def read(self, observations: Any, infos: Any, first: bool) -> Observation:
-        return self.gate.admit(observations)

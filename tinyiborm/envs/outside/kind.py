@@ -1,6 +1,8 @@
 """Outside tasks as kinds: one that is named by --env, and one that is handed over in Python."""
 
 import math
+import os
+import sys
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -13,19 +15,26 @@ from tinyiborm.common import UserError, Watch
 from tinyiborm.common.settings import setting
 from tinyiborm.envs.kind import ANY_ACTIONS, BOARD_GAME, CONTINUOUS, DISCRETE, Frame, Kind
 from tinyiborm.envs.outside import probes, recipes
-from tinyiborm.envs.outside.adapter import Adapter, EnvironmentTranslator
+from tinyiborm.envs.outside.adapter import NO_TUPLES, Adapter, Options
 from tinyiborm.envs.outside.copies import Original
-from tinyiborm.envs.outside.gate import Gate, TaskTranslator
+from tinyiborm.envs.outside.gate import Gate
+from tinyiborm.envs.outside.translators import EnvironmentTranslator, TaskTranslator
 
 ENVIRONMENT_LIMIT, TASK_LIMIT = 1000, 10_000  # steps in an episode, where none is declared
+NO_SCREEN = (
+    ". This machine has no screen: run the command under xvfb-run, "
+    "or for MuJoCo set MUJOCO_GL to egl or osmesa"
+)
 
 
 @dataclass
 class OutsideKind(Kind):
     name = "outside"
+    as_format_4 = False  # A run from before format 5 is shown its task as in its training.
 
     env_arg: str = setting("", "NAME=VALUE for the task's constructor. May be repeated.")
     time_limit: int | None = setting(None, "Steps after which an episode is cut off.", 1, 10**9)
+    agents: int | None = setting(None, "How many agents the Tuple spaces stand for.", 1, 10_000)
     masks: bool = setting(True, "Obey the task's action masks.")
     interests: str = setting(
         "auto",
@@ -54,13 +63,19 @@ class OutsideKind(Kind):
             raise UserError(f"this method plays --env tictactoe or go5, not {self.env}")
         made = self.recipe()
         if recipes.is_task(made):
+            if self.agents:
+                raise UserError(NO_TUPLES)
             continuous = bool(getattr(made, "continuous", needs == CONTINUOUS))
             self.require(needs, CONTINUOUS if continuous else DISCRETE)
             gate = Gate(made, self.time_limit or TASK_LIMIT, continuous)
+            gate.remembers_waits = self.as_format_4
         else:
-            adapter = Adapter(self.recipe, made, needs, self.masks, self.original)
+            options = Options(needs, self.masks, self.agents, self.as_format_4)
+            adapter = Adapter(self.recipe, made, options, self.original)
             limit = max(ENVIRONMENT_LIMIT, adapter.own_limit or 0)
             gate = Gate(adapter, self.time_limit or limit, adapter.continuous, adapter)
+            gate.remembers_waits = adapter.spaces.dialect.remembers_waits
+            gate.left_out = sorted(adapter.spaces.left_out)
         if self.interests != "auto":
             gate.competes = self.interests == "opposed"
         return gate
@@ -109,6 +124,8 @@ class OutsideKind(Kind):
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
         gate = player.seating.bare
+        if options.get("agents") == gate.learners:  # No test can change the team's size.
+            del options["agents"]
         # Copies whose randomness we can't seed might all play the same episode, so one plays all.
         self.side_by_side = 1 if gate.adapter and not gate.repeatable else 50
         competes, repeatable, gate.cut_off = gate.competes, gate.repeatable, 0
@@ -131,7 +148,13 @@ class OutsideKind(Kind):
     def picture(self, player: Any) -> Frame:
         if not hasattr(task := player.seating.bare.inner, "render"):
             raise UserError(f"{self.env} doesn't draw itself: it has no render()")
-        pixels = np.array(task.render())
+        try:
+            pixels = np.array(task.render())
+        except Exception as error:  # Each graphics library has errors of its own.
+            screen = os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")
+            cause = f"{type(error).__name__}: {' '.join(str(error).split()):.300}"
+            advice = "" if screen or sys.platform != "linux" else NO_SCREEN
+            raise UserError(f"{self.env} failed to draw itself ({cause}){advice}") from error
         if pixels.ndim != 3 or pixels.shape[2] not in (3, 4) or pixels.dtype.kind not in "iuf":
             raise UserError(
                 f"the task's render() gave {pixels.dtype} {pixels.shape}; "
@@ -142,7 +165,8 @@ class OutsideKind(Kind):
 
     def translator(self, player: Any) -> TaskTranslator:
         gate = player.seating.bare
-        return (EnvironmentTranslator if gate.adapter else TaskTranslator)(gate)
+        remembers = player.task.remembers or bool(gate.adapter and player.shown != "nothing")
+        return (EnvironmentTranslator if gate.adapter else TaskTranslator)(gate, remembers)
 
 
 def _itself(task: Any) -> Any:

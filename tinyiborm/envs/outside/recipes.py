@@ -18,6 +18,10 @@ from tinyiborm.envs.outside.copies import seeded_globals
 BUILT_IN = "navigation, foraging-8x8-2p-3f and the like, levers, tictactoe or go5"
 FORMS = f"{BUILT_IN}; a Gymnasium or PettingZoo id, a PettingZoo module or module:Class"
 ENVIRONMENTS = {("gymnasium", "Env"), ("pettingzoo", "ParallelEnv"), ("pettingzoo", "AECEnv")}
+OLD_GYM = (
+    "If it has the old Gym interface, wrap it in shimmy's GymV21CompatibilityV0. Or let "
+    "reset(seed=None, options=None) return (observation, info), and step() return five values"
+)
 
 Recipe = Callable[..., Any]  # Each call makes one environment.
 
@@ -30,6 +34,8 @@ def is_playable(thing: Any) -> bool:
     """Whether this is a task or an environment, or the class of one."""
     kind = thing if isinstance(thing, type) else type(thing)
     bases = {(base.__module__.partition(".")[0], base.__name__) for base in kind.__mro__}
+    if ("gym", "Env") in bases and not (is_task(thing) or bases & ENVIRONMENTS):
+        raise UserError(f"{kind.__name__} is made for the package gym, not gymnasium. {OLD_GYM}")
     return is_task(thing) or bool(bases & ENVIRONMENTS)
 
 

@@ -1,0 +1,151 @@
+"""One copy of a Gymnasium or PettingZoo environment, and the episode that it is playing."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from tinyiborm.common import Array, UserError
+from tinyiborm.envs.outside.copies import declared, generators_in, reseed
+from tinyiborm.envs.outside.dialects import MASK, ByAgent, Single
+from tinyiborm.envs.outside.gate import flags, shaped
+from tinyiborm.envs.outside.recipes import OLD_GYM
+from tinyiborm.envs.outside.spaces import Spaces
+
+RESULTS = "observation", "reward", "terminated", "truncated", "info"
+# What Python says when we, or one of Gymnasium's wrappers, call the old interface as the new one.
+OLD_CALL = r"reset\(\) got an unexpected keyword argument '(seed|options)'|\(expected 5, got 4\)"
+
+
+def _results(call: str, given: Any, *names: str) -> Any:
+    if not isinstance(given, tuple) or len(given) != len(names):
+        expected = f"expected ({', '.join(names)})"
+        raise UserError(f"the task's {call} gave {given!r:.60}; {expected}. {OLD_GYM}")
+    return given
+
+
+def _refuse_old_call(error: Exception) -> None:
+    if re.search(OLD_CALL, str(error)):
+        raise UserError(
+            f"the task doesn't have Gymnasium's interface: {error}. {OLD_GYM}"
+        ) from error
+
+
+def _reward(agent: Any, value: Any) -> float:
+    if isinstance(value, int | float | np.floating):  # The gate checks that it is finite.
+        return float(value)
+    return float(shaped(f"the task's reward for {agent}", np.squeeze(value), ()))
+
+
+def _flag(field: str, value: Any) -> bool:
+    return bool(value if isinstance(value, bool | np.bool) else flags(field, np.squeeze(value), ()))
+
+
+def _success(info: Any) -> bool | None:
+    """None if the info doesn't say. Several flags, such as one for each agent, must all be true."""
+    said = info.get("is_success", info.get("success"))
+    if said is None or type(said) is bool:
+        return said
+    said = np.ravel(list(said.values()) if isinstance(said, dict) else said)
+    return bool(flags("the task's success", said, ("flags",)).all())
+
+
+class Episode:
+    """Knows who is to act, and what each sees now and saw at its last move."""
+
+    def __init__(self, env: Any) -> None:
+        self.env, self.generators = env, generators_in(env)
+        self.action_masks = next(filter(callable, declared(env, "action_masks")), None)
+
+    def reset(self, seed: int) -> Any:
+        reseed(self.generators, seed)
+        try:
+            return _results("reset()", self.env.reset(seed=seed), "observation", "info")
+        except TypeError as error:
+            _refuse_old_call(error)
+            raise
+
+    def play(self, action: Any) -> Any:
+        try:
+            return _results("step()", self.env.step(action), *RESULTS)
+        except ValueError as error:
+            _refuse_old_call(error)
+            raise
+
+    def infos(self, info: Any, has_terminated: bool = False) -> ByAgent:
+        """Each agent's info. A mask from `action_masks()` is put there, where other masks come."""
+        infos = self.dialect.infos(info)
+        if self.spaces.masks_by_method and self.action_masks and not has_terminated:
+            return self.dialect.infos({**(info or {}), MASK: self.action_masks()})
+        return infos
+
+    def start(self, spaces: Spaces, seed: int) -> None:
+        self.spaces, self.dialect = spaces, spaces.dialect
+        self.gone: set[Any] = set()
+        self.won: ByAgent = {}  # What each agent's latest step said of success.
+        observations, infos = self.reset(seed)
+        self.present = self.dialect.listed(self.env)
+        self.movers = self.dialect.movers(self.env, self.present)
+        self.now = self.read(observations, self.infos(infos))
+        self.before = np.full_like(self.now, np.nan)  # Nobody has moved yet.
+
+    def read(self, observations: Any, infos: ByAgent) -> Array:
+        seen = self.dialect.by_agent("observation", observations)
+        for agent in self.present:
+            if agent not in seen or agent not in self.spaces.seen:
+                raise UserError(f"{agent} is to act, but has no observation or no spaces")
+        return self.spaces.rows(seen, infos)
+
+    def step_alone(self, action: Any) -> list[tuple[float, bool, bool, bool]]:
+        """As `step`, for Gymnasium's single agent. Nobody comes or goes, which saves much time."""
+        seen, reward, ended, cut_short, info = self.play(action)
+        ended = _flag("the task's `terminated`", ended)
+        (agent,), infos = self.spaces.agents, self.infos(info, ended)
+        if _flag("the task's `truncated`", cut_short) or ended:
+            self.present = []
+        self.won[agent] = _success(infos[agent])
+        self.now = self.spaces.rows({agent: seen}, infos)
+        return [(_reward(agent, reward), True, ended, False)]
+
+    def step(self, actions: list[Any]) -> list[tuple[float, bool, bool, bool]]:
+        """For each agent: its reward, and whether it acted, has finished, and is now to wait."""
+        if type(self.dialect) is Single:
+            return self.step_alone(*actions)
+        dialect, asked, moved, cut_short = self.dialect, self.present, self.movers, []
+        given = self.play(dialect.native(actions, asked))
+        observations, rewards, terminated, truncated, infos = given
+        rewards, infos = dialect.by_agent("reward", rewards), self.infos(infos)
+        terminated = dialect.by_agent("terminated", terminated)
+        truncated = dialect.by_agent("truncated", truncated)
+        listed = dialect.listed(self.env)
+        for agent in self.gone.intersection(listed):
+            if not (terminated.get(agent) or truncated.get(agent)):
+                raise UserError(
+                    f"{agent} came back after it had left, which isn't supported: keep it in the "
+                    "episode while it waits, and ignore its actions"
+                )
+        for agent in asked:
+            if not (agent in rewards and agent in terminated and agent in truncated):
+                raise UserError(f"{agent} acted, but lacks a reward, `terminated` or `truncated`")
+            ended = _flag("the task's `terminated`", terminated[agent])
+            if _flag("the task's `truncated`", truncated[agent]) and not ended:
+                cut_short.append(agent)
+            if ended or agent in cut_short or agent not in listed:
+                self.gone.add(agent)
+            self.won[agent] = _success(infos.get(agent) or {})
+        self.present = [agent for agent in listed if agent not in self.gone]
+        self.movers = dialect.movers(self.env, self.present)
+        for number, agent in enumerate(self.spaces.agents):
+            if agent in moved or dialect.remembers_waits:
+                self.before[number] = self.now[number]
+        self.now = self.read(observations, infos)
+        going_on = self.present + cut_short
+        return [
+            (
+                _reward(agent, rewards.get(agent, 0.0)),
+                agent in moved,
+                agent not in going_on,
+                agent in self.present and agent not in self.movers,
+            )
+            for agent in self.spaces.agents
+        ]
