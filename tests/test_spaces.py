@@ -224,7 +224,9 @@ def stay(seen):
 
 def test_agents_reaches_every_command(tmp_path):
     task = ["--env", "test_spaces:Pair", "--agents", 2]
-    sweep = cli("sweep", "--algo", "dqn", *task, "--seed", 0, "--steps", 10, "--out", tmp_path)
+    sweep = cli(
+        "sweep", "--algo", "dqn", *task, "--seed", 0, "--steps", 10, "--jobs", 1, "--out", tmp_path
+    )
     assert sweep.exit_code == 0, sweep.output
     (run,) = (path.parent for path in tmp_path.glob("*/config.json"))
     assert tinyiborm.evaluate(run, task=Pair())["learners"] == 2

@@ -15,7 +15,7 @@ from tinyiborm.common.settings import checked
 from tinyiborm.engine.state import snapshot
 from tinyiborm.envs import find_kind
 from tinyiborm.envs.kind import Kind, refuse_options
-from tinyiborm.envs.outside.kind import HandedKind
+from tinyiborm.envs.outside.kind import HandedKind, OutsideKind
 from tinyiborm.envs.partners import Partner
 from tinyiborm.envs.players import Script
 from tinyiborm.experiments import migrations
@@ -77,6 +77,7 @@ def open_player(
     env: str | None = None,
     seat: str | int | None = None,
     view: str | None = None,
+    agents: int | None = None,
 ) -> Iterator[tuple[Kind, Any]]:
     """A kind of task, and a player at it, with its partners seated.
 
@@ -97,6 +98,8 @@ def open_player(
         else:
             kind = _with_view(plan.kind if plan else _kind_for_script(env, task, partners), view)
             (script,) = find_partners([source], kind.scripts)
+            if isinstance(kind, OutsideKind) and not kind.agents and not plan:
+                kind.agents = agents
             player = Script(joined(script, kind), kind.make())
             closing.callback(kind.close, player.seating.bare)
         if partners is not None:
@@ -143,7 +146,8 @@ def evaluate(
     if trace:
         refuse_run_file(Path(trace))
     rival = load(opponent) if opponent and Path(opponent, "config.json").exists() else opponent
-    with open_player(source, seed, task, plan, partners, env, seat, view) as (kind, player):
+    seating = partners, env, seat, view, options.get("agents")
+    with open_player(source, seed, task, plan, *seating) as (kind, player):
         run = Run.open(source) if isinstance(player, Method) else None
         everyone, first_draws = player.seating.partners, player.rng.bit_generator.state
         if kind.name != "board games":

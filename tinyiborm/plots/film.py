@@ -78,7 +78,8 @@ def render(
     """Animate one test episode, or draw its end if `out` isn't a .gif. See also `evaluate`."""
     if out:
         check_suffix(out, ".gif", *FORMATS)
-    with open_player(source, seed, task, None, partners, env, seat, view) as (kind, player):
+    seating = partners, env, seat, view, options.get("agents")
+    with open_player(source, seed, task, None, *seating) as (kind, player):
         believed = beliefs_of(player) if beliefs else None
         if beliefs and not believed:
             raise UserError("this policy has no classifier: --beliefs is for methods like iborm")

@@ -27,6 +27,12 @@ NO_SCREEN = (
 )
 
 
+def _take_agents(options: dict[str, Any], gate: Gate) -> None:
+    """A test may name the number of agents, but it can't change that number."""
+    if (agents := options.pop("agents", None)) not in (None, gate.learners):
+        raise UserError(f"--agents is {agents}, but this task has {gate.learners}")
+
+
 @dataclass
 class OutsideKind(Kind):
     name = "outside"
@@ -124,8 +130,7 @@ class OutsideKind(Kind):
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
         gate = player.seating.bare
-        if options.get("agents") == gate.learners:  # No test can change the team's size.
-            del options["agents"]
+        _take_agents(options, gate)
         # Copies whose randomness we can't seed might all play the same episode, so one plays all.
         self.side_by_side = 1 if gate.adapter and not gate.repeatable else 50
         competes, repeatable, gate.cut_off = gate.competes, gate.repeatable, 0
@@ -136,6 +141,7 @@ class OutsideKind(Kind):
 
     def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
         """An environment draws only if it was made with a render mode, so we make it again."""
+        _take_agents(options, player.seating.bare)
         if adapter := player.seating.bare.adapter:
             first = adapter.pool[0].env
             if "rgb_array" not in getattr(first, "metadata", {}).get("render_modes", ()):
