@@ -10,7 +10,7 @@ from conftest import build
 import tinyiborm
 from tinyiborm import Step, UserError
 from tinyiborm.envs.outside.kind import HandedKind
-from tinyiborm.envs.protocol import Rollout
+from tinyiborm.envs.protocol import Rollout, stack
 
 pytest.importorskip("pettingzoo")
 from gymnasium import spaces  # noqa: E402
@@ -211,3 +211,27 @@ def test_max_cycles_counts_rounds(rng):
     task.reset(rng, 1)
     assert Rollout(task, 1).finish(lambda _: np.zeros((1, 2), int)).steps == 1200
     assert not task.cut_off
+
+
+def test_episodes_that_restart_give_the_transitions_of_the_first(rng):
+    class Leaving(Tally):
+        """`b` leaves after its second move, and a time limit ends the play of `a`."""
+
+        def step(self, action):
+            if self.terminations[self.agent_selection] or self.truncations[self.agent_selection]:
+                return self._was_dead_step(action)
+            self.time += 1
+            self.agent_selection = self.order[self.time % len(self.order)]
+            self.rewards = dict.fromkeys(self.agents, 1.0)
+            self.terminations = {agent: agent == "b" and self.time == 4 for agent in self.agents}
+            self.truncations = dict.fromkeys(self.agents, self.time == 6)
+            self._deads_step_first()
+
+    task = build("smadqn", Leaving("ababaa"), history=2).task
+    task.reset(rng, 1)
+    (rollout := Rollout(task, 1)).keep_restarting(12, rng)
+    rows = stack(list(rollout.transitions(lambda _: np.array([[1, 2]]), True, gamma=0.5)))
+    for name in rows.keys() - {"stream"}:
+        np.testing.assert_array_equal(rows[name][:6], rows[name][6:], name)
+    assert rows["continues"][rows["agent"] == 1].tolist() == [0.5, 0.25] * 2
+    np.testing.assert_array_equal(rows["next_own"][-1], rows["next_own"][-2])

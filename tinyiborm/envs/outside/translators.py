@@ -80,7 +80,7 @@ class EnvironmentTranslator(TaskTranslator):
 
         def may_move(agent: Any) -> bool:
             mask = spaces.mask(agent, seen, infos)
-            has_a_move = mask is None or isinstance(mask, tuple) or np.any(mask)
+            has_a_move = mask is None or isinstance(mask, tuple) or bool(np.any(mask))
             # PettingZoo's converter from turns to parallel steps names the active agent.
             return has_a_move and (infos.get(agent) or {}).get("active_agent", agent) == agent
 
