@@ -109,6 +109,22 @@ def test_the_usual_loop_shows_a_run_what_training_did(run):
     assert_movers_saw_the_same(shown, shown_in_training(run, Tally()), env.order)
 
 
+def test_a_run_may_be_asked_for_one_players_moves_only(run):
+    env, shown, expected = Tally(), [], shown_in_training(run, Tally())
+    act = tinyiborm.policy(run, env)
+    env.reset()
+    for agent in env.order:
+        move = (env.time + 1) % 3  # as `spied` would choose
+        if agent == "b":
+            act.follower.player.policy = lambda task, move=move: (
+                shown.append(task.observe()) or np.full((1, 2), move)
+            )
+            act({agent: env.observe(agent)})
+        env.step(move)
+    expected = [seen for seen, agent in zip(expected, env.order, strict=True) if agent == "b"]
+    assert_movers_saw_the_same(shown, expected, "bbbb")
+
+
 def test_a_partner_is_shown_what_its_training_did(run, rng):
     method, shown = build("dqn", Tally(), partners=str(run)), []
     spied(method.seating.partners[0].follower.player, shown)
