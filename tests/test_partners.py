@@ -173,7 +173,8 @@ def test_only_the_learners_seat_acts_and_bootstraps(rng):
     seating.reset(rng, 20)
     joint = next(Rollout(seating, 20).joint_transitions(lambda _: np.zeros((20, 2), int)))
     mine = np.eye(2, dtype=bool)[seating.seats]
-    assert (joint["acting"] == mine).all() and (joint["continues"] == mine).all()
+    assert (joint["acting"] == mine).all()
+    assert (joint["continues"] == mine & ~joint["over"]).all()  # The food may be gone at once.
 
 
 @pytest.mark.parametrize("partners", [[], [zeros]])
