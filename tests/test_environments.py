@@ -112,7 +112,7 @@ def test_an_unsupported_space_is_called_what_it_is(algo, change, cause):
         ("--env toys:Missing", "no class Missing"),
         ("--env toys:Cue --env-arg size=3", "size"),
         ("--env toys:Cue --env-arg size", "NAME=VALUE"),
-        ("--env toys:Cue --agents 3", "doesn't use --agents"),
+        ("--env toys:Cue --agents 3", "toys:Cue doesn't use --agents"),
         ("--env CartPole-v1 --agents 1", "doesn't use --agents"),
         ("--env-arg N=3", "navigation doesn't use --env-arg"),
         ("--env toys:Cue --algo iborm-set", "navigation only"),

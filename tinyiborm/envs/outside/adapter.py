@@ -19,7 +19,6 @@ from tinyiborm.envs.outside.spaces import Spaces
 from tinyiborm.envs.protocol import Observation, Step, random_actions
 
 STEP_LIMITS = "max_episode_steps", "_max_episode_steps", "max_steps"  # the usual names
-NO_TUPLES = "this task doesn't use --agents, which says how many agents Tuple spaces stand for"
 
 
 class Options(NamedTuple):
@@ -36,6 +35,10 @@ def _close(episodes: list[Episode]) -> None:
         episodes.pop().env.close()
 
 
+def has_tuple_actions(env: Any) -> bool:
+    return isinstance(env.action_space, import_extra("gymnasium", "gym").spaces.Tuple)
+
+
 def _pays_each(episode: Episode, options: Options) -> bool:
     """Whether a first step gives a reward for each entry of the Tuple spaces."""
     with suppress(UserError):  # The environment can't be played as a team at all.
@@ -49,9 +52,7 @@ def _pays_each(episode: Episode, options: Options) -> bool:
 def _dialect(episode: Episode, options: Options) -> Parallel:
     """Tuple spaces may have an entry for each agent, or for each part of what one agent does."""
     env, gym = episode.env, import_extra("gymnasium", "gym").spaces
-    if not isinstance(env.action_space, gym.Tuple):
-        if options.agents:
-            raise UserError(NO_TUPLES)
+    if not has_tuple_actions(env):
         return Parallel(env) if hasattr(env, "possible_agents") else Single(env)
     entries, has_tuples = len(env.action_space), isinstance(env.observation_space, gym.Tuple)
     can_be_a_team = has_tuples and len(env.observation_space) == entries

@@ -15,7 +15,7 @@ from tinyiborm.common import UserError, Watch
 from tinyiborm.common.settings import setting
 from tinyiborm.envs.kind import ANY_ACTIONS, BOARD_GAME, CONTINUOUS, DISCRETE, Frame, Kind
 from tinyiborm.envs.outside import probes, recipes
-from tinyiborm.envs.outside.adapter import NO_TUPLES, Adapter, Options
+from tinyiborm.envs.outside.adapter import Adapter, Options, has_tuple_actions
 from tinyiborm.envs.outside.copies import Original
 from tinyiborm.envs.outside.gate import Gate
 from tinyiborm.envs.outside.translators import EnvironmentTranslator, TaskTranslator
@@ -68,9 +68,9 @@ class OutsideKind(Kind):
         if needs == BOARD_GAME:
             raise UserError(f"this method plays --env tictactoe or go5, not {self.env}")
         made = self.recipe()
+        if self.agents and (recipes.is_task(made) or not has_tuple_actions(made)):
+            raise UserError(f"{self.env} doesn't use --agents, which is for Tuple spaces")
         if recipes.is_task(made):
-            if self.agents:
-                raise UserError(NO_TUPLES)
             continuous = bool(getattr(made, "continuous", needs == CONTINUOUS))
             self.require(needs, CONTINUOUS if continuous else DISCRETE)
             gate = Gate(made, self.time_limit or TASK_LIMIT, continuous)
