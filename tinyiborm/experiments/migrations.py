@@ -105,7 +105,7 @@ def retired(format_: int, config_type: Any) -> set[str]:
 
 def added(format_: int, config_type: Any) -> dict[str, Any]:
     """The settings that a run was too early to record, with the values that it ran with."""
-    families = [vars(base).get("family", "") for base in config_type.__mro__ if format_ < 5]
+    families = config_type.families if format_ < 5 else ()
     values = (BEFORE_FORMAT_5.get(family, {}).items() for family in families)
     return {
         name: value for each in values for name, value in each if name in config_type.settings()

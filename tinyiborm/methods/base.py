@@ -14,7 +14,7 @@ from tinyiborm.common.settings import Settings, setting
 from tinyiborm.envs.kind import DISCRETE, Kind
 from tinyiborm.envs.partners import Seating
 from tinyiborm.envs.protocol import Rollout, at_once
-from tinyiborm.methods import defaults
+from tinyiborm.methods import caveats, defaults
 
 Row = dict[str, float]  # one line of metrics.csv
 Rows = Generator[Row, None, None]
@@ -27,29 +27,28 @@ LONGEST_ROUND = 50_000  # steps, after which a round starts no more episodes
 class Config(Settings):
     """A method's settings.
 
-    A field's value serves any task. defaults.py says, by `family`, where a task calls for another,
-    and a subclass may say so in `tuned`. What a class says outranks what its parents say.
+    A field's value serves any task. defaults.py says where a task calls for another value.
     """
 
-    family: ClassVar[str] = ""
+    families: ClassVar[tuple[str, ...]] = ()  # the entries of defaults.py that apply
 
     seed: int = setting(0, "Seeds all that is random in the run.", 0, MAX_SEED)
     test_episodes: int | None = setting(None, "Episodes of the final test.", 1, MAX_TEST_EPISODES)
     start_from: str = setting("", "A run whose weights and settings this one starts with.")
 
     def tuned(self, kind: Kind) -> dict[str, Any]:
-        """This class's changes for a kind of task. It doesn't call its parents'."""
+        """Override this to give your own method other defaults on some kinds of task."""
         return {}
 
     def suited(self, kind: Kind, given: dict[str, Any]) -> Any:
         """A config with the defaults for this kind of task, wherever `given` is silent."""
-        layers: list[dict[str, Any]] = []
-        by_family = defaults.for_task(kind, self)
-        for base in reversed([each for each in type(self).__mro__ if issubclass(each, Settings)]):
-            declared = inspect.get_annotations(base).keys() & base.settings().keys()
-            layers.append({name: base.settings()[name].default for name in declared})
-            layers.append(by_family.get(vars(base).get("family", ""), {}))
-            layers.append(vars(base).get("tuned", Config.tuned)(self, kind))
+        fields = {name: spec.default for name, spec in self.settings().items()}
+        layers = [fields, *defaults.changes(kind, self)]
+        for base in reversed(type(self).__mro__):
+            if issubclass(base, Settings) and not base.__module__.startswith("tinyiborm."):
+                declared = inspect.get_annotations(base).keys() & base.settings().keys()
+                layers.append({name: base.settings()[name].default for name in declared})
+                layers.append(vars(base).get("tuned", Config.tuned)(self, kind))
         values: dict[str, Any] = {}
         for layer in (*layers, given):
             if any(map(layer.get, LENGTHS)):  # A run's length in one unit replaces the other's.
@@ -59,10 +58,10 @@ class Config(Settings):
 
     def caveat(self, kind: Kind) -> str:
         """What to tell a user first, if the method is known not to learn this task."""
-        return defaults.caveat(kind, self)
+        return caveats.caveat(kind, self)
 
     def is_of(self, *families: str) -> bool:
-        return any(vars(base).get("family") in families for base in type(self).__mro__)
+        return any(family in self.families for family in families)
 
     def unused(self) -> tuple[str, ...]:
         """Settings that have no effect, given the others."""
@@ -86,7 +85,7 @@ class DiscountConfig(NetworkConfig):
 class LearnerConfig(DiscountConfig):
     """For a method that learns on any task with discrete actions, alone or in a team."""
 
-    family = "learner"
+    families = ("learner",)
 
     episodes: int | None = setting(None, "Episodes to train for.", 1, 10_000_000)
     steps: int | None = setting(100_000, "Steps of the task to train for.", 1, 100_000_000)

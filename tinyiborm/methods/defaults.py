@@ -1,7 +1,14 @@
-"""The one home of the defaults that depend on the task. docs/presets.md gives navigation's reasons.
+"""Where every default comes from. Read `changes` first, and then your task's function.
 
-Each task has a function, which gives its changes for each `family` of settings. A config takes
-those of its own family and of its parents'.
+A setting takes its value from the last of these that names the setting:
+
+1. its field in the method's config, such as `DqnConfig`, which serves any task;
+2. the task's function below, which has an entry for each family of methods;
+3. a user's own subclass of the config;
+4. a flag, or a keyword in Python.
+
+For example, `iborm` belongs to the families "learner", "dqn", "smadqn" and "preset". On navigation
+its learning rate is 0.005, because the entry "dqn" of `navigation` says so.
 """
 
 from collections.abc import Callable
@@ -12,70 +19,46 @@ from tinyiborm.common import UserError
 Changes = dict[str, Any]
 ByFamily = dict[str, Changes]
 
+# A method takes the entries of its own families in this order, so a later entry wins.
+FAMILIES = ["learner", "dqn", "smadqn", "iborm-vib", "preset", "iborm-belief", "vdn"]
+FAMILIES += ["ppo", "a2c", "ddpg", "planner", "alphago", "alphazero"]
 # Large observations get a shorter replay, and PPO updates sooner.
 REPLAY_BYTES, UPDATE_BYTES = 100_000_000, 100_000_000
 # Other families take a built-in task's features as they are.
 NORMALISED_FOR = {"foraging": ("ppo",)}
-
-# The columns are for navigation, for foraging's two views, and for --preset paper. None changes
-# nothing. On the raw view, the network has to work offsets out for itself, and needs to be larger.
-# fmt: off
-TABLE = {
-    "":                ("navigation", "relative", "raw",     "paper"),
-    "episodes":        (10_000,       None,       None,      None),
-    "steps":           (None,         1_000_000,  1_000_000, None),
-    "side_by_side":    (10,           None,       None,      1),
-    "team_reward":     (False,        True,       True,      None),
-    "double":          (False,        True,       True,      None),
-    "epsilon":         (0.0,          0.05,       0.05,      None),
-    "exploration":     (0.0,          0.1,        0.1,       None),
-    "learning_rate":   (0.005,        0.003,      0.0015,    0.01),
-    "anneal":          (1.0,          1.0,        1.0,       0.0),
-    "gamma":           (0.6,          0.9,        0.9,       1.0),
-    "reward_scale":    (1.0,          10.0,       100.0,     None),
-    "target_rate":     (0.01,         0.1,        0.1,       0.001),
-    "batch_size":      (32,           256,        256,       32),
-    "replay_size":     (None,         50_000,     400_000,   1500),
-    "update_every":    (None,         128,        24,        5),
-    "warmup":          (200,          2000,       2000,      None),
-    "hidden1":         (300,          64,         128,       300),
-    "hidden2":         (200,          64,         128,       200),
-    "code_activation": (None,         None,       None,      "relu"),
-}
-# By the team's size. With no ε, a small network may write off one target for good.
-FAST = {
-    "":              (3,     4,     5,     6,     7),
-    "side_by_side":  (100,   20,    20,    20,    30),
-    "epsilon":       (0.01,  0.002, 0.002, 0.002, 0.002),
-    "learning_rate": (0.015, 0.004, 0.004, 0.004, 0.0035),
-    "anneal":        (None,  None,  None,  None,  0.5),
-    "gamma":         (0.25,  0.4,   0.4,   0.5,   0.6),
-    "reward_scale":  (None,  0.3,   0.3,   0.3,   0.3),
-    "target_rate":   (None,  0.1,   0.1,   0.1,   0.1),
-    "batch_size":    (128,   64,    64,    64,    64),
-    "replay_size":   (2000,  1200,  1200,  1500,  2500),
-    "update_every":  (28,    12,    8,     6,     9),
-    "hidden1":       (64,    128,   128,   128,   128),
-    "hidden2":       (64,    64,    64,    64,    64),
-    "code_scale":    (0.03,  0.3,   0.3,   0.5,   1.0),
-    "lambda1":       (None,  None,  None,  3.0,   1.0),
-}
-# fmt: on
-
 # On built-in tasks PPO takes few and large steps, which would kill many plain ReLUs. Small first
 # weights are soon outweighed by what is learned. And the task costs so little that a narrow critic
 # saves a good part of the time.
 QUICK_PPO: Changes = {"epochs": 4, "relu_floor": -1.0, "init_scale": 0.4, "critic_width": 0.5}
 
 
-def _column(table: dict[str, tuple], heading: str | int) -> Changes:
-    place = table[""].index(heading)
-    return {name: row[place] for name, row in table.items() if name and row[place] is not None}
+def changes(kind: Any, config: Any) -> list[Changes]:
+    """What this task changes in this config's defaults, from the weakest entry to the strongest."""
+    entries = BY_TASK[kind.name](kind, config) if kind.name in BY_TASK else {}
+    if config.is_of("preset"):
+        entries["preset"] = preset(config.preset, kind)
+    return [entries[family] for family in FAMILIES if family in entries and config.is_of(family)]
 
 
-def _navigation(kind: Any, config: Any) -> ByFamily:
-    team = min(kind.agents, 7)  # These give 200 steps of replay, and 25 new rows an update.
-    sizes = {"replay_size": 200 * team, "update_every": round(25 / team)}
+def navigation(kind: Any, config: Any) -> ByFamily:
+    team = min(kind.agents, 7)
+    dqn = {
+        "episodes": 10_000,
+        "side_by_side": 10,
+        "double": False,
+        "epsilon": 0.0,
+        "exploration": 0.0,
+        "learning_rate": 0.005,
+        "anneal": 1.0,
+        "gamma": 0.6,
+        "reward_scale": 1.0,
+        "target_rate": 0.01,
+        "batch_size": 32,
+        "replay_size": 200 * team,  # 200 steps of the whole team
+        "update_every": round(25 / team),  # about 25 new transitions for each update
+        "hidden1": 300,
+        "hidden2": 200,
+    }
     # Steps that are large beside the rewards shake a team out of conventions that avoid conflicts
     # but never arrive. VDN and PPO both need that.
     vdn = {
@@ -126,9 +109,9 @@ def _navigation(kind: Any, config: Any) -> ByFamily:
     }
     is_stable = config.values().get("preset") == "stable"
     return {
-        "dqn": _column(TABLE, "navigation") | sizes,
+        "dqn": dqn,
         "smadqn": {"hindsight": True, "lambda1": 10},
-        "iborm-vib": {"hidden1": 128, "hidden2": 64},
+        "iborm-vib": {"lambda1": 0.3, "hidden1": 128, "hidden2": 64},
         "iborm-belief": belief if is_stable and kind.strangers else {},
         "vdn": vdn if is_stable else {},
         "ppo": QUICK_PPO | ppo,
@@ -136,8 +119,27 @@ def _navigation(kind: Any, config: Any) -> ByFamily:
     }
 
 
-def _foraging(kind: Any, config: Any) -> ByFamily:
-    dqn = _column(TABLE, kind.view) | {"side_by_side": kind.side_by_side}
+def foraging(kind: Any, config: Any) -> ByFamily:
+    dqn: Changes = {
+        "steps": 1_000_000,
+        "side_by_side": kind.side_by_side,
+        "team_reward": True,
+        "exploration": 0.1,
+        "learning_rate": 0.003,
+        "anneal": 1.0,
+        "gamma": 0.9,
+        "reward_scale": 10.0,
+        "target_rate": 0.1,
+        "batch_size": 256,
+        "replay_size": 50_000,
+        "update_every": 128,
+        "warmup": 2000,
+        "hidden1": 64,
+        "hidden2": 64,
+    }
+    if kind.view == "raw":  # The network has to work offsets out for itself, so it must be larger.
+        dqn |= {"hidden1": 128, "hidden2": 128, "learning_rate": 0.0015, "reward_scale": 100.0}
+        dqn |= {"replay_size": 400_000, "update_every": 24}
     dqn["replay_size"] = _replay_size(kind, config, dqn["replay_size"])
     # A team's transition holds one for each player, so this gives a team as much data.
     vdn = {name: dqn[name] // kind.rules.players for name in ("batch_size", "replay_size")}
@@ -162,13 +164,14 @@ def _foraging(kind: Any, config: Any) -> ByFamily:
     return {
         "dqn": dqn,
         "smadqn": {"lambda1": 10},
+        "iborm-vib": {"lambda1": 0.3},
         "vdn": vdn | ({} if kind.view == "raw" else {"learning_rate": 0.01}),
         "ppo": QUICK_PPO | ppo,
         "a2c": a2c,
     }
 
 
-def _levers(kind: Any, config: Any) -> ByFamily:
+def levers(kind: Any, config: Any) -> ByFamily:
     """A pull has no effect on what follows, so there is little to look ahead to."""
     ppo = {
         "reads": "belief",
@@ -188,7 +191,7 @@ def _levers(kind: Any, config: Any) -> ByFamily:
     }
 
 
-def _board_games(kind: Any, config: Any) -> ByFamily:
+def board_games(kind: Any, config: Any) -> ByFamily:
     if kind.env == "tictactoe":
         return {"alphago": {"simulations": 400}}
     return {
@@ -198,11 +201,11 @@ def _board_games(kind: Any, config: Any) -> ByFamily:
     }
 
 
-def _outside(kind: Any, config: Any) -> ByFamily:
-    """No setting here was tuned for one task. Each follows from what the task declares."""
-    changes: ByFamily = {"learner": {"team_reward": kind.interests == "shared"}}
+def outside(kind: Any, config: Any) -> ByFamily:
+    """For Gymnasium, PettingZoo and a user's own `Task`. One set of values serves them all."""
+    entries: ByFamily = {"learner": {"team_reward": kind.interests == "shared"}}
     if config.is_of("dqn"):
-        changes["dqn"] = {
+        entries["dqn"] = {
             "steps": 200_000,
             "gamma": 0.99,
             "n_step": 1 if config.values().get("hindsight") else 3,
@@ -216,7 +219,7 @@ def _outside(kind: Any, config: Any) -> ByFamily:
             "update_every": 4,
             "replay_size": _replay_size(kind, config, 200_000),
         }
-    changes["a2c"] = {
+    entries["a2c"] = {
         "steps": 1_000_000,
         "side_by_side": 16,
         "n_step": 64,
@@ -227,34 +230,29 @@ def _outside(kind: Any, config: Any) -> ByFamily:
         "standardise": True,
     }
     if config.is_of("ddpg"):
-        changes["ddpg"] = {"replay_size": _replay_size(kind, config, config.replay_size)}
+        entries["ddpg"] = {"replay_size": _replay_size(kind, config, config.replay_size)}
     if config.is_of("ppo"):
-        changes["ppo"] = {
+        entries["ppo"] = {
             "gamma": min(_discount(kind), 0.995),
             "update_every": _update_every(kind, config, config.update_every),
             # An environment's behaviour only repeats the agent's own observations.
             "reads": "raw" if kind.chooses_behaviour else "nothing",
         }
         if kind.sample.own.shape[1] == 1:  # An agent with no teammates has none to keep track of.
-            changes["ppo"]["history"] = 0
-        if (
-            kind.continuous
-        ):  # A Gaussian's entropy has no maximum, so a bonus would widen it forever.
-            changes["ppo"]["entropy"] = 0.0
-    return changes
+            entries["ppo"]["history"] = 0
+        # A Gaussian's entropy has no maximum, so a bonus would widen the Gaussian forever.
+        if kind.continuous:
+            entries["ppo"]["entropy"] = 0.0
+    return entries
 
 
 BY_TASK: dict[str, Callable[[Any, Any], ByFamily]] = {
-    "navigation": _navigation,
-    "foraging": _foraging,
-    "levers": _levers,
-    "board games": _board_games,
-    "outside": _outside,
+    "navigation": navigation,
+    "foraging": foraging,
+    "levers": levers,
+    "board games": board_games,
+    "outside": outside,
 }
-
-
-def for_task(kind: Any, config: Any) -> ByFamily:
-    return BY_TASK.get(kind.name, lambda *_: {})(kind, config)
 
 
 def _discount(kind: Any) -> float:
@@ -279,31 +277,45 @@ def _update_every(kind: Any, config: Any, wanted: int) -> int:
 
 
 def preset(name: str, kind: Any) -> Changes:
+    """The Q-learners' --preset. "stable" is what the task's own function says."""
     if name != "fast":
-        return _column(TABLE, "paper") if name == "paper" else {}
+        return PAPER if name == "paper" else {}
     if kind.name != "navigation":
         raise UserError(f"--preset fast is for navigation; {kind.env} has its own defaults")
-    return _column(FAST, min(max(kind.agents, 3), 7))
+    column = min(max(kind.agents, 3), 7) - 3
+    return {name: row[column] for name, row in FAST.items() if row[column] is not None}
 
 
-def caveat(kind: Any, config: Any) -> str:
-    """A warning, where a family is known not to learn a built-in task with its defaults."""
-    if kind.name == "navigation" and not kind.strangers:
-        largest_teams = {"iborm-belief": 3, "smadqn": 8, "dqn": 3, "ppo": 4, "a2c": 2}
-        most = next((n for family, n in largest_teams.items() if config.is_of(family)), 50)
-        if kind.agents > most:
-            better = "iborm learns this task"
-            if kind.agents > 8:
-                better = "iborm-set learns teams of up to 50"
-            return (
-                f"with {kind.agents} agents this method seldom learns, if at all. --algo {better}."
-            )
-        if config.is_of("qmix"):
-            return "this method learns navigation on about half of all seeds. --algo vdn is surer."
-    is_a_crowd = kind.name == "navigation" and kind.strangers and kind.agents >= 5
-    if is_a_crowd and config.is_of("dqn") and not config.is_of("iborm-belief"):
-        return "its defaults read this many strangers badly. --algo iborm-belief learns this task."
-    is_short_sighted = kind.name == "foraging" and kind.rules.sight
-    if is_short_sighted and config.is_of("dqn", "a2c") and not config.history:
-        return "with no --history this method leaves much of the food. --algo ppo learns this task."
-    return ""
+PAPER: Changes = {
+    "side_by_side": 1,
+    "learning_rate": 0.01,
+    "anneal": 0.0,
+    "gamma": 1.0,
+    "target_rate": 0.001,
+    "batch_size": 32,
+    "replay_size": 1500,
+    "update_every": 5,
+    "hidden1": 300,
+    "hidden2": 200,
+    "code_activation": "relu",
+}
+# None changes nothing. With no ε, a small network may write off one target for good.
+# fmt: off
+FAST: dict[str, tuple[float | None, ...]] = {
+    # agents:         3      4      5      6      7 or more
+    "side_by_side":  (100,   20,    20,    20,    30),
+    "epsilon":       (0.01,  0.002, 0.002, 0.002, 0.002),
+    "learning_rate": (0.015, 0.004, 0.004, 0.004, 0.0035),
+    "anneal":        (None,  None,  None,  None,  0.5),
+    "gamma":         (0.25,  0.4,   0.4,   0.5,   0.6),
+    "reward_scale":  (None,  0.3,   0.3,   0.3,   0.3),
+    "target_rate":   (None,  0.1,   0.1,   0.1,   0.1),
+    "batch_size":    (128,   64,    64,    64,    64),
+    "replay_size":   (2000,  1200,  1200,  1500,  2500),
+    "update_every":  (28,    12,    8,     6,     9),
+    "hidden1":       (64,    128,   128,   128,   128),
+    "hidden2":       (64,    64,    64,    64,    64),
+    "code_scale":    (0.03,  0.3,   0.3,   0.5,   1.0),
+    "lambda1":       (None,  None,  None,  3.0,   1.0),
+}
+# fmt: on

@@ -18,9 +18,7 @@ from tinyiborm.engine.optim import Adam, RMSProp, annealed, soft_update
 from tinyiborm.engine.replay import Replay
 from tinyiborm.envs import protocol
 from tinyiborm.envs.credit import credited
-from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Observation, Rollout, Task, by_learner, masked, peek
-from tinyiborm.methods import defaults
 from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, TargetSettings, setting
 from tinyiborm.methods.exploration import Act, repeating
 from tinyiborm.methods.returns import multi_step
@@ -30,7 +28,7 @@ TD_WEIGHT = 10.0  # Adam all but ignores this factor. It gives the loss the size
 
 @dataclass
 class DqnConfig(TargetSettings, LearnerConfig):
-    family = "dqn"
+    families = (*LearnerConfig.families, "dqn", "preset")
 
     preset: str = setting("stable", "The set of defaults to start from.", "stable", "paper", "fast")
     double: bool = setting(True, "Double Q-learning: G picks the next action, the target rates it.")
@@ -42,9 +40,6 @@ class DqnConfig(TargetSettings, LearnerConfig):
     gamma: float = 0.95
     anneal: float = 0.5
     hidden1: int = 128
-
-    def tuned(self, kind: Kind) -> dict[str, Any]:
-        return defaults.preset(self.preset, kind)
 
 
 class Dqn(Method):

@@ -6,16 +6,14 @@ target and the loop are in dqn.py.
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
 from tinyiborm.engine.mine import Estimator
 from tinyiborm.engine.ops import one_hot, softmax
 from tinyiborm.engine.optim import soft_update
-from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Task
-from tinyiborm.methods import defaults
 from tinyiborm.methods.base import Config
 from tinyiborm.methods.readers import (
     BottleneckReader,
@@ -31,10 +29,7 @@ from tinyiborm.methods.smadqn import Smadqn, SmadqnConfig
 
 @dataclass
 class SmadronConfig(EncoderSettings, SmadqnConfig):
-    family = "smadron"
-
-    def tuned(self, kind: Kind) -> dict[str, Any]:
-        return defaults.preset(self.preset, kind)
+    pass
 
 
 @dataclass

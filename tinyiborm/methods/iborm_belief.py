@@ -12,7 +12,7 @@ from tinyiborm.methods.readers import BeliefReader
 
 @dataclass
 class IbormBeliefConfig(SmadronConfig):
-    family = "iborm-belief"
+    families = (*SmadronConfig.families, "iborm-belief")
 
 
 class IbormBelief(Smadron):

@@ -10,8 +10,6 @@ from typing import Any
 
 from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.ops import one_hot
-from tinyiborm.envs.kind import Kind
-from tinyiborm.methods import defaults
 from tinyiborm.methods.base import setting
 from tinyiborm.methods.iborm import Smadron
 from tinyiborm.methods.readers import VariationalReader, rate_of
@@ -20,15 +18,12 @@ from tinyiborm.methods.smadqn import SmadqnConfig
 
 @dataclass
 class IbormVibConfig(SmadqnConfig):
-    family = "iborm-vib"
+    families = (*SmadqnConfig.families, "iborm-vib")
 
     lambda1: float = 0.3
     lambda2: float = setting(0.1, "Weight of the rate, which is pushed down.", 0, 10_000)
     code_size: int = setting(8, "Size of the behaviour code z.", 1, 256)
     code_scale: float = setting(0.15, "A factor on z, where G reads it.", 0, 1000)
-
-    def tuned(self, kind: Kind) -> dict[str, Any]:
-        return defaults.preset(self.preset, kind)
 
 
 class IbormVib(Smadron):

@@ -8,9 +8,7 @@ from typing import Any, ClassVar
 
 from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.engine.autodiff import stop_gradient
-from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Observation
-from tinyiborm.methods import defaults
 from tinyiborm.methods.base import Config, setting
 from tinyiborm.methods.dqn import Dqn, DqnConfig
 from tinyiborm.methods.readers import Reader
@@ -18,13 +16,10 @@ from tinyiborm.methods.readers import Reader
 
 @dataclass
 class SmadqnConfig(DqnConfig):
-    family = "smadqn"
+    families = (*DqnConfig.families, "smadqn")
 
     hindsight: bool = setting(False, "Score an action knowing what teammates did in the same step.")
     lambda1: float = setting(0.1, "Weight of the reinforcement learning term.", 0, 10_000)
-
-    def tuned(self, kind: Kind) -> dict[str, Any]:
-        return defaults.preset(self.preset, kind)
 
 
 class Smadqn(Dqn):

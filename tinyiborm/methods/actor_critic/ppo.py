@@ -42,7 +42,7 @@ READERS = {"nothing": Reader, "raw": Reader, "code": BottleneckReader, "belief":
 
 @dataclass
 class PpoConfig(additions.AdditionSettings, InformationSettings, EncoderSettings, LearnerConfig):
-    family = "ppo"
+    families = (*LearnerConfig.families, "ppo")
 
     reads: str = setting("nothing", "What it is shown of teammates.", *READERS)
     central_critic: bool = setting(False, "The critic sees every agent's observation: MAPPO.")
