@@ -42,7 +42,7 @@ def dense(network, params, x):
 def test_the_loss_is_equation_8_written_out(method, batch):
     params, rows = method.params, np.arange(200)
     seen, labels = batch["next_behaviour"], np.eye(3)[batch["teammate_actions"]]
-    z = 0.8 * np.tanh(dense(method.encoder, params["encoder"], seen))
+    z = 0.8 * np.tanh(dense(method.reader.encoder, params["encoder"], seen))
 
     def g(weights, own):
         return dense(method.decision, weights["decision"], np.hstack([own, z.reshape(200, -1)]))
@@ -56,7 +56,7 @@ def test_the_loss_is_equation_8_written_out(method, batch):
     y = batch["reward"] + method.config.gamma * batch["continues"] * g(
         method.target, batch["next_own"]
     ).max(1)
-    odds = np.exp(dense(method.classifier, params["classifier"], z))
+    odds = np.exp(dense(method.reader.classifier, params["classifier"], z))
     expected = {
         "td_loss": np.mean((y - g(params, batch["own"])[rows, batch["action"]]) ** 2),
         "cross_entropy": -np.log((odds * labels).sum(-1) / odds.sum(-1)).mean(),

@@ -112,7 +112,7 @@ def update_vectors(method: Method) -> Arrays:
     batch = _fresh_batch(method, rng)
     networks, critics = {"decision": method.decision}, {}
     if isinstance(method, Smadron):
-        networks |= {"encoder": method.encoder, "classifier": method.classifier}
+        networks |= {"encoder": method.reader.encoder, "classifier": method.reader.classifier}
     if isinstance(method, Iborm):
         actions = one_hot(batch["teammate_actions"], method.task.actions)
         for name, x in (("observation", batch["next_behaviour"]), ("action", actions)):

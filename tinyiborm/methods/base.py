@@ -30,7 +30,7 @@ class Config(Settings):
     A field's value serves any task. defaults.py says where a task calls for another value.
     """
 
-    families: ClassVar[tuple[str, ...]] = ()  # the entries of defaults.py that apply
+    families: ClassVar[set[str]] = set()  # the entries of defaults.py that apply
 
     seed: int = setting(0, "Seeds all that is random in the run.", 0, MAX_SEED)
     test_episodes: int | None = setting(None, "Episodes of the final test.", 1, MAX_TEST_EPISODES)
@@ -61,7 +61,7 @@ class Config(Settings):
         return caveats.caveat(kind, self)
 
     def is_of(self, *families: str) -> bool:
-        return any(family in self.families for family in families)
+        return not self.families.isdisjoint(families)
 
     def unused(self) -> tuple[str, ...]:
         """Settings that have no effect, given the others."""
@@ -85,7 +85,7 @@ class DiscountConfig(NetworkConfig):
 class LearnerConfig(DiscountConfig):
     """For a method that learns on any task with discrete actions, alone or in a team."""
 
-    families = ("learner",)
+    families = {"learner"}
 
     episodes: int | None = setting(None, "Episodes to train for.", 1, 10_000_000)
     steps: int | None = setting(100_000, "Steps of the task to train for.", 1, 100_000_000)

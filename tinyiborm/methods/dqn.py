@@ -28,7 +28,7 @@ TD_WEIGHT = 10.0  # Adam all but ignores this factor. It gives the loss the size
 
 @dataclass
 class DqnConfig(TargetSettings, LearnerConfig):
-    families = (*LearnerConfig.families, "dqn", "preset")
+    families = LearnerConfig.families | {"dqn", "preset"}
 
     preset: str = setting("stable", "The set of defaults to start from.", "stable", "paper", "fast")
     double: bool = setting(True, "Double Q-learning: G picks the next action, the target rates it.")

@@ -1,8 +1,8 @@
 """IBORM (Jin, Wei, Yuan and Zhang, 2021): SMADQN, with teammates seen through a bottleneck.
 
 SMADRON adds an encoder and a classifier to SMADQN, and IBORM adds two information terms to that.
-Start at `Iborm.update`. The networks are in readers.py, hindsight is in smadqn.py, and the TD
-target and the loop are in dqn.py.
+Start at `Iborm.update`. The networks and equation (8) are in readers.py, hindsight is in smadqn.py,
+and the TD target and the loop are in dqn.py.
 """
 
 from dataclasses import dataclass
@@ -21,8 +21,6 @@ from tinyiborm.methods.readers import (
     EncoderSettings,
     InformationSettings,
     Reader,
-    equation_8,
-    of_reader,
 )
 from tinyiborm.methods.smadqn import Smadqn, SmadqnConfig
 
@@ -45,8 +43,12 @@ class Smadron(Smadqn):
     losses: tuple[str, ...] = ("td_loss", "cross_entropy")
     reader_type: ClassVar[type[Reader]] = CodeReader
     reader: CodeReader
-    encoder, classifier = of_reader("encoder"), of_reader("classifier")
     authors_view = False
+
+    def build_encoder(self, teammates: int, features: int) -> Arrays:
+        if teammates:
+            self.losses += tuple(name for name in self.reader.losses if name not in self.losses)
+        return super().build_encoder(teammates, features)
 
     def beliefs(self, task: Task) -> Array:
         """(E, L, J, actions): what each learner makes of its teammates' last moves."""
@@ -54,12 +56,11 @@ class Smadron(Smadqn):
         return softmax(self.reader.classify(self.params, z))
 
     def loss(self, params: Arrays, batch: Arrays, z: Array, y: Array) -> Arrays:
-        """z should name the teammate's action, and serve G."""
+        """The TD loss, and what the reader adds: for IBORM, the other terms of equation (8)."""
         actions = one_hot(batch["teammate_actions"], self.task.actions)
-        classification = self.reader.classification(params, z, actions)
-        td_loss = self.td_loss(params, batch, z, y)
-        loss = classification + self.config.lambda1 * td_loss
-        return {"loss": loss, "td_loss": td_loss, "cross_entropy": classification}
+        td_loss = self.td_loss(params, batch, z, y)  # equation (7)
+        terms = self.reader.loss(params, batch["next_behaviour"], actions, z, td_loss)
+        return terms | {"td_loss": td_loss}
 
 
 class Iborm(Smadron):
@@ -70,13 +71,15 @@ class Iborm(Smadron):
     saved = (*Smadron.saved, "estimators")
     reader_type: ClassVar[type[Reader]] = BottleneckReader
     reader: BottleneckReader
-    estimators = of_reader("estimators")
+
+    def __init__(self, config: IbormConfig, task: Task) -> None:
+        super().__init__(config, task)
+        self.estimators = self.reader.estimators
 
     def build_encoder(self, teammates: int, features: int) -> Arrays:
         """SMADRON's networks, and an estimator for each information term."""
         if teammates:
             self.reader.measure(self.make_estimator)
-        self.losses += tuple(name for name in self.reader.losses if name not in self.losses)
         return super().build_encoder(teammates, features)
 
     def make_estimator(self, name: str, features: int) -> Estimator:
@@ -92,18 +95,9 @@ class Iborm(Smadron):
             z = self.encode(params, behaviour)  # line 12
             y = self.td_target(batch, stop_gradient(z))  # line 13
             self.reader.fit(behaviour, actions, z)  # line 14
-            return self.loss(params, batch, z, y)
+            return self.loss(params, batch, z, y)  # equation (8)
 
         terms, grads = differentiate(objective, self.params)
         self.optimizer.step(self.params, grads, learning_rate)  # line 15
         soft_update(self.target, self.params, self.config.target_rate)  # line 16
         return terms
-
-    def loss(self, params: Arrays, batch: Arrays, z: Array, y: Array) -> Arrays:
-        """The terms of equation (8), with the estimators frozen."""
-        actions = one_hot(batch["teammate_actions"], self.task.actions)
-        classification = self.reader.classification(params, z, actions)
-        td_loss = self.td_loss(params, batch, z, y)  # equation (7)
-        information = self.reader.information(batch["next_behaviour"], actions, z)
-        loss = equation_8(self.config, classification, td_loss, **information)
-        return {"loss": loss, "td_loss": td_loss, "cross_entropy": classification, **information}

@@ -12,7 +12,7 @@ from tinyiborm.methods.readers import BeliefReader
 
 @dataclass
 class IbormBeliefConfig(SmadronConfig):
-    families = (*SmadronConfig.families, "iborm-belief")
+    families = SmadronConfig.families | {"iborm-belief"}
 
 
 class IbormBelief(Smadron):

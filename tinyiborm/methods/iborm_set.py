@@ -25,7 +25,6 @@ from tinyiborm.methods.readers import (
     EncoderSettings,
     InformationSettings,
     equation_8,
-    of_reader,
 )
 
 UNITS = np.array([5, 1, 1], np.float32)  # of a pair's distance, gain and stride, in metres
@@ -66,7 +65,6 @@ class IbormSet(Method):
     saved = (*Method.saved, "optimizer", "estimators")
     default_task = {"env": "navigation", "agents": 12}  # It trains on teams of 3 to that many.
     any_team = True
-    estimators = of_reader("estimators")
 
     def __init__(self, config: IbormSetConfig, task: Any) -> None:
         super().__init__(config, task)
@@ -79,6 +77,7 @@ class IbormSet(Method):
         # It reads one pair at a time, for the one action of picking it, and so serves any N.
         self.reader = BottleneckReader(config, len(UNITS), 1, self.rng)
         self.reader.measure(self.reader.make_estimator)
+        self.estimators = self.reader.estimators
         self.decision = MLP(1 + config.code_size, config.width, config.width, 1)
         self.params = self.reader.init() | {"decision": self.decision.init(self.rng, 0.01)}
         self.optimizer, self.total = Adam(self.params), config.episodes

@@ -16,7 +16,7 @@ from tinyiborm.methods.vdn import Vdn, VdnConfig
 
 @dataclass
 class QmixConfig(VdnConfig):
-    families = (*VdnConfig.families, "qmix")
+    families = VdnConfig.families | {"qmix"}
 
     mixer_size: int = setting(32, "Hidden units of the mixer, and of its hypernetworks.", 1, 512)
 

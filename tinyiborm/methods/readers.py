@@ -15,7 +15,7 @@ from tinyiborm.common.settings import Settings, setting
 from tinyiborm.engine.autodiff import stop_gradient
 from tinyiborm.engine.mine import Estimator, Mine, Unmeasured
 from tinyiborm.engine.mlp import MLP
-from tinyiborm.engine.ops import cross_entropy, one_hot, softmax, squash
+from tinyiborm.engine.ops import cross_entropy, softmax, squash
 
 
 @dataclass
@@ -54,17 +54,17 @@ class Reader:
         """What the policy reads."""
         return z
 
-    def loss(self, params: Arrays, batch: Arrays, rl_loss: Array) -> Arrays:
-        """A method's reinforcement learning loss, with whatever the reader adds to it."""
+    def fit(self, behaviour: Array, actions: Array, z: Array) -> None:
+        """Train whatever the reader has that doesn't follow `loss`."""
+
+    def loss(
+        self, params: Arrays, behaviour: Array, actions: Array, z: Array, rl_loss: Array
+    ) -> Arrays:
+        """A method's reinforcement learning loss, with whatever the reader adds to it.
+
+        z is the code of `behaviour`, and `actions` are the one-hot actions that it shows.
+        """
         return {"loss": rl_loss}
-
-
-def of_reader(name: str) -> Any:
-    """An attribute of a method that stands for its reader's, so that a subclass can set either."""
-    return property(
-        lambda method: getattr(method.reader, name),
-        lambda method, value: setattr(method.reader, name, value),
-    )
 
 
 class CodeReader(Reader):
@@ -96,13 +96,10 @@ class CodeReader(Reader):
         """The classifier's cross-entropy, against the teammates' one-hot actions."""
         return cross_entropy(self.classify(params, z), actions)
 
-    def labelled(self, params: Arrays, batch: Arrays) -> tuple[Array, Array]:
-        """The behaviour seen at t + 1 shows the actions at t. Returns its z, and their one-hots."""
-        z = self.encode(params, batch["next_behaviour"])
-        return z, one_hot(batch["teammate_actions"], self.actions)
-
-    def loss(self, params: Arrays, batch: Arrays, rl_loss: Array) -> Arrays:
-        classification = self.classification(params, *self.labelled(params, batch))
+    def loss(
+        self, params: Arrays, behaviour: Array, actions: Array, z: Array, rl_loss: Array
+    ) -> Arrays:
+        classification = self.classification(params, z, actions)
         loss = classification + self.config.lambda1 * rl_loss
         return {"loss": loss, "cross_entropy": classification}
 
@@ -149,11 +146,11 @@ class BottleneckReader(CodeReader):
             "mi_action": self.estimators["action"].estimate(actions, z),
         }
 
-    def loss(self, params: Arrays, batch: Arrays, rl_loss: Array) -> Arrays:
-        z, actions = self.labelled(params, batch)
-        self.fit(batch["next_behaviour"], actions, z)
+    def loss(
+        self, params: Arrays, behaviour: Array, actions: Array, z: Array, rl_loss: Array
+    ) -> Arrays:
         classification = self.classification(params, z, actions)
-        information = self.information(batch["next_behaviour"], actions, z)
+        information = self.information(behaviour, actions, z)
         loss = equation_8(self.config, classification, rl_loss, **information)
         return {"loss": loss, "cross_entropy": classification, **information}
 
@@ -192,8 +189,10 @@ class VariationalReader(CodeReader):
     def classification(self, params: Arrays, z: Array, actions: Array) -> Array:
         return super().classification(params, z + self.noise(z.shape), actions)
 
-    def loss(self, params: Arrays, batch: Arrays, rl_loss: Array) -> Arrays:
-        z, actions = self.labelled(params, batch)
+    def loss(
+        self, params: Arrays, behaviour: Array, actions: Array, z: Array, rl_loss: Array
+    ) -> Arrays:
+        """Equation (8), with the rate for I(x; z). The cross-entropy already bounds I(z; a)."""
         classification, rate = self.classification(params, z, actions), rate_of(z)
         loss = classification + self.config.lambda1 * rl_loss + self.config.lambda2 * rate
         return {"loss": loss, "cross_entropy": classification, "rate": rate}

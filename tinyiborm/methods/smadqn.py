@@ -16,7 +16,7 @@ from tinyiborm.methods.readers import Reader
 
 @dataclass
 class SmadqnConfig(DqnConfig):
-    families = (*DqnConfig.families, "smadqn")
+    families = DqnConfig.families | {"smadqn"}
 
     hindsight: bool = setting(False, "Score an action knowing what teammates did in the same step.")
     lambda1: float = setting(0.1, "Weight of the reinforcement learning term.", 0, 10_000)

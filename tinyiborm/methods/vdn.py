@@ -20,7 +20,7 @@ from tinyiborm.methods.dqn import Dqn, DqnConfig
 
 @dataclass
 class VdnConfig(DqnConfig):
-    families = (*DqnConfig.families, "vdn")
+    families = DqnConfig.families | {"vdn"}
 
     # Here these two are no choice.
     team_reward: ClassVar[bool] = True  # type: ignore[misc]

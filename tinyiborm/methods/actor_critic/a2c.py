@@ -17,7 +17,7 @@ from tinyiborm.methods.returns import n_step
 
 @dataclass
 class A2cConfig(LearnerConfig):
-    families = (*LearnerConfig.families, "a2c")
+    families = LearnerConfig.families | {"a2c"}
 
     n_step: int = setting(32, "Rewards in a return before it bootstraps.", 1, 1000)
     entropy: float = setting(0.01, "Weight of the entropy bonus.", 0, 10)

@@ -24,7 +24,7 @@ WARMUP_MEMORY = 0.95  # the noise's correlation from step to step, before the fi
 
 @dataclass
 class DdpgConfig(TargetSettings, DiscountConfig):
-    families = ("ddpg",)
+    families = {"ddpg"}
 
     steps: int = setting(200_000, "Steps of the task to train for.", 1, 100_000_000)
     side_by_side: int = setting(8, "Episodes played at once.", 1, 1024)

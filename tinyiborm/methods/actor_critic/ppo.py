@@ -17,7 +17,7 @@ import numpy as np
 from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
 from tinyiborm.engine.mlp import MLP
-from tinyiborm.engine.ops import mean, squared_error
+from tinyiborm.engine.ops import mean, one_hot, squared_error
 from tinyiborm.engine.optim import Adam, annealed
 from tinyiborm.envs.credit import credited
 from tinyiborm.envs.kind import ANY_ACTIONS
@@ -32,7 +32,6 @@ from tinyiborm.methods.readers import (
     EncoderSettings,
     InformationSettings,
     Reader,
-    of_reader,
 )
 from tinyiborm.methods.returns import gae, successors
 
@@ -42,7 +41,7 @@ READERS = {"nothing": Reader, "raw": Reader, "code": BottleneckReader, "belief":
 
 @dataclass
 class PpoConfig(additions.AdditionSettings, InformationSettings, EncoderSettings, LearnerConfig):
-    families = (*LearnerConfig.families, "ppo")
+    families = LearnerConfig.families | {"ppo"}
 
     reads: str = setting("nothing", "What it is shown of teammates.", *READERS)
     central_critic: bool = setting(False, "The critic sees every agent's observation: MAPPO.")
@@ -77,7 +76,6 @@ class Ppo(Method):
     saved += ("value_scale", "advantage_scale", "entropy_floor")
     losses: tuple[str, ...] = ("policy_loss", "value_loss", "entropy")
     losses += ("approx_kl", "clip_fraction", "explained_variance")
-    estimators = of_reader("estimators")
 
     def __init__(self, config: PpoConfig, task: Task) -> None:
         super().__init__(config, task)
@@ -179,7 +177,7 @@ class Ppo(Method):
             loss = loss + config.bound_cost * additions.out_of_bounds(outputs)
         terms = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
         terms |= self.diagnostics(stop_gradient(log_p) - batch["old_log_p"])
-        return terms | self.reader.loss(params, batch, loss)
+        return terms | self.with_readers_loss(params, batch, loss)
 
     def diagnostics(self, log_ratio: Array) -> Arrays:
         """How far the policy has moved from the one that played, and how good the critic was."""
@@ -256,6 +254,7 @@ class Ppo(Method):
         if isinstance(self.reader, BottleneckReader):
             self.reader.measure(self.reader.make_estimator)
         self.losses += self.reader.losses
+        self.estimators = self.reader.estimators
         self.params = self.reader.init()
         if self.reads:
             self.task = Recalling(self.task, lambda behaviour: self.read(self.params, behaviour))
@@ -283,6 +282,16 @@ class Ppo(Method):
     def encode(self, params: Arrays, own: Array, behaviour: Array) -> Any:
         """z: what both networks read beside the agent's own observation, or None."""
         return self.read(params, behaviour) if self.reads else None
+
+    def with_readers_loss(self, params: Arrays, batch: Arrays, loss: Array) -> Arrays:
+        """A reader that learns adds its own terms to PPO's loss."""
+        if not self.reader.losses:
+            return {"loss": loss}
+        behaviour = batch["next_behaviour"]  # It shows the actions that teammates took at t.
+        actions = one_hot(batch["teammate_actions"], self.task.actions)
+        z = self.reader.encode(params, behaviour)
+        self.reader.fit(behaviour, actions, z)
+        return self.reader.loss(params, behaviour, actions, z, loss)
 
     def read(self, params: Arrays, behaviour: Array) -> Array:
         return self.reader.shown(params, self.reader.encode(params, behaviour))

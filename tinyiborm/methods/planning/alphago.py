@@ -28,7 +28,7 @@ REINFORCE_RATE = 0.1  # This slows the learning rate, since a game's outcome is 
 
 @dataclass
 class AlphaGoConfig(GameConfig):
-    families = (*GameConfig.families, "alphago")
+    families = GameConfig.families | {"alphago"}
 
     expert_games: int = setting(400, "Games of rollout search to imitate.", 1, 1_000_000)
     train_simulations: int = setting(

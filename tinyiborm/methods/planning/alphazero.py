@@ -26,7 +26,7 @@ REUSE = 32  # A new position is learned from this often on average: four times i
 
 @dataclass
 class AlphaZeroConfig(GameConfig):
-    families = (*GameConfig.families, "alphazero")
+    families = GameConfig.families | {"alphazero"}
 
     games: int = setting(2400, "Games of self-play.", 1, 10_000_000)
     side_by_side: int = setting(24, "Episodes played at once.", 2, 256)

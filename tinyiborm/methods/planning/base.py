@@ -30,7 +30,7 @@ from tinyiborm.methods.planning.selfplay import (
 
 @dataclass
 class GameConfig(ReplaySettings, NetworkConfig):
-    families = ("planner",)
+    families = {"planner"}
 
     simulations: int = setting(200, "Simulations for each move in evaluation and play.", 1, 10_000)
     learning_rate: float = 0.003
