@@ -11,7 +11,7 @@ from tinyiborm.envs.protocol import Rollout, stack
 STEPS, GAMMA = 7, 0.5
 
 
-class Shifts:
+class SegmentPlayer:
     """Three agents act now and then, and leave at random. Each sees its episode, seat and time."""
 
     actions = 2
@@ -39,7 +39,7 @@ class Shifts:
 
 @pytest.mark.parametrize("team_reward", [False, True])
 def test_each_action_has_one_transition_that_reaches_to_its_agents_next(team_reward, rng):
-    gate = HandedKind(task := Shifts()).make()
+    gate = HandedKind(task := SegmentPlayer()).make()
     gate.reset(rng, 60)
     acts = Rollout(gate, 60).transitions(
         lambda s: 0 * s.own[..., 0].astype(int), team_reward, GAMMA

@@ -74,6 +74,16 @@ def test_a_reading_policy_remembers_in_the_users_loop_too(runs, rng):
     assert scores["team_return"] > 0.48
 
 
+def test_each_seed_trains_with_partners_of_its_own():
+    def partners(seed):
+        task = build("ppo", env="levers", seed=seed, acquaintances=3).task
+        task.reset(np.random.default_rng(0), 50)
+        return {tuple(row) for row in task.looks.tolist()}
+
+    assert len(partners(0)) == 3 and partners(0) == partners(0)
+    assert not partners(0) & partners(1)
+
+
 def test_levers_goes_through_the_commands(runs, tmp_path):
     trained_now = cli("train", "--algo", "ppo", "--env", "levers", "--steps", 99, "--out", tmp_path)
     assert "is shown beliefs" in trained_now.stderr and "acquaintances" in trained_now.stdout

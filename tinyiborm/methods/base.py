@@ -20,7 +20,7 @@ Row = dict[str, float]  # one line of metrics.csv
 Rows = Generator[Row, None, None]
 
 LENGTHS, MAX_TEST_EPISODES = ("episodes", "steps"), 100_000
-LONGEST_ROUND = 50_000  # steps, after which a round starts no more episodes
+LONGEST_ROLLOUT = 50_000  # After this many steps, a rollout starts no more episodes.
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Config(Settings):
 
     families: ClassVar[set[str]] = set()  # the entries of defaults.py that apply
 
-    seed: int = setting(0, "Seeds all that is random in the run.", 0, MAX_SEED)
+    seed: int = setting(0, "The seed of every random number in the run.", 0, MAX_SEED)
     test_episodes: int | None = setting(None, "Episodes of the final test.", 1, MAX_TEST_EPISODES)
     start_from: str = setting("", "A run whose weights and settings this one starts with.")
 
@@ -83,13 +83,13 @@ class DiscountConfig(NetworkConfig):
 
 @dataclass
 class LearnerConfig(DiscountConfig):
-    """For a method that learns on any task with discrete actions, alone or in a team."""
+    """The settings of a method that learns alone, in a team or among partners."""
 
     families = {"learner"}
 
     episodes: int | None = setting(None, "Episodes to train for.", 1, 10_000_000)
     steps: int | None = setting(100_000, "Steps of the task to train for.", 1, 100_000_000)
-    side_by_side: int = setting(16, "Episodes played at once.", 1, 1024)
+    side_by_side: int = setting(16, "Number of parallel environments.", 1, 1024)
     team_reward: bool = setting(False, "Every agent learns from the team's summed reward.")
     history: int = setting(0, "Show the last K observations, each with the action before.", 0, 64)
     partners: str = setting("", "Take one seat, among these: runs, sweeps or scripts, as A+B.")
@@ -112,12 +112,12 @@ class ReplaySettings(Settings):
 
 @dataclass
 class TargetSettings(ReplaySettings):
-    """For learning from a replay, toward a slow copy of the network."""
+    """The settings of a method that learns from a replay, with a target network."""
 
     target_rate: float = setting(0.05, "Soft update rate η of target networks.", 0, 1)
-    update_every: int = setting(8, "Steps of the task for each update.", 1, 1000)
+    update_every: int = setting(8, "Steps of the task between two updates.", 1, 1000)
     warmup: int = setting(200, "Steps before the first update.", 0, 1_000_000)
-    n_step: int = setting(1, "Rewards in a return before it bootstraps.", 1, 1000)
+    n_step: int = setting(1, "Steps of rewards in a target, before it bootstraps.", 1, 1000)
     reward_scale: float = setting(50.0, "Multiplies rewards for learning only.", 1e-6, 1000)
 
 
@@ -125,13 +125,13 @@ class Method(ABC):
     config_type: ClassVar[type[Config]] = Config
     saved: ClassVar[tuple[str, ...]] = ("rng", "done", "params")
     default_task: ClassVar[dict[str, Any]] = {"env": "navigation"}
-    needs = DISCRETE  # the sort of task that it can learn
+    needs = DISCRETE  # the sort of task that the method can learn
     any_team = False  # whether one set of weights serves teams of any size
-    samples = False  # whether its policy draws actions from `rng`, or takes the best
-    # Whether a round replaces the episodes that end. Otherwise an update that has no replay to draw
-    # from sees only beginnings, or only endings, and undoes what the one before it has taught.
+    samples = False  # whether the scored policy samples its actions, or takes the best action
+    # Whether a rollout replaces each episode that ends. A method without a replay needs that, or
+    # one update would see only the starts of episodes, and the next update only their ends.
     restarts = False
-    step_cost = 1  # A step of training costs at least this many of a test.
+    step_cost = 1  # A training step costs at least as much time as this many test steps.
     unit: str = "episodes"  # what `done` and `total` count
     losses: tuple[str, ...] = ()  # the terms that `train` reports
     total: int
@@ -148,47 +148,49 @@ class Method(ABC):
 
     @property
     def shown(self) -> str:
-        """What its policy reads of teammates' behaviour, for reports. Empty if that isn't known."""
+        """What the policy reads of teammates' behaviour, for reports. It may be empty."""
         return ""
 
     @abstractmethod
     def train(self) -> Rows:
-        """Yield metrics wherever `saved` holds all that is needed to go on from there."""
+        """Train, and yield a row of metrics wherever a checkpoint of `saved` could be resumed."""
 
     def policy(self, task: Any) -> Array:
         """The (E, L) actions that are scored, in the task's present state."""
         raise UserError(f"{type(self).__name__} has no policy(task), so it can't act")
 
     def update_statistics(self, replay: Arrays) -> None:
-        """Let the normalisation catch up with training. A replay has to follow, which it can if
-        its column `agent` says whose statistics each row has."""
+        """Bring the running statistics of the observations up to date, and rewrite the replay.
+
+        The statistics stay fixed if the replay lacks the column `agent`, which the rewriting needs.
+        """
         if self.task.needs_update() and (not replay or "agent" in replay):
             self.task.update_statistics(replay)
 
-    def start_round(self, side_by_side: int, replay: Arrays | None = None) -> Rollout:
+    def start_rollout(self, side_by_side: int, replay: Arrays | None = None) -> Rollout:
         """Start new episodes, which may take all the steps that the run has left."""
         self.update_statistics(replay or {})
-        left, self.done_before_round = self.total - self.done, self.done
+        left, self.done_before_rollout = self.total - self.done, self.done
         episodes = at_once(self.task, min(side_by_side, left))
         self.task.reset(self.rng, episodes)
         if self.unit == "episodes":
             return Rollout(self.task, episodes)
         rollout = Rollout(self.task, episodes, budget=left)
         if self.restarts:
-            rollout.keep_restarting(min(self.total / 20, LONGEST_ROUND), self.rng)
+            rollout.keep_restarting(min(self.total / 20, LONGEST_ROLLOUT), self.rng)
         return rollout
 
     def count_steps(self, rollout: Rollout) -> None:
-        """Call this in mid-round, wherever `saved` holds all but the running episodes."""
+        """Update `done` in the middle of a rollout, at a point where a checkpoint may be saved."""
         if self.unit == "steps":
-            self.done = self.done_before_round + int(rollout.steps.sum())
+            self.done = self.done_before_rollout + int(rollout.steps.sum())
         self.offer_checkpoint()
 
-    def end_round(self, rollout: Rollout) -> None:
+    def end_rollout(self, rollout: Rollout) -> None:
         progress = int(rollout.steps.sum()) if self.unit == "steps" else len(rollout.steps)
-        self.done = self.done_before_round + progress
+        self.done = self.done_before_rollout + progress
 
     def mean_losses(self, updates: list[Arrays]) -> Row:
-        """NaN, an empty cell, for a loss that no update has reported."""
+        """The mean of each loss over these updates. A loss that none of them reported is NaN."""
         terms = {name: [float(u[name]) for u in updates if name in u] for name in self.losses}
         return {name: sum(each) / len(each) if each else math.nan for name, each in terms.items()}

@@ -1,7 +1,8 @@
 """Independent Q-learning (IQL): each agent runs DQN (Mnih et al., 2015), on one shared network.
 
-The other Q-learners add to this one. Some show the network a code z of what teammates do, so the
-steps of an update pass a `z` along. Here it is None. Line numbers are those of IBORM's Algorithm 1.
+The Q-network is called G, as in IBORM's paper, and line numbers are those of that paper's
+Algorithm 1. The other Q-learners extend this class. Some of them show G a latent code z of what
+teammates do, so the functions of an update pass a `z` along. In plain DQN, z is None.
 """
 
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, TargetSe
 from tinyiborm.methods.exploration import Act, repeating
 from tinyiborm.methods.returns import multi_step
 
-TD_WEIGHT = 10.0  # Adam all but ignores this factor. It gives the loss the size that IBORM's has.
+TD_WEIGHT = 10.0  # This gives the loss the size of IBORM's loss. Adam almost ignores the factor.
 
 
 @dataclass
@@ -31,12 +32,12 @@ class DqnConfig(TargetSettings, LearnerConfig):
     families = LearnerConfig.families | {"dqn", "preset"}
 
     preset: str = setting("stable", "The set of defaults to start from.", "stable", "paper", "fast")
-    double: bool = setting(True, "Double Q-learning: G picks the next action, the target rates it.")
+    double: bool = setting(True, "Use double Q-learning (van Hasselt et al., 2016).")
     epsilon: float = setting(0.05, "Chance of a random action in training.", 0, 1)
-    exploration: float = setting(0.3, "First share of the run, over which ε falls from 1.", 0, 1)
+    exploration: float = setting(0.3, "Share of the run over which ε falls from 1.", 0, 1)
     repeat_actions: bool = setting(False, "Also explore by repeating a random action: εz-greedy.")
-    optimizer: str = setting("adam", "RMSProp is as in the authors' code.", "adam", "rmsprop")
-    init: str = setting("he", "G's first weights; authors is N(0, 0.3²).", "he", "authors")
+    optimizer: str = setting("adam", "The authors' code uses rmsprop.", "adam", "rmsprop")
+    init: str = setting("he", "First weights. The authors draw N(0, 0.3²).", "he", "authors")
     gamma: float = 0.95
     anneal: float = 0.5
     hidden1: int = 128
@@ -79,7 +80,7 @@ class Dqn(Method):
         return masked(self.task, own, self.decision(params["decision"], own, z))
 
     def act(self, seen: Observation) -> Array:
-        """Line 7."""
+        """Line 7: each agent takes the action with the highest value."""
         return self.g_values(self.params, seen.own, None).argmax(-1)
 
     def policy(self, task: Task) -> Array:
@@ -100,7 +101,7 @@ class Dqn(Method):
         return np.where(self.rng.random(greedy.shape) < epsilon, random, greedy)
 
     def explorer(self, rollout: Rollout) -> Act:
-        """What chooses the actions of these episodes."""
+        """The function that chooses the actions of this rollout."""
         if self.config.repeat_actions:
             return repeating(self.explore, self.epsilon, rollout, self.rng)
         return self.explore
@@ -153,7 +154,7 @@ class Dqn(Method):
         """Algorithm 1, with one policy and one replay shared by all agents."""
         config = self.config
         while self.done < self.total:
-            rollout = self.start_round(config.side_by_side, self.replay.columns)  # line 5
+            rollout = self.start_rollout(config.side_by_side, self.replay.columns)  # line 5
             steps_before, updates = self.steps, []
             for joint in self.collect(rollout):
                 self.replay.add(**self.experience(joint))  # line 9
@@ -165,5 +166,5 @@ class Dqn(Method):
                     batch["reward"] /= self.task.largest_return
                     updates.append(self.update(batch, learning_rate))  # lines 12 to 16
                 self.count_steps(rollout)
-            self.end_round(rollout)
+            self.end_rollout(rollout)
             yield rollout.scores() | self.mean_losses(updates)

@@ -1,4 +1,4 @@
-"""Exploration that keeps its direction. Fresh random actions cancel out, and so never get far."""
+"""Exploration that keeps its direction. Independent random actions cancel each other out."""
 
 from collections.abc import Callable
 

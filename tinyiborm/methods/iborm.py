@@ -1,6 +1,6 @@
 """IBORM (Jin, Wei, Yuan and Zhang, 2021): SMADQN, with teammates seen through a bottleneck.
 
-SMADRON adds an encoder and a classifier to SMADQN, and IBORM adds two information terms to that.
+SMADRON adds an encoder and a classifier to SMADQN. IBORM adds two information terms to SMADRON.
 Start at `Iborm.update`. The networks and equation (8) are in readers.py, hindsight is in smadqn.py,
 and the TD target and the loop are in dqn.py.
 """
@@ -51,7 +51,7 @@ class Smadron(Smadqn):
         return super().build_encoder(teammates, features)
 
     def beliefs(self, task: Task) -> Array:
-        """(E, L, J, actions): what each learner makes of its teammates' last moves."""
+        """(E, L, J, actions): each learner's probabilities for its teammates' last actions."""
         z = self.encode(self.params, task.observe().behaviour)
         return softmax(self.reader.classify(self.params, z))
 

@@ -1,7 +1,8 @@
 """IBORM at the optimum of its bottleneck: our extension.
 
-IBORM's information terms push z toward the least that still says all that x says of the action.
-That is the belief p(a | x), which the classifier already computes. So here G reads only that.
+IBORM's information terms push the code z to keep only what a teammate's behaviour x says about the
+teammate's action a. The smallest such code is the belief p(a | x), which IBORM's classifier already
+computes. So here the Q-network reads only that belief.
 """
 
 from dataclasses import dataclass

@@ -38,7 +38,7 @@ def true_pairs(task: Navigation) -> Array:
 @dataclass
 class IbormSetConfig(InformationSettings, EncoderSettings, Config):
     episodes: int = setting(5000, "Episodes to train for.", 1, 10_000_000)
-    side_by_side: int = setting(16, "Episodes played at once.", 1, 64)
+    side_by_side: int = setting(16, "Number of parallel environments.", 1, 64)
     learning_rate: float = setting(0.003, "The optimiser's step size.", 0, 10)
     anneal: float = setting(0.5, "The step size falls to 0 over this last share of the run.", 0, 1)
     batch_size: int = setting(32, "Transitions in an update.", 2, 256)
@@ -52,8 +52,8 @@ class IbormSetConfig(InformationSettings, EncoderSettings, Config):
     act_rounds: int = setting(20, "Sinkhorn rounds at each stage, when acting greedily.", 0, 1000)
     stages: int = setting(8, "Sinkhorn's stages, each twice as sharp as the last.", 1, 10)
     sharpness: float = setting(32.0, "A factor on the pairs' scores, when playing.", 1, 1000)
-    rounding: bool = setting(True, "Round Sinkhorn's table, so that no two agents pick alike.")
-    blind: bool = setting(False, "Keep the behaviour code from the policy.")
+    rounding: bool = setting(True, "Round Sinkhorn's table, so that all picks differ.")
+    blind: bool = setting(False, "Hide the latent code from the policy.")
     lambda1: float = setting(10.0, "Weight of the reinforcement learning term.", 0, 10_000)
 
 
@@ -63,7 +63,7 @@ class IbormSet(Method):
     config_type = IbormSetConfig
     config: IbormSetConfig
     saved = (*Method.saved, "optimizer", "estimators")
-    default_task = {"env": "navigation", "agents": 12}  # It trains on teams of 3 to that many.
+    default_task = {"env": "navigation", "agents": 12}  # Training has teams of 3 to 12.
     any_team = True
 
     def __init__(self, config: IbormSetConfig, task: Any) -> None:
@@ -74,7 +74,7 @@ class IbormSet(Method):
                 "--behaviour, --distractors or --badges"
             )
         checked("agents", task.agents, int, 3, 20)
-        # It reads one pair at a time, for the one action of picking it, and so serves any N.
+        # The reader sees one agent and one target at a time, so it serves teams of any size.
         self.reader = BottleneckReader(config, len(UNITS), 1, self.rng)
         self.reader.measure(self.reader.make_estimator)
         self.estimators = self.reader.estimators
@@ -92,7 +92,7 @@ class IbormSet(Method):
         return ops.flatten(self.reader.classify(params, z))
 
     def beliefs(self, task: Navigation) -> Array:
-        """(E, L, J, targets): what each learner makes of its teammates' last moves."""
+        """(E, L, J, targets): each learner's probabilities for its teammates' last picks."""
         logits = self.classify(self.params, self.reader.encode(self.params, true_pairs(task)))
         teammates = task.of_learners(task.teammates(task.positions))
         return ops.softmax(logits)[np.arange(len(logits))[:, None, None], teammates]
@@ -118,7 +118,7 @@ class IbormSet(Method):
         """Each agent plans for the whole team on a map of its own, and does its part."""
         rounds = self.config.act_rounds
         if not self.config.rounding:
-            # There is no plan to agree on: each takes its own best target.
+            # There is no plan to agree on, so each agent takes its own best target.
             logits = self.preferences(true_pairs(task), rounds)
             return task.of_learners(self.choose(logits))
         seen = task.observe()
@@ -133,11 +133,11 @@ class IbormSet(Method):
         return np.where(keeps, maps.last_pick, plans[maps.mine, maps.me])
 
     def advantages(self, logits: Array, pairs: Array, last_picks: Array) -> Array:
-        """Try joint actions, and credit each agent's pick with its reward less its average."""
+        """Sample joint actions. A pick's advantage is its reward minus the agent's mean reward."""
         config = self.config
         picks = ops.sample(np.broadcast_to(logits, (config.samples, *logits.shape)), self.rng)
         chosen = ops.one_hot(picks, logits.shape[-1])  # (samples, E, N, N)
-        # A high power makes the longest walk count most, and that is the one the team waits for.
+        # A high power makes the longest walk count most, since the team waits for that walk.
         cost = config.shaping * UNITS[0] ** 2 * pairs[..., 0] ** config.shaping_power
         rewards = pick_rewards(picks) + (chosen * (config.keep_bonus * last_picks - cost)).sum(-1)
         return (chosen * (rewards - rewards.mean(0))[..., None]).mean(0).astype(np.float32)
@@ -166,7 +166,7 @@ class IbormSet(Method):
         return terms
 
     def explore(self, rollout: Rollout) -> tuple[Array, Array]:
-        """Play with noise. Returns each state met, and the one-hot picks that led to it."""
+        """Play with noise. Returns each visited state, and the one-hot picks that led there."""
         states, labels = [], []
 
         def policy(task: Navigation) -> Array:

@@ -19,9 +19,9 @@ class IbormVibConfig(SmadqnConfig):
     families = SmadqnConfig.families | {"iborm-vib"}
 
     lambda1: float = 0.3
-    lambda2: float = setting(0.1, "Weight of the rate, which is pushed down.", 0, 10_000)
-    code_size: int = setting(8, "Size of the behaviour code z.", 1, 256)
-    code_scale: float = setting(0.15, "A factor on z, where G reads it.", 0, 1000)
+    lambda2: float = setting(0.1, "Weight of the rate, a bound on I(observation; z).", 0, 10_000)
+    code_size: int = setting(8, "Size of the latent code z.", 1, 256)
+    code_scale: float = setting(0.15, "Multiplies z before the Q-network reads z.", 0, 1000)
 
 
 class IbormVib(Smadron):

@@ -33,7 +33,7 @@ class Qmix(Vdn):
     def __init__(self, config: QmixConfig, task: Task) -> None:
         super().__init__(config, task)
         own, units = peek(task).own[0], config.mixer_size
-        self.hypernetworks = {  # Each turns the state into some of the mixer's weights.
+        self.hypernetworks = {  # Each hypernetwork turns the state into weights of the mixer.
             "w1": MLP(own.size, units, len(own) * units),
             "b1": MLP(own.size, units),
             "w2": MLP(own.size, units, units),

@@ -1,7 +1,7 @@
-"""Ways to read a teammate. The Q-learners and PPO hold the same readers.
+"""Teammate encoders, which we call readers. The Q-learners and PPO use the same readers.
 
-A reader turns a teammate's behaviour x into a code z, and says what a policy is shown of z. One
-that learns has the teammate's action a for a label, and needs that in training only.
+A reader turns a teammate's behaviour x into a latent code z, and says what a policy is shown of z.
+A reader that learns takes the teammate's action a as its label, and needs a only in training.
 """
 
 from dataclasses import dataclass
@@ -20,15 +20,15 @@ from tinyiborm.engine.ops import cross_entropy, softmax, squash
 
 @dataclass
 class EncoderSettings(Settings):
-    code_size: int = setting(16, "Size of the behaviour code z.", 1, 256)
+    code_size: int = setting(16, "Size of the latent code z.", 1, 256)
     code_activation: str = setting("tanh", "The encoder's last activation.", "tanh", "relu")
-    code_scale: float = setting(1.0, "A factor on z, after that activation.", 0, 1000)
+    code_scale: float = setting(1.0, "Multiplies z, after the encoder's activation.", 0, 1000)
 
 
 @dataclass
 class InformationSettings(Settings):
-    lambda2: float = setting(0.001, "Weight of I(observation; z), pushed down.", 0, 10_000)
-    lambda3: float = setting(0.1, "Weight of I(z; action), pushed up.", 0, 10_000)
+    lambda2: float = setting(0.001, "Weight of I(observation; z), which is minimised.", 0, 10_000)
+    lambda3: float = setting(0.1, "Weight of I(z; action), which is maximised.", 0, 10_000)
     mine_learning_rate: float = setting(0.001, "Adam's step size for the MINE critics.", 0, 10)
 
 
@@ -135,7 +135,7 @@ class BottleneckReader(CodeReader):
                 self.losses += (f"mi_{name}",)
 
     def fit(self, behaviour: Array, actions: Array, z: Array) -> None:
-        """Line 14 of Algorithm 1: both critics, ω1 and ω2, climb their bounds."""
+        """Line 14 of Algorithm 1: the critics ω1 and ω2 each raise their lower bound."""
         self.estimators["observation"].fit(behaviour, stop_gradient(z))
         self.estimators["action"].fit(actions, stop_gradient(z))
 
@@ -158,8 +158,8 @@ class BottleneckReader(CodeReader):
 class BeliefReader(CodeReader):
     """Shows only what the classifier believes, p(a | x).
 
-    No code can keep less of x, and still say all that x says of a. So this is the optimum that
-    IBORM's two information terms reach for.
+    This belief keeps everything that x says about a, and no other such code keeps less of x. So the
+    belief is the optimum of IBORM's two information terms.
     """
 
     shows = "beliefs"
@@ -176,11 +176,11 @@ class VariationalReader(CodeReader):
     losses = ("cross_entropy", "rate")
 
     def encode(self, params: Arrays, behaviour: Array) -> Array:
-        """μ(x). Nothing squashes it: it has to stand out from the noise, and pays for that."""
+        """μ(x), with no activation. A large μ stands out from the noise, but raises the rate."""
         return self.encoder(params["encoder"], behaviour)
 
     def shown(self, params: Arrays, z: Array) -> Array:
-        """μ, without the noise: a team that sees it blurred never finds a convention."""
+        """The policy sees μ without noise, since noise keeps a team from finding a convention."""
         return self.config.code_scale * z
 
     def noise(self, shape: tuple[int, ...]) -> Array:

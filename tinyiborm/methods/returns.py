@@ -67,7 +67,7 @@ def gae(errors: Array, decays: Array, successor: Array) -> Array:
     """Generalised advantage estimation (Schulman et al., 2016): A_t = δ_t + γλ A_t+1.
 
     Each row has a TD error δ, a decay γλ that is 0 at a termination, and the row of its next step,
-    or -1. Each pass doubles the number of steps that a row has summed.
+    or -1. Each pass of the loop doubles the number of steps in a row's sum.
     """
     advantages, decays = errors.copy(), decays * (successor >= 0)
     while decays.any():

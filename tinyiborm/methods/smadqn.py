@@ -18,7 +18,7 @@ from tinyiborm.methods.readers import Reader
 class SmadqnConfig(DqnConfig):
     families = DqnConfig.families | {"smadqn"}
 
-    hindsight: bool = setting(False, "Score an action knowing what teammates did in the same step.")
+    hindsight: bool = setting(False, "In training, G sees what teammates did in the same step.")
     lambda1: float = setting(0.1, "Weight of the reinforcement learning term.", 0, 10_000)
 
 

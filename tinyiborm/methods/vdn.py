@@ -22,7 +22,7 @@ from tinyiborm.methods.dqn import Dqn, DqnConfig
 class VdnConfig(DqnConfig):
     families = DqnConfig.families | {"vdn"}
 
-    # Here these two are no choice.
+    # VDN always learns from the team's reward, one step at a time.
     team_reward: ClassVar[bool] = True  # type: ignore[misc]
     n_step: ClassVar[int] = 1  # type: ignore[misc]
 
@@ -46,7 +46,7 @@ class Vdn(Dqn):
         return self.mix(params, row_sum(self.g_values(params, own, None) * choices), own)
 
     def td_target(self, batch: Arrays, z: None) -> Array:
-        """y = r + γ max Q_tot. It rises with each utility, so each agent maximises its own."""
+        """y = r + γ max Q_tot. Q_tot rises with each utility, so each agent maximises its own."""
         own, remaining = batch["next_own"], batch["remaining"]
         best = self.g_values(self.params if self.config.double else self.target, own, z).argmax(-1)
         best_next = self.team_value(self.target, own, best, remaining)
@@ -56,8 +56,10 @@ class Vdn(Dqn):
         return self.team_value(params, batch["own"], batch["action"], batch["acting"])
 
     def collect(self, rollout: Rollout) -> Iterator[Arrays]:
-        """The team's value passes from step to step, whoever acts. Only a learner that is alone
-        among partners needs crediting for the steps that it sits out."""
+        """The team's value passes from step to step, whichever agent acts.
+
+        Only a learner among partners has to add up the rewards of the steps on which it waits.
+        """
         if self.task.partners:
             return super().collect(rollout)
         return rollout.joint_transitions(self.explorer(rollout), team_reward=True)
@@ -65,7 +67,7 @@ class Vdn(Dqn):
     def experience(self, joint: Arrays) -> Arrays:
         """A row for each episode, which keeps the agents of one step together."""
         acting = joint.get("acting", np.ones(joint["action"].shape, bool))
-        team_reward = pick(joint["reward"], acting.argmax(1))  # Any one that acted holds it.
+        team_reward = pick(joint["reward"], acting.argmax(1))  # Each agent that acted has it.
         remaining = joint["continues"] > 0  # That includes an agent who has just joined.
         if "waiting" in joint:
             remaining &= ~joint["waiting"]

@@ -19,7 +19,7 @@ from tinyiborm.methods.returns import n_step
 class A2cConfig(LearnerConfig):
     families = LearnerConfig.families | {"a2c"}
 
-    n_step: int = setting(32, "Rewards in a return before it bootstraps.", 1, 1000)
+    n_step: int = setting(32, "Steps of rewards in a target, before it bootstraps.", 1, 1000)
     entropy: float = setting(0.01, "Weight of the entropy bonus.", 0, 10)
     standardise: bool = setting(False, "Give each update's advantages mean 0 and deviation 1.")
     reward_scale: float = setting(0.1, "Multiplies rewards for learning only.", 1e-6, 1000)
@@ -56,7 +56,7 @@ class A2c(Method):
         return masked(self.task, own, self.actor(params["actor"], own))
 
     def policy(self, task: Task) -> Array:
-        """The policy that it learns is one that samples, so that is how it is scored."""
+        """A2C learns a policy that samples its actions, so tests sample too."""
         return self.explore(task.observe())
 
     def explore(self, seen: Observation) -> Array:
@@ -99,7 +99,8 @@ class A2c(Method):
     def learn_from(self, rollout: Rollout) -> Iterator[Arrays]:
         """Play the episodes, and yield the losses of an update for each segment of them.
 
-        A segment is n steps long at first. It grows as episodes end, so that it keeps its size.
+        A segment is n steps long. With fewer episodes running it is longer, so that every update
+        has as many transitions.
         """
         config, segment = self.config, []
         size, played = config.n_step * len(rollout.live), 0
@@ -113,10 +114,10 @@ class A2c(Method):
 
     def train(self) -> Rows:
         while self.done < self.total:
-            rollout, updates = self.start_round(self.config.side_by_side), []
+            rollout, updates = self.start_rollout(self.config.side_by_side), []
             for terms in self.learn_from(rollout):
                 updates.append(terms)
                 self.count_steps(rollout)
                 self.update_statistics({})
-            self.end_round(rollout)
+            self.end_rollout(rollout)
             yield rollout.scores() | self.mean_losses(updates)

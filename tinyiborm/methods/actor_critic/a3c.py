@@ -1,4 +1,4 @@
-"""A3C (Mnih et al., 2016): A2C in processes that share weights and Adam's moments, unlocked."""
+"""A3C (Mnih et al., 2016): A2C in processes that share their weights, without a lock."""
 
 from contextlib import closing
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from tinyiborm.common import Arrays
 from tinyiborm.engine.optim import copy
 from tinyiborm.envs.protocol import Task
 from tinyiborm.methods.actor_critic.a2c import A2c, A2cConfig
-from tinyiborm.methods.actor_critic.workers import Job, Report, SharedArrays, Shifts, results
+from tinyiborm.methods.actor_critic.workers import Job, Report, SegmentPlayer, SharedArrays, results
 from tinyiborm.methods.base import Rows, setting
 
 
@@ -22,10 +22,10 @@ class Worker(A2c):
     def __init__(self, config: A3cConfig, task: Task, shared: list[SharedArrays]) -> None:
         super().__init__(config, task)
         self.shared, self.shared_m, self.shared_v = (part.views() for part in shared)
-        self.shifts = Shifts(self, self.learn_from)
+        self.play_segment = SegmentPlayer(self, self.learn_from)
 
     def apply(self, grads: Arrays, learning_rate: float) -> None:
-        """Adam gets copies of its moments: halfway through their update, v can be negative."""
+        """Adam works on copies of its moments, since a half-updated shared v can be negative."""
         adam = self.optimizer
         adam.m, adam.v = copy(self.shared_m), copy(self.shared_v)
         adam.step(self.shared, grads, learning_rate)
@@ -33,10 +33,10 @@ class Worker(A2c):
             self.shared_m[name][:], self.shared_v[name][:] = adam.m[name], adam.v[name]
         self.params = copy(self.shared)
 
-    def __call__(self, job: tuple[Job, int]) -> Report:
-        shift, self.optimizer.steps = job
+    def __call__(self, message: tuple[Job, int]) -> Report:
+        job, self.optimizer.steps = message
         self.params = copy(self.shared)
-        return self.shifts(shift)
+        return self.play_segment(job)
 
 
 class A3c(A2c):

@@ -13,13 +13,13 @@ from tinyiborm.engine.replay import PrioritisedReplay
 from tinyiborm.envs.protocol import Rollout, Task, stack
 from tinyiborm.methods.actor_critic.ddpg import Ddpg, DdpgConfig
 from tinyiborm.methods.actor_critic.distributions import Categorical, Mixture, Scalar
-from tinyiborm.methods.actor_critic.workers import Job, Report, Shifts, results
+from tinyiborm.methods.actor_critic.workers import Job, Report, SegmentPlayer, results
 from tinyiborm.methods.base import Rows, setting
 
 
 @dataclass
 class D4pgConfig(DdpgConfig):
-    critic: str = setting("categorical", "The return's form.", "categorical", "mixture", "scalar")
+    critic: str = setting("categorical", "Its distribution.", "categorical", "mixture", "scalar")
     workers: int = setting(2, "Worker processes.", 1, 64)
     atoms: int = setting(51, "Atoms of the categorical critic.", 2, 1001)
     components: int = setting(5, "Gaussians of the mixture critic.", 1, 100)
@@ -38,11 +38,11 @@ class Worker(Ddpg):
 
     def __init__(self, config: D4pgConfig, task: Task) -> None:
         super().__init__(config, task)
-        self.shifts = Shifts(self, self.collect)
+        self.play_segment = SegmentPlayer(self, self.collect)
 
-    def __call__(self, job: tuple[Job, Array]) -> Report:
-        shift, self.params["actor"] = job
-        report = self.shifts(shift)
+    def __call__(self, message: tuple[Job, Array]) -> Report:
+        job, self.params["actor"] = message
+        report = self.play_segment(job)
         return report._replace(results=[stack(report.results)] if report.results else [])
 
 
@@ -75,7 +75,7 @@ class D4pg(Ddpg):
         return self.head.mean(self.q_outputs(params, own, action))
 
     def return_densities(self) -> tuple[Array, dict[int, Array]]:
-        """Returns in the task's units, and Z's density there at some steps from a hard start."""
+        """A grid of returns, and the critic's density on it at a few steps of a hard episode."""
         head, scale, densities = self.head, self.config.reward_scale, {}
         assert not isinstance(head, Scalar)
         at = np.linspace(*self.return_range(), 4000)
@@ -85,7 +85,7 @@ class D4pg(Ddpg):
             own = self.task.observe().own[0]
             return float(self.q(self.params, own, self.pi(self.params, own)).mean())
 
-        start(min(range(8), key=start))  # This restarts from the one that the critic rates lowest.
+        start(min(range(8), key=start))  # The critic rates this start lowest of eight.
         steps = Rollout(self.task, 1, budget=31).transitions(
             lambda seen: self.pi(self.params, seen.own)
         )
@@ -127,7 +127,7 @@ class D4pg(Ddpg):
                 self.done += report.progress
                 for rows in report.results:
                     rows["reward"] *= to_our_unit
-                    self.task.restate(rows, report.task)  # Its round began with older statistics.
+                    self.task.restate(rows, report.task)  # The worker had older statistics.
                     updates += self.learn(rows)
                 if report.is_over or self.done >= self.total:
                     yield report.scores | self.mean_losses(updates)

@@ -27,10 +27,10 @@ class DdpgConfig(TargetSettings, DiscountConfig):
     families = {"ddpg"}
 
     steps: int = setting(200_000, "Steps of the task to train for.", 1, 100_000_000)
-    side_by_side: int = setting(8, "Episodes played at once.", 1, 1024)
+    side_by_side: int = setting(8, "Number of parallel environments.", 1, 1024)
     noise: float = setting(0.3, "Deviation of exploration noise; actions span -1 to 1.", 0, 10)
     noise_memory: float = setting(0.8, "Correlation of the noise from one step to the next.", 0, 1)
-    actor_every: int = setting(2, "Updates of the critic for each one of the actor.", 1, 100)
+    actor_every: int = setting(2, "Updates of the critic between two of the actor.", 1, 100)
     tanh_cost: float = setting(1e-4, "Weight of a cost on the actor's output before tanh.", 0, 10)
     n_step: int = 3
     learning_rate: float = 0.001
@@ -85,7 +85,7 @@ class Ddpg(Method):
         noise = drifting_noise(rollout, self.rng)
 
         def explore(seen: Observation) -> Array:
-            if self.done < config.warmup:  # There is no policy yet, so the noise roams widely.
+            if self.done < config.warmup:  # There is no policy yet, so the noise alone acts.
                 action = noise(WARMUP_MEMORY)
             else:
                 action = self.pi(self.params, seen.own) + config.noise * noise(config.noise_memory)
@@ -140,9 +140,9 @@ class Ddpg(Method):
 
     def train(self) -> Rows:
         while self.done < self.total:
-            rollout, updates = self.start_round(self.config.side_by_side, self.replay.columns), []
+            rollout, updates = self.start_rollout(self.config.side_by_side, self.replay.columns), []
             for rows in self.collect(rollout):
                 self.count_steps(rollout)
                 updates += self.learn(rows)
-            self.end_round(rollout)
+            self.end_rollout(rollout)
             yield rollout.scores() | self.mean_losses(updates)

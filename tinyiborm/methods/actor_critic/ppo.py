@@ -43,13 +43,13 @@ READERS = {"nothing": Reader, "raw": Reader, "code": BottleneckReader, "belief":
 class PpoConfig(additions.AdditionSettings, InformationSettings, EncoderSettings, LearnerConfig):
     families = LearnerConfig.families | {"ppo"}
 
-    reads: str = setting("nothing", "What it is shown of teammates.", *READERS)
+    reads: str = setting("nothing", "What the policy is shown of teammates.", *READERS)
     central_critic: bool = setting(False, "The critic sees every agent's observation: MAPPO.")
-    update_every: int = setting(2048, "Steps of the task for each update, roughly.", 1, 1_000_000)
+    update_every: int = setting(2048, "Steps of the task between two updates.", 1, 1_000_000)
     epochs: int = setting(6, "Passes over an update's transitions.", 1, 100)
     batch_size: int = setting(512, "Transitions for each step of the optimiser.", 2, 100_000)
     gae_lambda: float = setting(0.95, "λ of GAE: 0 trusts the critic, and 1 the rewards.", 0, 1)
-    clip: float = setting(0.2, "A probability gains nothing by changing more than this.", 0, 10)
+    clip: float = setting(0.2, "ε: the ratio of probabilities is clipped to 1 ± ε.", 0, 10)
     entropy: float = setting(0.01, "Weight of the entropy bonus, which falls to 0.", 0, 10)
     lambda1: float = setting(1.0, "Weight of PPO's loss, beside a reader's.", 0, 10_000)
     steps: int | None = 1_000_000
@@ -61,7 +61,7 @@ class PpoConfig(additions.AdditionSettings, InformationSettings, EncoderSettings
         names = [] if self.reads == "code" else list(InformationSettings.settings())
         if self.reads in ("nothing", "raw"):
             names += ["lambda1", *EncoderSettings.settings()]
-        # A subclass that declares one of these anew has a use of its own for it.
+        # If a subclass declares one of these settings again, then the subclass uses it.
         ours = PpoConfig.__dataclass_fields__
         return tuple(name for name in names if self.__dataclass_fields__[name] is ours[name])
 
@@ -84,7 +84,7 @@ class Ppo(Method):
         self.distribution = Softmax() if self.samples else Gaussian(task.actions)
         self.build_networks(self.build_reader())
         self.optimizer = Adam(self.params)
-        self.episode_steps = float(SEGMENT)  # the mean length of the last round's episodes
+        self.episode_steps = float(SEGMENT)  # the mean length of the last rollout's episodes
         self.explained_variance: Any = math.nan  # of the last update's returns, by the critic
         self.value_scale = additions.ValueScale(config.standardise_values)
         self.advantage_scale = additions.AdvantageScale(config.wait_for_signal)
@@ -115,27 +115,26 @@ class Ppo(Method):
 
     def collect(self, rollout: Rollout) -> Iterator[Arrays]:
         """Play, and yield the transitions that each step of the task completes."""
-        config, drawn = self.config, {}
-        sticky = additions.StickyNoise(rollout, self.rng)
+        config, sticky = self.config, additions.StickyNoise(rollout, self.rng)
+        drawn: Arrays = {}  # the last actions, and their log-probabilities
 
         def act(seen: Observation) -> Array:
-            outputs = drawn["outputs"] = self.preferences(seen)
+            outputs = self.preferences(seen)
             if config.sticky_noise and self.samples and self.advantage_scale.is_waiting:
-                return sticky.sample(outputs)
-            action = self.distribution.sample(self.params, outputs, self.rng)
-            drawn["action"] = action
+                action = sticky.sample(outputs)
+            else:
+                action = self.distribution.sample(self.params, outputs, self.rng)
+            drawn["action"] = action  # PPO learns from a continuous action before it is clipped.
+            drawn["old_log_p"] = self.distribution.log_p(self.params, outputs, action)
             return action if self.samples else action.clip(-1, 1)
 
-        def noted(joint: Arrays) -> Arrays:
-            if not self.samples:  # The policy drew the action before it was clipped.
-                joint["action"] = drawn["action"]
+        def completed(joint: Arrays) -> Arrays:
             if config.central_critic:
                 joint["state"] = self.state(joint["own"])
                 joint["next_state"] = self.state(joint["next_own"])
-            log_p = self.distribution.log_p(self.params, drawn["outputs"], joint["action"])
-            return joint | {"old_log_p": log_p}
+            return joint | drawn
 
-        steps = map(noted, rollout.joint_transitions(act, config.team_reward))
+        steps = map(completed, rollout.joint_transitions(act, config.team_reward))
         return map(by_learner, credited(steps, config.gamma, config.team_reward))
 
     def estimate(self, rows: Arrays) -> Arrays:
@@ -177,7 +176,7 @@ class Ppo(Method):
             loss = loss + config.bound_cost * additions.out_of_bounds(outputs)
         terms = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
         terms |= self.diagnostics(stop_gradient(log_p) - batch["old_log_p"])
-        return terms | self.with_readers_loss(params, batch, loss)
+        return terms | self.with_reader_terms(params, batch, loss)
 
     def diagnostics(self, log_ratio: Array) -> Arrays:
         """How far the policy has moved from the one that played, and how good the critic was."""
@@ -218,11 +217,11 @@ class Ppo(Method):
         """The paper's Algorithm 1. Enough episodes run in parallel to fill an update."""
         config, updates = self.config, []
         steps: list[Arrays] = []
-        collected = 0  # how many steps of the task those hold
+        collected = 0  # the number of steps of the task in `steps`
         while self.done < self.total:
             wanted = math.ceil(config.update_every / min(self.episode_steps, SEGMENT))
-            rollout = self.start_round(min(wanted, config.side_by_side))
-            first_stream = len(steps) << 32  # No trajectory runs on from the round before.
+            rollout = self.start_rollout(min(wanted, config.side_by_side))
+            first_stream = len(steps) << 32  # No trajectory runs on from the last rollout.
             for rows in self.collect(rollout):
                 steps.append(rows | {"stream": rows["stream"] + first_stream})
                 collected += len(rollout.live)
@@ -232,12 +231,12 @@ class Ppo(Method):
                     collected = 0
                     self.count_steps(rollout)
                     self.update_statistics({})
-            self.end_round(rollout)
+            self.end_rollout(rollout)
             self.episode_steps = float(rollout.steps.mean())
             if steps and (collected >= config.update_every / 4 or self.done >= self.total):
                 updates += self.update(steps)
                 collected = 0
-            if not steps:  # A few that are left over join the next round, and delay the checkpoint.
+            if not steps:  # Leftover steps join the next rollout, and delay the checkpoint.
                 yield rollout.scores() | self.mean_losses(updates)
                 updates = []
 
@@ -283,7 +282,7 @@ class Ppo(Method):
         """z: what both networks read beside the agent's own observation, or None."""
         return self.read(params, behaviour) if self.reads else None
 
-    def with_readers_loss(self, params: Arrays, batch: Arrays, loss: Array) -> Arrays:
+    def with_reader_terms(self, params: Arrays, batch: Arrays, loss: Array) -> Arrays:
         """A reader that learns adds its own terms to PPO's loss."""
         if not self.reader.losses:
             return {"loss": loss}

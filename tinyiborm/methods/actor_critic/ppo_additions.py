@@ -31,7 +31,7 @@ class AdditionSettings(Settings):
 
 class ValueScale:
     """The critic predicts returns in standard deviations from their running mean, as MAPPO's does
-    (Yu et al., 2022). Its targets then have the same size on any task, and at any stage."""
+    (Yu et al., 2022). The targets then have the same size on any task, and at any stage."""
 
     saved = ("mean", "variance", "updates")
     memory = 0.6  # At each update, the mean and the variance keep this share of their old values.
@@ -89,7 +89,7 @@ class StickyNoise:
     """Samples by the Gumbel-max trick. In half of the episodes, the noise lasts about 20 steps.
 
     Each action stays as likely as the policy says. Fresh draws cancel each other out, and so search
-    near the start, while long stretches of one action go far. A task may need either. For DQN,
+    near the start, while long stretches of one action go far. A task may need both. For DQN,
     εz-greedy exploration does the same (Dabney et al., 2021).
     """
 
@@ -128,6 +128,6 @@ class EntropyFloor:
 
 def out_of_bounds(means: Array) -> Array:
     """Actions are clipped to [-1, 1], so a mean far outside gets no signal that could bring it
-    back. This cost does. The rl_games library has it as its bounds loss."""
+    back. This cost brings it back. The rl_games library calls it the bounds loss."""
     beyond = anp.maximum(anp.abs(means) - 1, 0)
     return mean(row_sum(beyond * beyond))

@@ -11,11 +11,11 @@ from tinyiborm.engine.children import SPAWN, WorkerDied, end_with_parent
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.methods.base import Method, Row
 
-REPORT_STEPS = 400  # A worker reports after about this many steps, and at the end of a round.
+REPORT_STEPS = 400  # A worker reports after about this many steps, and when its rollout ends.
 
 
 class Job(NamedTuple):
-    """What the parent tells a worker before each stretch of play."""
+    """What the parent tells a worker before each segment of play."""
 
     seed: int
     done: int
@@ -25,13 +25,13 @@ class Job(NamedTuple):
 class Report(NamedTuple):
     results: list[Arrays]  # what the worker's `play` has yielded
     progress: int  # in the unit of the run's length
-    is_over: bool  # whether the round has just ended
-    scores: Row  # of the round
+    is_over: bool  # whether the rollout has just ended
+    scores: Row  # of the rollout
     task: Arrays  # the state of the worker's task
 
 
-class Shifts:
-    """Has a worker play its rounds a stretch at a time, so that the parent can save a long one."""
+class SegmentPlayer:
+    """Plays a worker's rollouts one segment at a time, so that long episodes can be saved."""
 
     def __init__(self, worker: Method, play: Callable[[Rollout], Iterator[Arrays]]) -> None:
         self.worker, self.play = worker, play
@@ -41,13 +41,11 @@ class Shifts:
         worker, results = self.worker, []
         worker.done = job.done
         if self.playing is None:
-            worker.rng, worker.done = (
-                np.random.default_rng(job.seed),
-                min(job.done, worker.total - 1),
-            )
+            worker.rng = np.random.default_rng(job.seed)
+            worker.done = min(job.done, worker.total - 1)  # A rollout needs at least one step.
             worker.task.restore(job.task)
             worker.task.hand_over()  # The parent has counted the readings in its own state.
-            self.rollout = worker.start_round(worker.config.side_by_side)
+            self.rollout = worker.start_rollout(worker.config.side_by_side)
             self.playing, self.reported = self.play(self.rollout), 0
         for result in self.playing:
             results.append(result)
@@ -56,9 +54,8 @@ class Shifts:
         else:
             self.playing = None
         steps, is_over = int(self.rollout.steps.sum()), self.playing is None
-        progress = (
-            steps - self.reported if worker.unit == "steps" else is_over * len(self.rollout.steps)
-        )
+        episodes = len(self.rollout.steps) if is_over else 0
+        progress = steps - self.reported if worker.unit == "steps" else episodes
         self.reported = steps
         return Report(results, progress, is_over, self.rollout.scores(), worker.task.hand_over())
 

@@ -19,11 +19,11 @@ from tinyiborm.envs.games.position import Position, features
 from tinyiborm.methods.base import Method, Rows, setting
 from tinyiborm.methods.planning.base import GameConfig, GameMethod
 from tinyiborm.methods.planning.search import Evaluator, rollout, rollout_evaluator
-from tinyiborm.methods.planning.selfplay import intuitive_player, search_player, self_play, turned
+from tinyiborm.methods.planning.selfplay import augmented, network_player, search_player, self_play
 
-# Games in a round. The expert's are slow, and a checkpoint waits for them.
+# Games between two checkpoints. The expert's games are slow, so it plays one at a time.
 EXPERT_ROUND, SELF_PLAY_ROUND = 1, 64
-REINFORCE_RATE = 0.1  # This slows the learning rate, since a game's outcome is a noisy teacher.
+REINFORCE_RATE = 0.1  # A game's outcome is a noisy signal, so REINFORCE takes smaller steps.
 
 
 @dataclass
@@ -103,7 +103,9 @@ class AlphaGo(GameMethod):
         replay.add(**rows)
         size = self.config.batch_size
         count = math.ceil(reuse * len(rows["outcome"]) / size)
-        batches = (turned(self.game, replay.sample(self.rng, size), self.rng) for _ in range(count))
+        batches = (
+            augmented(self.game, replay.sample(self.rng, size), self.rng) for _ in range(count)
+        )
         return float(np.mean([self.descend(name, batch) for batch in batches]))
 
     def imitation_stage(self, games: int) -> float:
@@ -115,11 +117,11 @@ class AlphaGo(GameMethod):
         return loss
 
     def reinforce_stage(self, games: int) -> float:
-        rows = self_play(self.varied_starts(games), intuitive_player(self.logits, self.rng))
+        rows = self_play(self.varied_starts(games), network_player(self.logits, self.rng))
         return self.descend("reinforce", rows, REINFORCE_RATE)
 
     def value_stage(self, games: int) -> float:
-        rows = self_play(self.varied_starts(games), intuitive_player(self.logits, self.rng))
+        rows = self_play(self.varied_starts(games), network_player(self.logits, self.rng))
         # With more reuse, the network would learn games by heart.
         return self.fit("value", self.own_moves, rows, reuse=2)
 

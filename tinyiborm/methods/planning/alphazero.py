@@ -17,11 +17,11 @@ from tinyiborm.envs.games.position import Position, features
 from tinyiborm.methods.base import Method, Rows, setting
 from tinyiborm.methods.planning.base import GameConfig, GameMethod
 from tinyiborm.methods.planning.search import Evaluator
-from tinyiborm.methods.planning.selfplay import duel, search_player, self_play, turned
+from tinyiborm.methods.planning.selfplay import augmented, duel, search_player, self_play
 
-# A deep search would hide the difference between the two networks.
+# The match between the new network and the best has little search, which would hide differences.
 GATE_GAMES, GATE_SIMULATIONS = 100, 2
-REUSE = 32  # A new position is learned from this often on average: four times in each symmetry.
+REUSE = 32  # On average, a position is in this many batches: four in each of its symmetries.
 
 
 @dataclass
@@ -29,7 +29,7 @@ class AlphaZeroConfig(GameConfig):
     families = GameConfig.families | {"alphazero"}
 
     games: int = setting(2400, "Games of self-play.", 1, 10_000_000)
-    side_by_side: int = setting(24, "Episodes played at once.", 2, 256)
+    side_by_side: int = setting(24, "Number of games that are played in parallel.", 2, 256)
     train_simulations: int = setting(32, "Simulations for each move of a training game.", 2, 10_000)
     gate_every: int = setting(5, "Rounds between matches of the new network and the best.", 1, 1000)
     weight_decay: float = setting(1e-4, "c, the weight of ‖θ‖².", 0, 1)
@@ -47,7 +47,7 @@ class AlphaZero(GameMethod):
         super().__init__(config, task)
         self.network = MLP(*self.sizes, self.game.actions + 1)
         self.params = {"network": self.network.init(self.rng, last_scale=0.01)}
-        # These weights play. `params` replaces them only by beating them.
+        # The best weights so far play the games. `params` replaces them only by winning a match.
         self.best = copy(self.params)
         self.optimizer, self.replay = Adam(self.params), Replay(config.replay_size)
         self.total = config.games
@@ -76,7 +76,7 @@ class AlphaZero(GameMethod):
         return {"loss": loss, "value_loss": value_loss, "policy_loss": policy_loss}
 
     def update(self) -> Arrays:
-        batch = turned(self.game, self.replay.sample(self.rng, self.config.batch_size), self.rng)
+        batch = augmented(self.game, self.replay.sample(self.rng, self.config.batch_size), self.rng)
         terms, grads = differentiate(lambda params: self.loss(params, batch), self.params)
         rate = annealed(self.config.learning_rate, self.done / self.total, 1.0)
         self.optimizer.step(self.params, grads, rate)

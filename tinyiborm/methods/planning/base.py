@@ -21,7 +21,7 @@ from tinyiborm.methods.planning.search import Evaluator, rollout_evaluator
 from tinyiborm.methods.planning.selfplay import (
     Chooser,
     duel,
-    intuitive_player,
+    network_player,
     openings,
     random_player,
     search_player,
@@ -61,10 +61,10 @@ class GameMethod(Method):
         return openings(self.game, self.rng.integers(self.game.side + 2, size=games), self.rng)
 
     def strength(self, measure: bool) -> Row:
-        """The bare network's score (a draw is a half) against two fixed opponents."""
+        """The network's score without search, against two opponents. A draw counts as a half."""
         rollouts = search_player(rollout_evaluator(self.rng), simulations=16)
         opponents = {"score_vs_random": random_player(self.rng), "score_vs_rollouts": rollouts}
-        ours = intuitive_player(self.logits)
+        ours = network_player(self.logits)
         return {
             name: (duel(self.game, ours, theirs, 20, 2, self.rng).mean() + 1) / 2
             if measure
@@ -78,7 +78,7 @@ class GameMethod(Method):
     def match(
         self, opponent: "str | Method", games: int, seed: int, watch: Watch
     ) -> dict[str, Any]:
-        """Against another trained method, or random, perfect or mcts."""
+        """Play against another trained method, or against "random", "perfect" or "mcts"."""
         rng = np.random.default_rng([seed, EVALUATION])
         if isinstance(opponent, str):
             theirs = fixed_opponent(opponent, self.game, self.config.simulations, rng)
@@ -86,16 +86,16 @@ class GameMethod(Method):
             theirs = opponent.player(rng)
         else:
             raise UserError("the opponent doesn't play the same game")
-        plies = 0 if self.game is TicTacToe else 2  # There, a random opening can already be lost.
+        plies = 0 if self.game is TicTacToe else 2  # A random opening can lose tic-tac-toe.
         ours, outcomes = self.player(rng), []
-        for played in range(0, games, 200):  # That many at once bounds the memory.
+        for played in range(0, games, 200):  # At most 200 games are in memory at once.
             outcomes += duel(self.game, ours, theirs, min(200, games - played), plies, rng).tolist()
             watch(len(outcomes), games, "games")
         wins, draws, losses = map(outcomes.count, (1, 0, -1))
         result: dict[str, Any] = {"episodes": games, "wins": wins, "draws": draws, "losses": losses}
         result |= {"win_rate": wins / games, "win_interval": wilson_interval(wins, games)}
         if self.game is TicTacToe:
-            result["optimal_move_rate"] = optimal_move_rate(intuitive_player(self.logits))
+            result["optimal_move_rate"] = optimal_move_rate(network_player(self.logits))
         return result
 
 

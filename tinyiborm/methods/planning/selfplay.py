@@ -1,4 +1,4 @@
-"""Choosers, games side by side, and positions to learn from."""
+"""Players of board games, matches between them, and positions to learn from."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ from tinyiborm.methods.planning.search import Evaluator, search
 Chooser = Callable[[list[Position]], Arrays]
 
 
-def intuitive_player(
+def network_player(
     logits_of: Callable[[list[Position]], Array], rng: np.random.Generator | None = None
 ) -> Chooser:
     """No search: the best legal logit, or with `rng` a draw from their softmax."""
@@ -31,13 +31,13 @@ def intuitive_player(
 
 
 def random_player(rng: np.random.Generator) -> Chooser:
-    return intuitive_player(lambda positions: np.zeros((len(positions), positions[0].actions)), rng)
+    return network_player(lambda positions: np.zeros((len(positions), positions[0].actions)), rng)
 
 
 def search_player(
     evaluator: Evaluator, simulations: int, explore: np.random.Generator | None = None
 ) -> Chooser:
-    """Plays the most visited move. To `explore`, it adds root noise and opens by visit share."""
+    """Plays the most visited move. With `explore`, it adds noise and samples its opening moves."""
 
     def player(positions: list[Position]) -> Arrays:
         roots = search(positions, evaluator, simulations, explore)
@@ -52,7 +52,7 @@ def search_player(
 
 
 def openings(game: type[Position], plies: Array, rng: np.random.Generator) -> list[Position]:
-    """A start for each entry of `plies`, after that many random moves. None ends the game."""
+    """A start for each entry of `plies`, after that many random moves. No game is over yet."""
     starts = []
     for count in plies:
         position = game()
@@ -103,7 +103,7 @@ def duel(
     return np.concatenate([play_games(starts, ours, theirs)[0], as_second])
 
 
-def turned(game: type[Position], batch: Arrays, rng: np.random.Generator) -> Arrays:
+def augmented(game: type[Position], batch: Arrays, rng: np.random.Generator) -> Arrays:
     """Each row under a random symmetry of the board."""
     choice = rng.integers(8, size=len(batch["features"]))
     orders = zip(("features", "policy"), symmetries(game), strict=True)
