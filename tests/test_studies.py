@@ -16,7 +16,7 @@ from tinyiborm.envs.foraging import kind
 from tinyiborm.envs.levers import LeversKind
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.experiments.runs import Run
-from tinyiborm.studies import bottleneck, foraging, paper, partners, probes, reading, sets, study
+from tinyiborm.studies import foraging, paper, partners, reading, sets, study
 from tinyiborm.studies.reproduction import STUDIES
 from tinyiborm.sweeps.grid import grid
 
@@ -63,7 +63,7 @@ def from_published_data(name, out, monkeypatch):
         return [row | job.settings for row, job in zip(filled, jobs, strict=True)]
 
     monkeypatch.setattr(study, "run_jobs", look_up)
-    for module in (study, bottleneck, reading):
+    for module in (study, reading):
         monkeypatch.setattr(module, "save", lambda *_: None)
     if name == "sets":  # Its scripts take too long to score again, so their rows are left out.
         monkeypatch.setattr(sets, "RIVALS", ())
@@ -86,10 +86,9 @@ def test_a_published_report_is_what_its_study_makes_of_the_data(name, tmp_path, 
     "name, words, picture",
     [
         ("fig4", "| iborm | 2 | 10.00 (10.00 to 10.00) |", "fig4.png"),
-        ("bottleneck", "| smadron, weight decay | 1 |", "badges.png"),
-        ("reading", "| 4 numbers | 1 |", "reading.png"),
+        ("reading", "| raw behaviour, tuned | 1 |", "reading.png"),
         ("sets", "| without the code z | 1 |", None),
-        ("foraging", "| the last move alone, with hindsight | 1 |", "foraging-curves.png"),
+        ("foraging", "| the last move alone, with hindsight | 1 |", None),
     ],
 )
 def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
@@ -99,11 +98,11 @@ def test_a_study_in_miniature(name, words, picture, tmp_path, monkeypatch):
             "QUICK_SEEDS": 1 + (name == "fig4"),
         },
         NavigationKind: {"test_episodes": 5},
-        probes: {"STEPS": 2, "EPISODES": 20},
         sets: {"SIZES": (3,), "AWKWARD_SIZES": (3,), "ABLATION_SIZES": (7,)}
         | {"STARTS": {"point": "one point"}},
         foraging: {"TASKS": {foraging.MAIN: 120}, "LEARNING_RATES": [0.003]},
-        reading: {"ACQUAINTANCES": [5, 20], "BLURS": [1.0], "LOOKS": [0]}
+        reading: {"ACQUAINTANCES": [5, 20], "RATES": {"learning_rate": [0.01]}}
+        | {"VARIATIONS": {"no looks": {"looks": 0}}}
         | {name: one_trial(getattr(reading, name)) for name in dir(reading) if "TRIALS" in name}
         | {"STRANGERS": {"N=4": {"agents": 4}}},
         LeversKind: {"test_episodes": 2},
@@ -167,6 +166,16 @@ def test_a_verdict(later, noise, word):
         ],
     }
     assert paper.verdict(arms, "rival", "episodes_to_80") == word
+
+
+@pytest.mark.parametrize("agents, badges", [(2, 0), (7, 0), (4, 3)])
+def test_the_script_for_strangers_finds_the_hidden_free_target_after_one_step(agents, badges, rng):
+    task = NavigationKind(agents=agents, strangers=True, badges=badges).make()
+    task.reset(rng, 200)
+    free = task.of_learners(task.hidden)
+    for _ in range(20):  # By then, most strangers have arrived and stand still.
+        task.step(reading.free_target(task.observe()))
+        assert np.mean(reading.free_target(task.observe()) == free) > 0.98
 
 
 def test_repeats_are_counted_for_each_agent():

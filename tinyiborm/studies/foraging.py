@@ -22,9 +22,8 @@ TASKS = {  # each with its steps
 }
 MAIN, _, HARDEST = TASKS
 ARMS: Settings = {
-    **{algo: {"algo": algo} for algo in ("dqn", "vdn", "qmix", "a2c", "smadron")},
+    **{algo: {"algo": algo} for algo in ("dqn", "vdn", "qmix", "smadron")},
     "iborm": {"algo": "iborm", "hindsight": False},
-    "iborm with hindsight": {"algo": "iborm", "hindsight": True},
 }
 SEEDS, TUNING_SEEDS, LEARNING_RATES = range(5), (100, 101), [0.001, 0.003, 0.01]
 SHOWN = {
@@ -64,15 +63,17 @@ def work(job: Job, folder: Path) -> Result:
 
 
 def study(lab: Lab) -> list[str]:
-    """Six methods on foraging, with equal tuning"""
+    """Six methods on foraging"""
     trials = {label: {**own, "learning_rate": LEARNING_RATES} for label, own in ARMS.items()}
     tuned = lab.tune(trials, TUNING_SEEDS, test_seed=1, env=HARDEST, steps=400_000)
-    tasks, untuned = {}, {"iborm, default learning rate": {"algo": "iborm"}}
+    tasks, untuned = {}, {f"{algo}, default settings": {"algo": algo} for algo in ("iborm", "ppo")}
+    raw = {}
     for env, steps in TASKS.items():
         tasks[env] = lab.train("tasks", tuned, SEEDS, work, env=env, steps=steps)
         tasks[env] |= lab.train("defaults", untuned, SEEDS, env=env, steps=steps)
-    lab.draw("foraging-curves.png", tasks, "test_team_return", unit="steps")
-    raw = lab.train("raw", {"vdn": ARMS["vdn"]}, SEEDS, env=MAIN, view="raw", steps=3_900_000)
+        found = lab.train("raw", {"ppo": {"algo": "ppo"}}, SEEDS, env=env, view="raw", steps=steps)
+        raw[env] = found, "team_return"
+    slow = lab.train("raw", {"vdn": ARMS["vdn"]}, SEEDS, env=MAIN, view="raw", steps=3_900_000)
 
     # Each arm with hindsight has a control without it. All have the default learning rate.
     pairs = {
@@ -81,13 +82,18 @@ def study(lab: Lab) -> list[str]:
         for has in (False, True)
     }
     hindsight = lab.train("hindsight", pairs, SEEDS, work, env=MAIN, steps=TASKS[MAIN])
-    both = {label: ARMS[label] for label in ("iborm", "iborm with hindsight")}
+    both = {
+        "iborm": {"algo": "iborm", "hindsight": False},
+        "iborm with hindsight": {"algo": "iborm", "hindsight": True},
+    }
     navigation = lab.train("navigation", both, SEEDS, work)
 
     columns = {env: (arms, "team_return") for env, arms in tasks.items()}
+    leads = [("iborm", arm) for arm in ARMS if arm != "iborm"]
     return [
-        compared("team return", columns, [("iborm", arm) for arm in ARMS if arm != "iborm"]),
-        compared(f"{MAIN}, raw view, 3.9M steps", by_measure(raw, "team_return")),
+        compared("team return, relative view", columns, leads),
+        compared("team return, raw view", raw),
+        compared(f"{MAIN}, raw view, 3.9M steps", by_measure(slow, "team_return")),
         "`repeat_rate` is how often an agent repeats its last action.\n",
         compared(MAIN, by_measure(hindsight, "team_return", "success_rate", "repeat_rate")),
         compared("navigation, N=3", by_measure(navigation, "success_rate", "repeat_rate")),

@@ -5,7 +5,7 @@ from typing import Any
 
 from tinyiborm.common.files import write_csv, write_text
 from tinyiborm.common.settings import checked
-from tinyiborm.studies import bottleneck, foraging, paper, partners, reading, sets
+from tinyiborm.studies import foraging, paper, partners, reading, sets
 from tinyiborm.studies.study import Lab
 from tinyiborm.sweeps.folder import refuse_overwriting
 from tinyiborm.sweeps.tables import KEY, Rows
@@ -15,11 +15,10 @@ STUDIES = {  # each with the minutes that it takes on one core of the machine in
     "fig4": (paper.fig4, 25),
     "fig5": (paper.fig5, 15),
     "verdicts": (paper.verdicts, 45),
-    "reading": (reading.study, 70),
-    "bottleneck": (bottleneck.study, 20),
+    "reading": (reading.study, 50),
     "sets": (sets.study, 10),
     "foraging": (foraging.study, 70),
-    "partners": (partners.study, 40),
+    "partners": (partners.study, 15),
 }
 QUICK_NOTE = "The quick form: these runs are too few and too short to judge a method by.\n\n"
 

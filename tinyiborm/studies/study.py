@@ -78,14 +78,12 @@ class Lab:
     def folder(self, run: Result) -> Path:
         return self.out / run["sweep"] / run["run"]
 
-    def draw(
-        self, name: str, panels: Mapping[str, Arms], *columns: str, unit: str = "episodes"
-    ) -> None:
+    def draw(self, name: str, panels: Mapping[str, Arms], *columns: str) -> None:
         """A picture with a row of panels for each of these columns of metrics.csv."""
         curves: dict[tuple[str, str], dict[str, Band]] = defaultdict(dict)
         for column, (title, arms) in product(columns, panels.items()):
             for label, runs in arms.items():
                 folders = filter(has_logged, map(self.folder, runs))
                 if band := over_seeds([Run.open(folder).metrics() for folder in folders], column):
-                    curves[f"{title}\n{TITLES[column]}", unit][label] = band
+                    curves[f"{title}\n{TITLES[column]}", "episodes"][label] = band
         save(plot_bands(curves, len(panels)), self.out / name)
