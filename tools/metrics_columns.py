@@ -36,7 +36,7 @@ MEANINGS = {
             "scores 1, and a constant prediction scores 0."
         ),
         "critic_loss": "The loss of the critic in DDPG and D4PG.",
-        "actor_loss": "The loss of the actor in DDPG and D4PG. It falls as the critic's values rise.",
+        "actor_loss": "The actor's loss in DDPG and D4PG. It falls as the critic's values rise.",
     },
     "Board games": {
         "imitation_loss": "AlphaGo's cross-entropy at predicting the expert's moves.",

@@ -55,8 +55,8 @@ A setting is a flag of `train` and `sweep`, and a keyword in Python: `--learning
 `hindsight=False`.
 
 A method's defaults depend on the task. The tables below give the defaults for a few tasks, where
-"foraging" is `foraging-8x8-2p-3f`. A dash means that the setting has no value, or no effect, with
-the other defaults. To see the defaults for another task, run
+"foraging" is `foraging-8x8-2p-3f`. A dash means that the setting is not used by default, or
+that the task decides its value. To see the defaults for another task, run
 `tinyiborm train --algo NAME --env NAME --help`.
 """
 METRICS_PREFACE = """\
@@ -110,7 +110,8 @@ def commands() -> Iterator[str]:
         usage = " ".join(command.collect_usage_pieces(context))
         yield f"## {name}\n\n```text\ntinyiborm {name} {usage}\n```\n"
         yield from docstring(command.help or "")
-        records = filter(None, (option.get_help_record(context) for option in command.params))
+        options = [each for each in command.params if isinstance(each, click.Option)]
+        records = filter(None, (option.get_help_record(context) for option in options))
         rows = ([f"`{form.replace('|', '/')}`", text(about)] for form, about in records)
         yield table(["option", "meaning"], rows)
 

@@ -126,9 +126,19 @@ def crossplay(
     pictures: str = "png",
     **options: Any,
 ) -> Rows:
-    """Score every pair of these runs, sweeps' runs, shipped models and scripts, as a row each.
+    """Score each of several policies with each other one as its partner.
 
-    The folder `out` gets the matrix as a CSV and a picture. `options` are those of `evaluate`.
+    Args:
+        sources: Run folders, sweep folders, shipped models, scripts and partners of your own.
+        out: A folder for the matrix of scores, as a CSV file, a summary and a picture.
+        episodes: The number of episodes for each pair.
+        watch: Reports progress. It is called as `watch(done, total, unit)`.
+        pictures: The format of the pictures: "png", "pdf" or "svg".
+        **options: Arguments of `evaluate`, such as `seed`, `env`, `seat` and `view`.
+
+    Returns:
+        A list with one dictionary for each pair, with the keys `learner`, `partner`, `pairing`,
+        `measure` and `score`. A notebook shows the list as the matrix.
     """
     stem = Path(out or "", "crossplay")
     files = [stem.with_suffix(suffix) for suffix in (".csv", ".md", *FORMATS)]

@@ -34,12 +34,20 @@ def _draw(summary: Summary, out: Path, suffix: str) -> None:
 
 
 def sweep(out: str | Path, jobs: int | None = None, pictures: str = "png", **options: Any) -> Rows:
-    """Train and score every combination: `sweep("s", algo=["iborm", "dqn"], seed=range(3))`.
+    """Train and score every combination of some settings.
 
-    Options are `train`'s settings, each a value or a list, and `task`. Runs go to `jobs` local
-    processes, to the address of a Dask `scheduler`, or to any `concurrent.futures` `executor`.
-    `accept_changes` keeps the folder's runs, although your code has changed since they trained.
-    Returns the rows of results.csv, which include the seeds and arms that were swept here before.
+    Args:
+        out: The folder for the runs and the report. Finished runs in it are reused.
+        jobs: The number of local processes. The default is one for each core.
+        pictures: The format of the pictures: "png", "pdf" or "svg".
+        **options: `algo`, `task` and the settings of `train`. A list or a range gives several
+            values, as in `algo=["iborm", "dqn"], seed=range(3)`. `accept_changes=True` reuses runs
+            although your code has changed since. In place of `jobs`, `scheduler` takes the address
+            of a Dask cluster, and `executor` takes a `concurrent.futures.Executor`.
+
+    Returns:
+        The rows of results.csv, as a list with one dictionary for each run in the folder. A
+        notebook shows the list as the report.
     """
     running: dict[str, Any] = {"processes": jobs}
     running |= {name: options.pop(name) for name in RUNNING if name in options}

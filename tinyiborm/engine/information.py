@@ -21,9 +21,17 @@ Fit = Callable[[Pairs, Pairs, np.random.Generator], Critic]  # (training rows, c
 
 
 def estimate_mi(x: ArrayLike, y: ArrayLike, seed: int = 0) -> float:
-    """I(X; Y) in nats, from paired samples in rows. Keep the rows of a series in their order.
+    """Estimate the mutual information I(X; Y) from paired samples.
 
-    Each fifth of the rows is scored by a critic that was trained on the others.
+    Each fifth of the rows is scored by a critic that was trained on the other rows.
+
+    Args:
+        x: At least 100 rows of numbers or labels. Keep a time series in its order.
+        y: The same number of rows.
+        seed: Seeds the critics.
+
+    Returns:
+        The estimate, in nats. It is a lower bound, apart from sampling noise.
     """
     xs, ys = _table("x", x), _table("y", y)
     if len(xs) != len(ys):

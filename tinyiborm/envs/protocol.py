@@ -14,8 +14,19 @@ from tinyiborm.envs.credit import credited
 
 
 class Observation(NamedTuple):
-    own: Array  # (E, L, features) float32
-    behaviour: Array  # (E, L, J, features) float32: what shows each teammate's last action
+    """What the agents see in a batch of episodes.
+
+    E is the number of episodes, L the number of learning agents, and J the number of teammates that
+    each of those agents has.
+
+    Attributes:
+        own: Each agent's observation, with the shape (E, L, features).
+        behaviour: What each agent sees of each teammate's last action, with the shape (E, L, J,
+            features).
+    """
+
+    own: Array
+    behaviour: Array
 
     def of(self, episodes: Array) -> "Observation":
         """The part that belongs to the episodes where this (E,) mask is true."""
@@ -23,15 +34,30 @@ class Observation(NamedTuple):
 
 
 class Step(NamedTuple):
-    rewards: Array  # (E, L)
-    teammate_actions: Array  # (E, L, J), in the order of `behaviour`; -1 for one that didn't act
-    terminated: Array  # (E,) nothing follows
-    truncated: Array  # (E,) cut off by a time limit: a learner still bootstraps
-    success: Array | None = None  # (E,), for a task that can be won
-    acting: Array | None = None  # (E, L) who took part in this step, if learners come and go
-    finished: Array | None = None  # (E, L) for whom nothing follows, though the episode may go on
-    seats: Array | None = None  # (E,) which agent is the learner, if partners play the others
-    waiting: Array | None = None  # (E, L) who will sit out the next step, if the task knows
+    """The result of one step in a batch of episodes. E, L and J are as in `Observation`.
+
+    Attributes:
+        rewards: Each agent's reward, with the shape (E, L).
+        teammate_actions: The teammates' actions, with the shape (E, L, J), in the same order as in
+            `behaviour`. A teammate that didn't act has the action -1.
+        terminated: Whether each episode has reached a final state, with the shape (E,).
+        truncated: Whether each episode was cut off by a time limit, with the shape (E,).
+        success: Optional. Whether each episode has succeeded, with the shape (E,).
+        acting: Optional. Which agents took part in this step, with the shape (E, L).
+        finished: Optional. Which agents have left their episode for good, with the shape (E, L).
+        seats: Which agent is the learner among partners, with the shape (E,). The engine sets it.
+        waiting: Optional. Which agents will sit out the next step, with the shape (E, L).
+    """
+
+    rewards: Array
+    teammate_actions: Array
+    terminated: Array
+    truncated: Array
+    success: Array | None = None
+    acting: Array | None = None
+    finished: Array | None = None
+    seats: Array | None = None
+    waiting: Array | None = None
 
     def partners(self) -> Array:
         """(E, L): the seats that partners play."""
@@ -41,18 +67,28 @@ class Step(NamedTuple):
 
 
 class Task(Protocol):
-    """A task may also set `masked = True`. Each `own` then begins with a 1 for each action that
-    is allowed, and a 0 for each that isn't."""
+    """A task that steps a batch of episodes at once. Yours needs no base class.
 
-    actions: int  # how many there are to choose from
+    E and L are as in `Observation`. A task may also have `render()`, which returns its first
+    episode as pixels of the shape (height, width, 3).
+
+    Attributes:
+        actions: The number of actions to choose from.
+        masked: Optional. If it is true, each `own` begins with a 1 for each allowed action, and a 0
+            for each forbidden action.
+        continuous: Optional. If it is true, each agent's action is `actions` numbers from -1 to 1.
+    """
+
+    actions: int
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         """Start new episodes. Take all randomness from `rng`, so that runs resume exactly."""
 
-    def observe(self) -> Observation: ...
+    def observe(self) -> Observation:
+        """Return what the agents see now. It is also called after an episode's last step."""
 
     def step(self, actions: Array) -> Step:
-        """Apply (E, L) actions."""
+        """Apply actions of the shape (E, L), and return what happened."""
 
     def keep(self, running: Array) -> None:
         """Drop the episodes that have ended: those where the (E,) mask is false."""

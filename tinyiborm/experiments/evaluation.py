@@ -135,11 +135,33 @@ def evaluate(
     view: str | None = None,
     **options: Any,
 ) -> Scores:
-    """Play episodes that training never draws, and return what `eval --json` prints.
+    """Score a policy on test episodes, which are separate from those of training.
 
-    `source` is a run folder, pretrained:NAME, a script of the task `env`, or a partner of your
-    own. `options` are those of navigation, and `tasks`. `task` is for a run on a task object of
-    your own. A caller may pass the `plan`, so that nothing is looked up by name.
+    Args:
+        source: A run folder, a shipped model such as "pretrained:iborm", the name of a built-in
+            script, or a partner of your own.
+        episodes: The number of episodes. The default depends on the task.
+        seed: Chooses the episodes.
+        trace: On navigation, a file in which to record the episodes as JSON Lines.
+        opponent: On a board game, "random", "perfect", "mcts" or a run folder.
+        task: The task object, if the run was trained on one. A run folder holds no code.
+        watch: Reports progress. It is called as `watch(done, total, unit)`.
+        plan: For sweeps, which already hold the run's plan. Leave it out.
+        partners: A list of partners. The policy is scored with each of them in turn. The default is
+            the run's test partners, or else its training partners.
+        env: The task, if `source` is a script or a partner. The default is navigation.
+        seat: The name or number of the agent that the policy plays among partners.
+        view: On foraging, the view that a partner of your own is shown.
+        **options: Changes to navigation, such as `agents=7` or `strangers=True`. `tasks` names a
+            file of starting positions to play.
+
+    Returns:
+        A dictionary of scores, the same that `eval --json` prints. `mean_return` is the mean over
+        episodes and agents, and `mean_steps` is the mean length of an episode. A task that reports
+        success adds `success_rate`. Tasks other than navigation add `team_return`, which is the sum
+        over agents. Board games have `wins`, `draws` and `losses` instead. A key that ends in
+        `_interval` holds a 95% confidence interval. `baselines` holds the scores of scripts or of
+        random play, and `partners` holds the scores with each partner.
     """
     if episodes is not None:
         checked("episodes", episodes, int, 1, MAX_TEST_EPISODES)

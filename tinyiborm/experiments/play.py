@@ -85,10 +85,15 @@ def _play_foraging(agent: Any, rng: np.random.Generator) -> None:
 def play(
     run: str | Path, seed: int = 0, second: bool = False, simulations: int | None = None
 ) -> None:
-    """Play one episode with a run on levers or foraging, or one game against a board game's run.
+    """Play one episode with a trained agent, typing your moves in a terminal or a notebook.
 
-    You type your moves, in a terminal or a notebook. A board game also takes `second`, which lets
-    the program move first, and the number of `simulations` in each search.
+    On levers and foraging you are the agent's partner. On a board game you are its opponent.
+
+    Args:
+        run: The run folder.
+        seed: Chooses the episode.
+        second: On a board game, let the program move first.
+        simulations: On a board game, the number of simulations in each of the program's searches.
     """
     rng = np.random.default_rng([checked("seed", seed, int, 0, MAX_SEED), EVALUATION])
     with Trained.open(run) as trained, suppress(EOFError):  # `ask` raises it if the person quits.

@@ -173,11 +173,21 @@ def train(
     tell: Callable[[Plan], None] | None = None,
     **settings: Any,
 ) -> Path:
-    """Train a method (IBORM by default) into a run folder, and return the folder.
+    """Train a method, and save the run in a folder.
 
-    `settings` are the command's flags. `task` is a task object of your own, in place of `env`.
-    Without `out`, the folder is a new one under runs/. `tell(plan)` is called before training.
-    `watch(method, row)` gets each new row of metrics; by default, it shows a progress bar.
+    Args:
+        algo: The method's name, or "module:Class" for your own method. The default is "iborm".
+        out: The run folder. The default is a new folder under runs/.
+        resume: Continue the stopped run in `out`.
+        task: A Gymnasium environment, a PettingZoo environment or a `Task`, in place of `env`.
+        watch: Replaces the progress bar. It is called as `watch(method, row)` with each new row of
+            metrics.
+        tell: It is called once before training, with the plan that holds the run's settings.
+        **settings: Settings of the method and the task, such as `env="CartPole-v1"`, `steps=50_000`
+            or `seed=1`. docs/reference/settings.md lists them all.
+
+    Returns:
+        The path of the run folder.
     """
     if resume:
         plan = _plan_to_resume(out, algo, task, **settings)

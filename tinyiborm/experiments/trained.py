@@ -37,7 +37,16 @@ class Trained:
 
 
 def load(source: str | Path, task: Any = None) -> Any:
-    """The trained method of a run folder, or of pretrained:NAME."""
+    """Load a trained method, in order to inspect it.
+
+    Args:
+        source: A run folder, or a shipped model such as "pretrained:iborm".
+        task: The task object, if the run was trained on one. A run folder holds no code.
+
+    Returns:
+        The method. Its `params` is a dictionary with the weights of each network, and its `config`
+        holds its settings. To act in an environment, use `policy` instead.
+    """
     return Trained.open(source, task).method
 
 

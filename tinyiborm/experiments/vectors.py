@@ -157,7 +157,13 @@ def update_vectors(method: Method) -> Arrays:
 
 
 def export(run: str | Path, out: str | Path, task: Any = None) -> None:
-    """Write the weights of a run, and one whole update from them, to a .json or .npz file."""
+    """Write a run's weights and every quantity of one update, to check a port against.
+
+    Args:
+        run: A run of IBORM or of one of its variants, or a shipped model.
+        out: The .npz or .json file to write. docs/porting.md describes its contents.
+        task: The task object, if the run was trained on one. A run folder holds no code.
+    """
     refuse_run_file(Path(out))
     with Trained.open(run, task) as trained:
         write_vectors(Path(out), update_vectors(trained.method))
@@ -184,7 +190,16 @@ def _numbers(vectors: dict[str, Any], name: str, path: str | Path) -> Array:
 
 
 def check_port(ours: str | Path, theirs: str | Path, tolerance: float = 1e-4) -> str | None:
-    """Describe the first quantity that differs, in the order computed. None if all agree."""
+    """Compare a port's update with ours, quantity by quantity.
+
+    Args:
+        ours: The file that `export` wrote.
+        theirs: The file that the port wrote.
+        tolerance: The largest allowed error, as a share of each array's largest entry.
+
+    Returns:
+        A description of the first quantity that differs, or None if all of them agree.
+    """
     checked("tolerance", tolerance, float, 0, 1)
     expected, actual = read_vectors(Path(ours)), read_vectors(Path(theirs))
     if "setting/actions" not in expected:

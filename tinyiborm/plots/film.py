@@ -75,7 +75,24 @@ def render(
     view: str | None = None,
     **options: Any,
 ) -> Picture:
-    """Animate one test episode, or draw its end if `out` isn't a .gif. See also `evaluate`."""
+    """Draw one test episode.
+
+    Args:
+        source: The policy, as for `evaluate`.
+        out: A .gif file for a film, or a .png, .svg or .pdf file for the last frame. A notebook
+            needs none.
+        seed: Chooses the episode.
+        beliefs: Also draw what the agent's classifier believes that its teammates are doing.
+        task: The task object, if the run was trained on one. A run folder holds no code.
+        partners: The partners to play with, as for `evaluate`.
+        env: The task, if `source` is a script or a partner.
+        seat: The name or number of the agent that the policy plays among partners.
+        view: On foraging, the view that a partner of your own is shown.
+        **options: Changes to navigation, as for `evaluate`.
+
+    Returns:
+        The film or picture, which a notebook shows. Its `data` attribute holds the bytes.
+    """
     if out:
         check_suffix(out, ".gif", *FORMATS)
     seating = partners, env, seat, view, options.get("agents")

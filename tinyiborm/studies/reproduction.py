@@ -26,7 +26,18 @@ QUICK_NOTE = "The quick form: these runs are too few and too short to judge a me
 def reproduce(
     study: str, out: str | Path, quick: bool = False, jobs: int | None = None, **running: Any
 ) -> tuple[Rows, Path]:
-    """Returns every run's result, and the path of the report. The rest is as for `sweep`."""
+    """Run one of the published studies again.
+
+    Args:
+        study: The study's name, such as "table1". `tinyiborm reproduce --help` lists the names.
+        out: The folder for the runs and the report. A stopped study resumes from it.
+        quick: Use fewer and shorter runs, which only check that the study works.
+        jobs: The number of local processes. The default is one for each core.
+        **running: `scheduler`, `executor` or `accept_changes`, as for `sweep`.
+
+    Returns:
+        A list with one dictionary for each run, and the path of the report.
+    """
     run_study, _ = STUDIES[checked("study", study, str, *STUDIES)]
     lab = Lab(Path(out, "quick" * quick), quick, {"processes": jobs} | running)
     data, report = lab.out / f"{study}.csv", lab.out / f"{study}.md"
