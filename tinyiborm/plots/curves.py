@@ -197,11 +197,17 @@ def plot(
     label: str | Sequence[str] | Mapping[str, str] = (),
     all_metrics: bool = False,
 ) -> Picture:
-    """Draw the learning curves of some runs, or of a sweep's folder, and return the picture.
+    """Draw learning curves.
 
-    The panels show the success rate and the return, in tests and in training. `all_metrics` adds
-    the losses and all else that was logged. `only` names the columns of metrics.csv to draw.
-    `out` is a .png, .svg or .pdf file to write. `label` renames lines, as OLD=NEW.
+    Args:
+        runs: A run folder or a sweep folder, or a list of them.
+        out: The .png, .svg or .pdf file to write. A notebook needs none.
+        only: The columns of metrics.csv to draw, in place of the default panels.
+        label: New names for lines in the legend, as a dictionary or as "OLD=NEW".
+        all_metrics: Draw every loss too.
+
+    Returns:
+        The picture, which a notebook shows. Its `data` attribute holds the bytes.
     """
     only = list(dict.fromkeys([only] if isinstance(only, str) else only))
     sources = list(dict.fromkeys(map(str, [runs] if isinstance(runs, str | Path) else runs)))
