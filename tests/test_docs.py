@@ -44,6 +44,7 @@ OTHERS_FLAGS = {
     "--no-nanny",
     "--repeats",
     "--blame",
+    "--bad-news",
 }
 WITH_EXAMPLES = [
     page
