@@ -1,7 +1,7 @@
 """A bottleneck with a known answer: python benchmarks/information_curve.py FOLDER
 
 x and y are Gaussians with correlation ρ. A code of x is trained to predict y, and pays `weight`
-for each nat that it holds about x. docs/bottleneck.md explains the picture.
+for each nat that it holds about x. docs/methods/iborm-vib.md explains it.
 """
 
 import math

@@ -64,6 +64,8 @@ def on_page_content(content: str, **_: Any) -> str:
 
     def drawn(math: re.Match) -> str:
         display = "block" if math[1] == "div" else "inline"
-        return convert(html.unescape(math[2]), display=display)
+        # TeX puts a thin space after a logarithm's name, and the converter doesn't.
+        spaced = re.sub(r"(\\ln|\\log) ", r"\1\\, ", html.unescape(math[2]))
+        return convert(spaced, display=display)
 
     return MATH.sub(drawn, content)
