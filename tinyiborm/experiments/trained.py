@@ -51,10 +51,18 @@ def load(source: str | Path, task: Any = None) -> Any:
 
 
 def policy(source: str | Path, task: Any = None, seed: int = 0) -> LoopPolicy:
-    """A run's policy for every seat, for a loop of your own. `seed` is for one that samples.
+    """Load a trained policy for use in a loop of your own.
 
-    Call `act.reset()` at the start of an episode, and then `act(observations)` for each step's
-    actions. Both are in the environment's own form.
+    Args:
+        source: A run folder, or a shipped model such as "pretrained:iborm".
+        task: The task object, if the run was trained on one. A run folder holds no code.
+        seed: Seeds a policy that samples its actions.
+
+    Returns:
+        A function `act`. Call `act.reset()` at the start of each episode. Then `act(observations,
+        infos, agents)` returns the actions for one step. Observations and actions have the
+        environment's own form. `infos` is needed only if it holds action masks, and `agents` only
+        to leave out agents that have finished.
     """
     with Trained.open(source, task) as trained:
         trained.method.rng = np.random.default_rng([seed, EVALUATION])

@@ -63,17 +63,14 @@ def work(job: Job, folder: Path) -> Result:
 
 
 def study(lab: Lab) -> list[str]:
-    """Six methods on foraging"""
+    """Five Q-learners on foraging, with equal tuning"""
     trials = {label: {**own, "learning_rate": LEARNING_RATES} for label, own in ARMS.items()}
     tuned = lab.tune(trials, TUNING_SEEDS, test_seed=1, env=HARDEST, steps=400_000)
-    tasks, untuned = {}, {f"{algo}, default settings": {"algo": algo} for algo in ("iborm", "ppo")}
-    raw = {}
+    tasks, untuned = {}, {"iborm, default learning rate": {"algo": "iborm"}}
     for env, steps in TASKS.items():
         tasks[env] = lab.train("tasks", tuned, SEEDS, work, env=env, steps=steps)
         tasks[env] |= lab.train("defaults", untuned, SEEDS, env=env, steps=steps)
-        found = lab.train("raw", {"ppo": {"algo": "ppo"}}, SEEDS, env=env, view="raw", steps=steps)
-        raw[env] = found, "team_return"
-    slow = lab.train("raw", {"vdn": ARMS["vdn"]}, SEEDS, env=MAIN, view="raw", steps=3_900_000)
+    raw = lab.train("raw", {"vdn": ARMS["vdn"]}, SEEDS, env=MAIN, view="raw", steps=3_900_000)
 
     # Each arm with hindsight has a control without it. All have the default learning rate.
     pairs = {
@@ -92,8 +89,7 @@ def study(lab: Lab) -> list[str]:
     leads = [("iborm", arm) for arm in ARMS if arm != "iborm"]
     return [
         compared("team return, relative view", columns, leads),
-        compared("team return, raw view", raw),
-        compared(f"{MAIN}, raw view, 3.9M steps", by_measure(slow, "team_return")),
+        compared(f"{MAIN}, raw view, 3.9M steps", by_measure(raw, "team_return")),
         "`repeat_rate` is how often an agent repeats its last action.\n",
         compared(MAIN, by_measure(hindsight, "team_return", "success_rate", "repeat_rate")),
         compared("navigation, N=3", by_measure(navigation, "success_rate", "repeat_rate")),

@@ -151,7 +151,7 @@ def among_strangers(lab: Lab) -> list[str]:
         ]
         leads = [("iborm-belief", rival) for rival in rivals]
         parts.append(compared(title, by_measure(found, *STRANGER_SCORES), leads))
-    usual: Settings = {"iborm": {}, "iborm, λ1 = 0.1": {"lambda1": 0.1}, "ppo": {"algo": "ppo"}}
+    usual: Settings = {"iborm": {}, "iborm, λ1 = 0.1": {"lambda1": 0.1}}
     found = lab.train("strangers", usual, SEEDS, agents=7, strangers=True)
     return [*parts, compared("N=7, default settings", by_measure(found, *STRANGER_SCORES))]
 

@@ -17,7 +17,7 @@ STUDIES = {  # each with the minutes that it takes on one core of the machine in
     "verdicts": (paper.verdicts, 45),
     "reading": (reading.study, 50),
     "sets": (sets.study, 10),
-    "foraging": (foraging.study, 70),
+    "foraging": (foraging.study, 60),
     "partners": (partners.study, 15),
 }
 QUICK_NOTE = "The quick form: these runs are too few and too short to judge a method by.\n\n"
