@@ -143,8 +143,8 @@ def test_a_public_function_explains_its_arguments_and_its_result(name):
 
 def test_the_reference_explains_exactly_the_columns_that_runs_write(short_runs, tmp_path):
     runs = [{"algo": algo} for algo in METHODS]
-    team = {"algo": "ppo", "env": "foraging-5x5-2p-1f"}
-    runs += [team, team | {"partners": "top"}]
+    runs.append({"algo": "ppo", "env": "foraging-5x5-2p-1f", "partners": "top"})
+    runs.append({"algo": "ppo", "env": "mpe2.simple_reference_v3"})
     written = set()
     for number, settings in enumerate(runs):
         folder = tinyiborm.train(out=tmp_path / str(number), **settings)

@@ -243,6 +243,8 @@ def test_it_fails_untrained_and_learns_from_rewards(algo):
         ("iborm", {"agents": 8}, ""),
         ("iborm", {"agents": 9}, "iborm-set"),
         ("vdn", {"env": "foraging-8x8-2p-2f"}, ""),
+        ("a2c", {"env": "foraging-8x8-2p-3f"}, ""),
+        ("a2c", {"env": "foraging-8x8-2p-3f", "view": "raw"}, "ppo"),
         ("vdn", {"env": "foraging-2s-8x8-2p-2f"}, "ppo"),
         ("dqn", {"env": "foraging-2s-8x8-2p-2f", "history": 3}, ""),
     ],

@@ -53,7 +53,7 @@ MEANINGS = {
 # A name in capitals is a placeholder.
 TEST_MEANINGS = {
     "test_SCORE": "The test's value of a score from the table above, such as `test_team_return`.",
-    "test_return_N": "The return of agent number N. A team of two to eight agents has these.",
+    "test_return_N": "Agent number N's return, in an outside environment with 2 to 8 agents.",
     "test_episodes": "The number of episodes in the test.",
     "test_SCORE_deviation": "The standard deviation of that score over the test's episodes.",
 }

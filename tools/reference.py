@@ -124,7 +124,10 @@ def call(name: str, function: Any) -> str:
         if each.default is not each.empty:
             shown += "=..." if callable(each.default) else f"={each.default!r}"
         arguments += [shown] * (each.name != "self")
-    return f"{name}({', '.join(arguments)})"
+    line = f"{name}({', '.join(arguments)})".replace("'", '"')
+    if len(line) <= 100:  # That is how ruff formats code, in Markdown too.
+        return line
+    return "\n    ".join([f"{name}(", *(f"{argument}," for argument in arguments)]) + "\n)"
 
 
 def python() -> Iterator[str]:
