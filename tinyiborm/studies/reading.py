@@ -32,7 +32,6 @@ READERS: Settings = {
 ACQUAINTANCES = [5, 20, 80, 320]
 VARIATIONS: Settings = {
     "no looks": {"looks": 0},
-    "64 looks": {"looks": 64},
     "blur 1": {"blur": 1.0},
 }
 
