@@ -53,7 +53,7 @@ def test_who_has_left_adds_no_rows_and_only_a_termination_stops_the_bootstrap(rn
     method = build("iborm", Relay())
     method.task.reset(rng, 1)
     rows = stack(list(Rollout(method.task, 1).transitions(method.explore)))
-    assert rows["stream"].tolist() == [0, 1, 1, 1]
+    assert rows["trajectory"].tolist() == [0, 1, 1, 1]
     assert rows["continues"].tolist() == [0, 1, 1, 1]
     assert rows["teammate_actions"][:, 0].tolist() == [*rows["action"][[1, 0]], -1, -1]
 

@@ -167,7 +167,7 @@ def test_only_training_starts_a_feature_and_a_checkpoint_and_a_worker_pass_it_on
         task.inner.rows = [[[3.001]]]
         task.reset(None, 1)
     assert parent.observe().own == 0 and first.observe().own == pytest.approx(1)
-    parent.catch_up(first.state())
+    parent.merge_state(first.state())
     restored.restore(first.state())
     assert parent.observe().own == restored.observe().own == first.observe().own
 
@@ -176,7 +176,7 @@ def test_a_workers_readings_count_the_same_after_the_parents_statistics_have_mov
     first, second, third = (k + rng.uniform(-2, 2, (300, 2, 1, 3)) for k in range(3))
     parent, worker = fed([first, second]), fed([first])
     worker.add(worker.standardised(third), None)
-    parent.take_in(worker)
+    parent.merge(worker)
     parent.update()
     np.testing.assert_allclose(parent.table, fed([first, second, third]).table, atol=1e-5)
 

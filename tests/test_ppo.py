@@ -19,15 +19,15 @@ toys = pytest.importorskip("toys")
 
 
 def test_gae_is_the_weighted_sum_of_a_trajectorys_later_errors(rng):
-    streams, errors = rng.integers(5, size=200), rng.normal(size=200)
+    trajectories, errors = rng.integers(5, size=200), rng.normal(size=200)
     decays = 0.9 * (rng.random(200) > 0.05)
     expected = np.zeros(200)
     for start in range(200):
         weight = 1.0
-        for row in start + np.flatnonzero(streams[start:] == streams[start]):
+        for row in start + np.flatnonzero(trajectories[start:] == trajectories[start]):
             expected[start] += weight * errors[row]
             weight *= decays[row]
-    np.testing.assert_allclose(gae(errors, decays, successors(streams)), expected)
+    np.testing.assert_allclose(gae(errors, decays, successors(trajectories)), expected)
 
 
 def play(method, episodes):

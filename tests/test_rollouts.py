@@ -53,8 +53,8 @@ def test_restarted_episodes_have_their_own_trajectories_histories_limits_and_sco
     rows = stack(list(rollout.transitions(waits)))
     assert 200 <= len(rows["reward"]) == rollout.steps.sum() <= 200 + 4 * 6
     returns = []
-    for stream in np.unique(rows["stream"]):
-        left, older = rows["own"][rows["stream"] == stream][:, [0, 3]].T
+    for trajectory in np.unique(rows["trajectory"]):
+        left, older = rows["own"][rows["trajectory"] == trajectory][:, [0, 3]].T
         assert left.tolist() == list(range(int(left[0]), 0, -1))[:6]
         assert older.tolist() == [0, *left[:-1]]
         returns.append(left.sum())
@@ -91,7 +91,7 @@ def test_a_transition_of_n_steps_sums_their_rewards_and_stops_at_the_episodes_en
         paid = sum(0.5**k * (left - k) for k in range(taken))
         assert rows["reward"][row] * method.task.reward_unit == pytest.approx(paid)
         assert rows["next_own"][row] == left - taken
-        goes_on = taken < left or is_cut[rows["stream"][row]]
+        goes_on = taken < left or is_cut[rows["trajectory"][row]]
         assert 0.5 * rows["continues"][row] == 0.5**taken * goes_on
 
 

@@ -247,7 +247,7 @@ def test_episodes_that_restart_give_the_transitions_of_the_first(rng):
     task.reset(rng, 1)
     (rollout := Rollout(task, 1)).keep_restarting(12, rng)
     rows = stack(list(rollout.transitions(lambda _: np.array([[1, 2]]), True, gamma=0.5)))
-    for name in rows.keys() - {"stream"}:
+    for name in rows.keys() - {"trajectory"}:
         np.testing.assert_array_equal(rows[name][:6], rows[name][6:], name)
     assert rows["continues"][rows["agent"] == 1].tolist() == [0.5, 0.25] * 2
     np.testing.assert_array_equal(rows["next_own"][-1], rows["next_own"][-2])

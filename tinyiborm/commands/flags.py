@@ -9,7 +9,7 @@ import click
 
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import Setting, flag
-from tinyiborm.envs.outside.recipes import FORMS
+from tinyiborm.envs.outside.factories import FORMS
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
 from tinyiborm.experiments.pools import POOLS
 from tinyiborm.experiments.runs import Run

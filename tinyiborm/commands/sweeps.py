@@ -10,7 +10,7 @@ import tinyiborm
 from tinyiborm.commands.flags import SEAT, VIEW, Several, TrainingCommand, given
 from tinyiborm.common import UserError
 from tinyiborm.common.progress import Progress
-from tinyiborm.envs.outside.recipes import literal
+from tinyiborm.envs.outside.factories import literal
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.pools import POOLS
 from tinyiborm.studies.reproduction import STUDIES

@@ -175,16 +175,16 @@ class Normalised(Wrapper):
         for statistics in self.statistics.values():
             statistics.update()
         self.leave_mask_alone()
-        self.restate(replay, earlier)
+        self.renormalise(replay, earlier)
 
-    def restate(self, rows: Arrays, earlier: Arrays) -> None:
+    def renormalise(self, rows: Arrays, earlier: Arrays) -> None:
         for name, then in _statistics_in(earlier).items():
             if (then.table[:3] == self.statistics[name].table[:3]).all():
                 continue
             for when in (when for when in ("", "next_") if when + name in rows):
                 column, agents = rows[when + name], rows[when + "agent"]
                 values = column[..., None, :] if column.ndim == agents.ndim + 1 else column
-                self.statistics[name].restate(values, agents, then)
+                self.statistics[name].renormalise(values, agents, then)
 
     def state(self) -> Arrays:
         state = {f"statistics/{name}": each.table.copy() for name, each in self.statistics.items()}
@@ -198,16 +198,16 @@ class Normalised(Wrapper):
             array = arrays.get(f"task/{name}", np.array(getattr(self, name)))
             setattr(self, name, array if array.ndim else array.item())
 
-    def hand_over(self) -> Arrays:
+    def export_state(self) -> Arrays:
         state = self.state()
         for statistics in self.statistics.values():
             statistics.recent[:] = 0
         return state
 
-    def catch_up(self, arrays: Arrays) -> float:
-        self.inner.catch_up(arrays)
+    def merge_state(self, arrays: Arrays) -> float:
+        self.inner.merge_state(arrays)
         for name, theirs in _statistics_in(arrays).items():
-            self.statistics[name].take_in(theirs)
+            self.statistics[name].merge(theirs)
         # Two workers may each have met the run's first reward, and taken it for the unit.
         their_unit = float(arrays["task/reward_unit"])
         self.reward_unit = self.reward_unit or their_unit

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from tinyiborm.common import Array, Arrays
-from tinyiborm.envs.credit import credited
+from tinyiborm.envs.accumulation import accumulate_rewards
 
 
 class Observation(NamedTuple):
@@ -134,7 +134,7 @@ class FullTask:
     def update_statistics(self, replay: Arrays) -> None:
         """Bring the normalisation up to date, and rewrite the replay's observations to match."""
 
-    def restate(self, rows: Arrays, earlier: Arrays) -> None:
+    def renormalise(self, rows: Arrays, earlier: Arrays) -> None:
         """Rewrite observations that were shown in the `earlier` state, as they'd be shown now."""
 
     def state(self) -> Arrays:
@@ -144,11 +144,11 @@ class FullTask:
     def restore(self, arrays: Arrays) -> None:
         """Take up a `state`."""
 
-    def hand_over(self) -> Arrays:
+    def export_state(self) -> Arrays:
         """The `state`, for the task that this one is a copy of. No reading is handed over twice."""
         return self.state()
 
-    def catch_up(self, arrays: Arrays) -> float:
+    def merge_state(self, arrays: Arrays) -> float:
         """Take in what a copy that has been playing in another process hands over.
 
         Returns the factor that turns the rewards which that copy gave for learning into ours.
@@ -269,10 +269,13 @@ class Rollout:
     def joint_transitions(
         self, act: Callable[[Observation], Array], team_reward: bool = False
     ) -> Iterator[Arrays]:
-        """For each step, (E, L, ...) columns. A learner keeps its `stream` number all episode."""
+        """Yield a batch of transitions for each step, as columns of the shape (E, L, ...).
+
+        The `trajectory` column is an id that stays the same for one agent throughout one episode.
+        """
         seen: Any = self.task.observe()
         learners = seen.own.shape[1]
-        streams = np.arange(len(self.live) * learners).reshape(-1, learners)
+        trajectories = np.arange(len(self.live) * learners).reshape(-1, learners)
 
         def policy(task: Any) -> Array:
             nonlocal seen
@@ -297,11 +300,12 @@ class Rollout:
                 "next_own": after.own,
                 "next_behaviour": after.behaviour,
                 "teammate_actions": step.teammate_actions,
-                "stream": streams[self.live],
-                "agent": (agents := streams[self.live] % learners),
-                "next_agent": agents,  # `credited` may let a teammate stand in for an agent.
+                "trajectory": trajectories[self.live],
+                "agent": (agents := trajectories[self.live] % learners),
+                # `accumulate_rewards` may replace this with the number of a teammate.
+                "next_agent": agents,
             }
-            if step.acting is not None:  # `credited` reads these.
+            if step.acting is not None:  # `accumulate_rewards` reads these.
                 joint |= {"acting": step.acting, "over": over[:, None].repeat(learners, 1)}
                 joint["goes_on"] = continues > 0
                 continues[step.partners()] = 0
@@ -312,15 +316,15 @@ class Rollout:
                 seen = after
             elif self.is_restarting:  # The new episodes are observed once they have begun.
                 seen = None
-                streams[self.live[over]] += streams.size
+                trajectories[self.live[over]] += trajectories.size
             else:
                 seen = after.of(~over)
 
     def transitions(
         self, act: Callable[[Observation], Array], team_reward: bool = False, gamma: float = 1.0
     ) -> Iterator[Arrays]:
-        """Batches with a row for each action that a learner took, as soon as it is `credited`."""
-        steps = credited(self.joint_transitions(act, team_reward), gamma, team_reward)
+        """Yield batches of finished transitions, with a row for each action of an agent."""
+        steps = accumulate_rewards(self.joint_transitions(act, team_reward), gamma, team_reward)
         return (batch for batch in map(by_learner, steps) if len(batch["reward"]))
 
     def own_returns(self) -> Array:

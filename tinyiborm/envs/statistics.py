@@ -111,7 +111,7 @@ class Statistics:
         std = np.where(self.std, self.std, np.inf)
         return other.std / std, (other.mean - self.mean) / std
 
-    def take_in(self, other: "Statistics") -> None:
+    def merge(self, other: "Statistics") -> None:
         """Count the recent readings of a copy that has been playing in another process."""
         self.std[:] = np.where(self.std, self.std, other.std)
         (a, b), (count, total, squares) = self.converting(other), other.recent
@@ -121,7 +121,7 @@ class Statistics:
             a * a * squares + b * (2 * a * total + b * count),
         )
 
-    def restate(self, shown: Array, agents: Array, earlier: "Statistics") -> None:
+    def renormalise(self, shown: Array, agents: Array, earlier: "Statistics") -> None:
         """Rewrite (..., J, features) values that `earlier` showed to these (...) agents."""
         a, b = self.converting(earlier)
         b += self.offset - a * earlier.offset

@@ -13,7 +13,7 @@ from tinyiborm.engine.mine import Mine, negatives_order
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import one_hot
 from tinyiborm.engine.optim import Adam
-from tinyiborm.envs.credit import credited
+from tinyiborm.envs.accumulation import accumulate_rewards
 from tinyiborm.envs.protocol import Rollout, at_once, by_learner, stack
 from tinyiborm.experiments.runs import refuse_run_file
 from tinyiborm.experiments.trained import Trained
@@ -76,7 +76,8 @@ def _fresh_batch(method: Dqn, rng: np.random.Generator) -> Arrays:
         rollout = Rollout(method.task, episodes, budget=200 * size)
         steps = rollout.joint_transitions(method.act, config.team_reward)
         parts += (
-            _columns(method, j, shown) for j in credited(steps, config.gamma, config.team_reward)
+            _columns(method, j, shown)
+            for j in accumulate_rewards(steps, config.gamma, config.team_reward)
         )
     rows = stack(parts)
     rows["reward"] /= method.task.largest_return

@@ -18,7 +18,7 @@ from tinyiborm.engine.ops import pick, squared_error
 from tinyiborm.engine.optim import Adam, RMSProp, annealed, soft_update
 from tinyiborm.engine.replay import Replay
 from tinyiborm.envs import protocol
-from tinyiborm.envs.credit import credited
+from tinyiborm.envs.accumulation import accumulate_rewards
 from tinyiborm.envs.protocol import Observation, Rollout, Task, by_learner, masked, peek
 from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, TargetSettings, setting
 from tinyiborm.methods.exploration import Act, repeating
@@ -144,7 +144,7 @@ class Dqn(Method):
         """Lines 7 and 8: play, and yield the transitions of each step."""
         config = self.config
         steps = rollout.joint_transitions(self.explorer(rollout), config.team_reward)
-        steps = credited(steps, config.gamma, config.team_reward)
+        steps = accumulate_rewards(steps, config.gamma, config.team_reward)
         return multi_step(steps, config.n_step, config.gamma)
 
     def progress(self) -> float:

@@ -8,23 +8,25 @@ from tinyiborm.common import Array, Arrays
 from tinyiborm.envs.protocol import by_learner, stack
 
 
-def successors(streams: Array) -> Array:
+def successors(trajectories: Array) -> Array:
     """For rows in time order: the next row of the same trajectory, or -1 if there is none."""
-    order = streams.argsort(kind="stable")
-    successor = np.full(len(streams), -1)
-    successor[order[:-1]] = np.where(np.diff(streams[order]) == 0, order[1:], -1)
+    order = trajectories.argsort(kind="stable")
+    successor = np.full(len(trajectories), -1)
+    successor[order[:-1]] = np.where(np.diff(trajectories[order]) == 0, order[1:], -1)
     return successor
 
 
-def n_step(rewards: Array, discounts: Array, streams: Array, n: int) -> tuple[Array, Array, Array]:
+def n_step(
+    rewards: Array, discounts: Array, trajectories: Array, n: int
+) -> tuple[Array, Array, Array]:
     """For each row: Σ γᵏ r over up to n steps, the discount left over, and the last row used.
 
-    Rows are in time order, and `streams` says which trajectory each belongs to. The return is
+    Rows are in time order, and `trajectories` says which trajectory each belongs to. The return is
     sums + left * value(next state of row `last`). A discount is 0 at a termination and γ elsewhere,
     so a trajectory that is merely cut off still bootstraps.
     """
-    successor = successors(streams)
-    sums, left, last = rewards.copy(), discounts.copy(), np.arange(len(streams))
+    successor = successors(trajectories)
+    sums, left, last = rewards.copy(), discounts.copy(), np.arange(len(trajectories))
     for _ in range(n - 1):
         (going,) = np.nonzero(successor[last] >= 0)
         rows = last[going] = successor[last[going]]
@@ -37,7 +39,7 @@ def _lengthened(window: list[Arrays], gamma: float) -> Arrays:
     """The transitions of the window's first step, each extended to the window's end."""
     first, rows = window[0], stack(window)
     discounts, count = gamma * rows["continues"], len(first["reward"])
-    sums, left, last = n_step(rows["reward"], discounts, rows["stream"], len(window))
+    sums, left, last = n_step(rows["reward"], discounts, rows["trajectory"], len(window))
     longer = first | {"reward": sums[:count], "continues": left[:count] / (gamma or 1)}
     for name in ("next_own", "next_behaviour", "next_agent", "teammate_actions"):
         longer[name] = rows[name][last[:count]]

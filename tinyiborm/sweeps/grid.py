@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import as_typed, flag
 from tinyiborm.common.sources import hash_of_state
-from tinyiborm.envs.outside.recipes import is_task, keywords, literal
+from tinyiborm.envs.outside.factories import is_task, keywords, literal
 from tinyiborm.experiments.partners import is_one_partner
 from tinyiborm.experiments.plans import TASK_OPTIONS, Plan, UnusedSettings
 from tinyiborm.experiments.pools import POOLS

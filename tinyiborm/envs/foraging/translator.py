@@ -7,7 +7,7 @@ import numpy as np
 from tinyiborm.common import Array
 from tinyiborm.envs.foraging.rules import MOVES, Rules, distances
 from tinyiborm.envs.foraging.task import Foraging
-from tinyiborm.envs.outside.gate import whole_numbers
+from tinyiborm.envs.outside.checker import whole_numbers
 from tinyiborm.envs.own_loop import Translator
 from tinyiborm.envs.protocol import Observation
 

@@ -7,7 +7,7 @@ import numpy as np
 from tinyiborm.common import Array, UserError
 from tinyiborm.envs.navigation.task import Strangers
 from tinyiborm.envs.navigation.views import SCALE, View
-from tinyiborm.envs.outside.gate import numbers
+from tinyiborm.envs.outside.checker import numbers
 from tinyiborm.envs.own_loop import Translator
 from tinyiborm.envs.protocol import Observation
 

@@ -10,7 +10,7 @@ import numpy as np
 from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.envs.kind import CONTINUOUS
-from tinyiborm.envs.outside.gate import flags, shaped, whole_numbers
+from tinyiborm.envs.outside.checker import flags, shaped, whole_numbers
 
 MAX_CHOICES = 1024  # Each needs an output of the network.
 MAX_ACTION_BOUND = 1e6  # Larger bounds usually stand for "unbounded".
@@ -72,7 +72,7 @@ def _by_part(field: str, space: Any, mask: Any) -> list[Any]:
     return list(np.stack([bits != 1, bits != 0], 1))
 
 
-class Choices:
+class DiscreteActions:
     """A discrete space. Where an action has parts, each combination of them is one choice."""
 
     def __init__(self, space: Any) -> None:
@@ -85,7 +85,7 @@ class Choices:
             )
         self.actions = _every_action(space)
 
-    def native(self, numbers: Array) -> list[Any]:
+    def to_env(self, numbers: Array) -> list[Any]:
         """An environment may write into its action, so it gets a copy."""
         chosen = [self.actions[number] for number in numbers.tolist()]
         return chosen if self.is_plain else list(map(deepcopy, chosen))
@@ -116,7 +116,7 @@ class Choices:
         return allowed
 
 
-class Controls:
+class ContinuousActions:
     """A continuous space: a Box, or a Tuple of them."""
 
     def __init__(self, space: Any) -> None:
@@ -126,13 +126,13 @@ class Controls:
             if np.abs(np.array([box.low, box.high], float)).max() > MAX_ACTION_BOUND:
                 raise UserError(f"actions need bounds within ±{MAX_ACTION_BOUND:,.0f}, not {box}")
         self.space, self.size = space, sum(int(box.low.size) for box in _leaves(space))
-        self.parts = list(map(Controls, space)) if _is(space, "Tuple") else []
+        self.parts = list(map(ContinuousActions, space)) if _is(space, "Tuple") else []
 
-    def native(self, actions: Array) -> list[Any]:
+    def to_env(self, actions: Array) -> list[Any]:
         """From (E, ·) actions in [-1, 1]. In a box of integers, each value gets an equal share."""
         if self.parts:
             columns = np.split(actions, np.cumsum([part.size for part in self.parts]), 1)
-            return list(zip(*map(Controls.native, self.parts, columns), strict=True))
+            return list(zip(*map(ContinuousActions.to_env, self.parts, columns), strict=True))
         space = self.space
         share = (actions[:, : self.size].astype(float).reshape(-1, *space.shape) + 1) / 2
         low, high = space.low.astype(float), space.high.astype(float)

@@ -12,8 +12,8 @@ import numpy as np
 from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.envs.outside import copies
+from tinyiborm.envs.outside.apis import ParallelApi, SingleAgentApi, TupleApi
 from tinyiborm.envs.outside.copies import Original, declared, seeded_globals
-from tinyiborm.envs.outside.dialects import Parallel, Single, Tuples
 from tinyiborm.envs.outside.episode import Episode
 from tinyiborm.envs.outside.spaces import Spaces
 from tinyiborm.envs.protocol import Observation, Step, random_actions
@@ -39,30 +39,32 @@ def has_tuple_actions(env: Any) -> bool:
     return isinstance(env.action_space, import_extra("gymnasium", "gym").spaces.Tuple)
 
 
-def _pays_each(episode: Episode, options: Options) -> bool:
+def _rewards_each_entry(episode: Episode, options: Options) -> bool:
     """Whether a first step gives a reward for each entry of the Tuple spaces."""
     with suppress(UserError):  # The environment can't be played as a team at all.
-        episode.start(spaces := _spaces(episode, Tuples(episode.env), options), 0)
+        episode.start(spaces := _spaces(episode, TupleApi(episode.env), options), 0)
         actions = random_actions(spaces, episode.now, np.random.default_rng(0))
-        reward = episode.play(*spaces.native(actions[None]))[1]
+        reward = episode.play(*spaces.to_env(actions[None]))[1]
         return np.shape(np.array(reward, object))[:1] == (len(spaces.agents),)
     return False
 
 
-def _dialect(episode: Episode, options: Options) -> Parallel:
+def _choose_api(episode: Episode, options: Options) -> ParallelApi:
     """Tuple spaces may have an entry for each agent, or for each part of what one agent does."""
     env, gym = episode.env, import_extra("gymnasium", "gym").spaces
     if not has_tuple_actions(env):
-        return Parallel(env) if hasattr(env, "possible_agents") else Single(env)
+        return ParallelApi(env) if hasattr(env, "possible_agents") else SingleAgentApi(env)
     entries, has_tuples = len(env.action_space), isinstance(env.observation_space, gym.Tuple)
     can_be_a_team = has_tuples and len(env.observation_space) == entries
     agents = options.agents or next(iter(declared(env, "n_agents")), None)
     if can_be_a_team and (
-        options.as_format_4 or agents == entries or (not agents and _pays_each(episode, options))
+        options.as_format_4
+        or agents == entries
+        or (not agents and _rewards_each_entry(episode, options))
     ):
-        return Tuples(env)
+        return TupleApi(env)
     if agents == 1 or not (agents or has_tuples):
-        return Single(env)
+        return SingleAgentApi(env)
     as_one = "--agents 1 if they are the parts of one agent's observation and action"
     if agents:
         raise UserError(
@@ -73,17 +75,19 @@ def _dialect(episode: Episode, options: Options) -> Parallel:
     raise UserError(f"the task doesn't say what its Tuple spaces mean: add {as_team}{as_one}")
 
 
-def _spaces(episode: Episode, dialect: Parallel, options: Options) -> Spaces:
-    spaces = Spaces(dialect, options.needs, options.masks, *episode.reset(0))
-    has_method = episode.action_masks and isinstance(dialect, Single) and not options.as_format_4
+def _spaces(episode: Episode, api: ParallelApi, options: Options) -> Spaces:
+    spaces = Spaces(api, options.needs, options.masks, *episode.reset(0))
+    has_method = (
+        episode.action_masks and isinstance(api, SingleAgentApi) and not options.as_format_4
+    )
     if has_method and spaces.obeys_masks and not spaces.gives_masks:
         spaces.masked = spaces.masks_by_method = True
     return spaces
 
 
-def _own_limit(env: Any, dialect: Parallel) -> int | None:
+def _own_limit(env: Any, api: ParallelApi) -> int | None:
     """The steps that an environment allows an episode. PettingZoo's `max_cycles` counts rounds."""
-    round_steps = len(dialect.agents) if dialect.takes_turns else 1
+    round_steps = len(api.agents) if api.takes_turns else 1
     units = dict.fromkeys(STEP_LIMITS, 1) | {"max_cycles": round_steps}
     limits = ((n, steps) for name, steps in units.items() for n in declared(env, name))
     return min((n * steps for n, steps in limits if type(n) is int and n > 0), default=None)
@@ -94,27 +98,27 @@ class Adapter:
 
     def __init__(
         self,
-        recipe: Callable[[], Any],
+        factory: Callable[[], Any],
         first: Any,
         options: Options,
         original: Original | None = None,
     ) -> None:
-        self.recipe, self.arguments = recipe, (recipe, None, options)
+        self.factory, self.arguments = factory, (factory, None, options)
         self.original, self.copied = original, original and original.digest()
-        self.pool = [episode := Episode(recipe() if first is None else first)]
+        self.pool = [episode := Episode(factory() if first is None else first)]
         weakref.finalize(self, _close, self.pool)  # for whoever never calls `close`
         if not options.as_format_4:
             copies.refuse_unfit_wrappers(episode.env)
         with seeded_globals(0):
-            dialect = _dialect(episode, options)
-            self.spaces = _spaces(episode, dialect, options)
+            api = _choose_api(episode, options)
+            self.spaces = _spaces(episode, api, options)
         self.actions, self.masked = self.spaces.actions, self.spaces.masked
         self.continuous, self.agent_names = self.spaces.continuous, self.spaces.agents
-        self.own_limit = _own_limit(episode.env, dialect)
-        dialect.remembers_waits = options.as_format_4 and dialect.takes_turns
+        self.own_limit = _own_limit(episode.env, api)
+        api.remembers_waits = options.as_format_4 and api.takes_turns
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker process gets the recipe, even a lambda, and makes environments of its own."""
+        """A worker process gets the factory, even a lambda, and makes environments of its own."""
         return _unpickled, (import_extra("cloudpickle", "gym").dumps(self.arguments),)
 
     def close(self) -> None:
@@ -126,7 +130,7 @@ class Adapter:
         if self.original and (digest := self.original.digest()) != self.copied:
             self.drop_copies()
             self.copied = digest
-        self.pool += [Episode(self.recipe()) for _ in range(episodes - len(self.pool))]
+        self.pool += [Episode(self.factory()) for _ in range(episodes - len(self.pool))]
         self.episodes = self.pool[:episodes]
         self.restart(rng, np.ones(episodes, bool))
 
@@ -147,19 +151,19 @@ class Adapter:
     def step(self, actions: Array) -> Step:
         self.seed += 1
         with seeded_globals(self.seed):
-            outcomes = np.array(list(map(Episode.step, self.episodes, self.spaces.native(actions))))
+            outcomes = np.array(list(map(Episode.step, self.episodes, self.spaces.to_env(actions))))
         rewards = outcomes[..., 0]
         acting, finished, waiting = outcomes[..., 1:].transpose(2, 0, 1) > 0
         over = np.array([not each.present for each in self.episodes])
         taken = np.full(acting.shape, -1) if self.continuous else np.where(acting, actions, -1)
         won = [each.won.values() for each in self.episodes]
-        spoken = any(said is not None for each in won for said in each)
+        reports_success = any(success is not None for each in won for success in each)
         return Step(
             rewards=rewards,
             teammate_actions=taken[:, self.spaces.teammates],
             terminated=over & finished.all(1),
             truncated=over & ~finished.all(1),
-            success=np.array([all(each) for each in won]) if spoken else None,
+            success=np.array([all(each) for each in won]) if reports_success else None,
             acting=acting,
             finished=finished,
             waiting=waiting,
@@ -168,7 +172,7 @@ class Adapter:
     def traces(self, seeds: list[int], steps: int = 20) -> list[list[Any]]:
         """What new copies see and earn, when they play these seeds at random side by side."""
         self.drop_copies()
-        self.pool += [Episode(self.recipe()) for _ in seeds]
+        self.pool += [Episode(self.factory()) for _ in seeds]
         traces: list[list[Any]] = [[] for _ in seeds]
         for time in range(steps):
             for episode, seed, trace in zip(self.pool, seeds, traces, strict=True):
@@ -176,13 +180,13 @@ class Adapter:
                     if not time:
                         episode.start(self.spaces, seed)
                     elif episode.present:
-                        dice = np.random.default_rng([seed, time])
-                        actions = random_actions(self, episode.now, dice)
-                        trace.append(episode.step(*self.spaces.native(actions[None])))
+                        rng = np.random.default_rng([seed, time])
+                        actions = random_actions(self, episode.now, rng)
+                        trace.append(episode.step(*self.spaces.to_env(actions[None])))
                 trace.append(episode.now.tobytes())
         return traces
 
-    def needs_to_be_alone(self) -> bool:
+    def copies_interfere(self) -> bool:
         """Whether episodes play otherwise beside others, as they do on one shared simulator."""
         seeds = list(range(8))
         alone = [self.traces([seed])[0] for seed in seeds]

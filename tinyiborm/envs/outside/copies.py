@@ -13,7 +13,7 @@ from tinyiborm.common import UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.common.walking import GENERATOR, Walk
 
-_LENT = np.random.MT19937()
+_ENV_GENERATOR = np.random.MT19937()
 
 NORMALISES = "would keep other statistics in each copy, and training normalises by itself"
 # Gymnasium's wrappers that can't work here. Each reason follows the wrapper's name in a message.
@@ -104,7 +104,7 @@ def reseed(generators: list[Any], seed: int) -> None:
 def seeded_globals(seed: int) -> Iterator[None]:
     """Lends an environment seeded global generators, and then gives the user's own back."""
     numpy_generator, python_state = mtrand.get_bit_generator(), random.getstate()
-    mtrand.set_bit_generator(_LENT)  # This is far quicker than saving NumPy's state.
+    mtrand.set_bit_generator(_ENV_GENERATOR)  # This is far quicker than saving NumPy's state.
     np.random.seed(seed)
     random.seed(seed)
     try:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, UserError
+from tinyiborm.envs.outside.apis import MASK, ByAgent, SingleAgentApi
+from tinyiborm.envs.outside.checker import flags, shaped
 from tinyiborm.envs.outside.copies import declared, generators_in, reseed
-from tinyiborm.envs.outside.dialects import MASK, ByAgent, Single
-from tinyiborm.envs.outside.gate import flags, shaped
-from tinyiborm.envs.outside.recipes import OLD_GYM
+from tinyiborm.envs.outside.factories import OLD_GYM
 from tinyiborm.envs.outside.spaces import Spaces
 
 RESULTS = "observation", "reward", "terminated", "truncated", "info"
@@ -32,7 +32,7 @@ def _refuse_old_call(error: Exception) -> None:
 
 
 def _reward(agent: Any, value: Any) -> float:
-    if isinstance(value, int | float | np.floating):  # The gate checks that it is finite.
+    if isinstance(value, int | float | np.floating):  # The checker checks that it is finite.
         return float(value)
     return float(shaped(f"the task's reward for {agent}", np.squeeze(value), ()))
 
@@ -43,11 +43,11 @@ def _flag(field: str, value: Any) -> bool:
 
 def _success(info: Any) -> bool | None:
     """None if the info doesn't say. Several flags, such as one for each agent, must all be true."""
-    said = info.get("is_success", info.get("success"))
-    if said is None or type(said) is bool:
-        return said
-    said = np.ravel(list(said.values()) if isinstance(said, dict) else said)
-    return bool(flags("the task's success", said, ("flags",)).all())
+    success = info.get("is_success", info.get("success"))
+    if success is None or type(success) is bool:
+        return success
+    success = np.ravel(list(success.values()) if isinstance(success, dict) else success)
+    return bool(flags("the task's success", success, ("flags",)).all())
 
 
 class Episode:
@@ -74,29 +74,29 @@ class Episode:
 
     def infos(self, info: Any, has_terminated: bool = False) -> ByAgent:
         """Each agent's info. A mask from `action_masks()` is put there, where other masks come."""
-        infos = self.dialect.infos(info)
+        infos = self.api.infos(info)
         if self.spaces.masks_by_method and self.action_masks and not has_terminated:
-            return self.dialect.infos({**(info or {}), MASK: self.action_masks()})
+            return self.api.infos({**(info or {}), MASK: self.action_masks()})
         return infos
 
     def start(self, spaces: Spaces, seed: int) -> None:
-        self.spaces, self.dialect = spaces, spaces.dialect
+        self.spaces, self.api = spaces, spaces.api
         self.gone: set[Any] = set()
         self.won: ByAgent = {}  # What each agent's latest step said of success.
         observations, infos = self.reset(seed)
-        self.present = self.dialect.listed(self.env)
-        self.movers = self.dialect.movers(self.env, self.present)
+        self.present = self.api.listed(self.env)
+        self.movers = self.api.movers(self.env, self.present)
         self.now = self.read(observations, self.infos(infos))
         self.before = np.full_like(self.now, np.nan)  # Nobody has moved yet.
 
     def read(self, observations: Any, infos: ByAgent) -> Array:
-        seen = self.dialect.by_agent("observation", observations)
+        seen = self.api.by_agent("observation", observations)
         for agent in self.present:
             if agent not in seen or agent not in self.spaces.seen:
                 raise UserError(f"{agent} is to act, but has no observation or no spaces")
         return self.spaces.rows(seen, infos)
 
-    def step_alone(self, action: Any) -> list[tuple[float, bool, bool, bool]]:
+    def step_single_agent(self, action: Any) -> list[tuple[float, bool, bool, bool]]:
         """As `step`, for Gymnasium's single agent. Nobody comes or goes, which saves much time."""
         seen, reward, ended, cut_short, info = self.play(action)
         ended = _flag("the task's `terminated`", ended)
@@ -109,15 +109,15 @@ class Episode:
 
     def step(self, actions: list[Any]) -> list[tuple[float, bool, bool, bool]]:
         """For each agent: its reward, and whether it acted, has finished, and is now to wait."""
-        if type(self.dialect) is Single:
-            return self.step_alone(*actions)
-        dialect, asked, moved, cut_short = self.dialect, self.present, self.movers, []
-        given = self.play(dialect.native(actions, asked))
+        if type(self.api) is SingleAgentApi:
+            return self.step_single_agent(*actions)
+        api, asked, moved, cut_short = self.api, self.present, self.movers, []
+        given = self.play(api.to_env(actions, asked))
         observations, rewards, terminated, truncated, infos = given
-        rewards, infos = dialect.by_agent("reward", rewards), self.infos(infos)
-        terminated = dialect.by_agent("terminated", terminated)
-        truncated = dialect.by_agent("truncated", truncated)
-        listed = dialect.listed(self.env)
+        rewards, infos = api.by_agent("reward", rewards), self.infos(infos)
+        terminated = api.by_agent("terminated", terminated)
+        truncated = api.by_agent("truncated", truncated)
+        listed = api.listed(self.env)
         for agent in self.gone.intersection(listed):
             if not (terminated.get(agent) or truncated.get(agent)):
                 raise UserError(
@@ -134,9 +134,9 @@ class Episode:
                 self.gone.add(agent)
             self.won[agent] = _success(infos.get(agent) or {})
         self.present = [agent for agent in listed if agent not in self.gone]
-        self.movers = dialect.movers(self.env, self.present)
+        self.movers = api.movers(self.env, self.present)
         for number, agent in enumerate(self.spaces.agents):
-            if agent in moved or dialect.remembers_waits:
+            if agent in moved or api.remembers_waits:
                 self.before[number] = self.now[number]
         self.now = self.read(observations, infos)
         going_on = self.present + cut_short

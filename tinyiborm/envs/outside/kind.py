@@ -14,10 +14,10 @@ import numpy as np
 from tinyiborm.common import UserError, Watch
 from tinyiborm.common.settings import setting
 from tinyiborm.envs.kind import ANY_ACTIONS, BOARD_GAME, CONTINUOUS, DISCRETE, Frame, Kind
-from tinyiborm.envs.outside import probes, recipes
+from tinyiborm.envs.outside import factories, probes
 from tinyiborm.envs.outside.adapter import Adapter, Options, has_tuple_actions
+from tinyiborm.envs.outside.checker import EnvChecker
 from tinyiborm.envs.outside.copies import Original
-from tinyiborm.envs.outside.gate import Gate
 from tinyiborm.envs.outside.translators import EnvironmentTranslator, TaskTranslator
 
 ENVIRONMENT_LIMIT, TASK_LIMIT = 1000, 10_000  # steps in an episode, where none is declared
@@ -27,10 +27,10 @@ NO_SCREEN = (
 )
 
 
-def _take_agents(options: dict[str, Any], gate: Gate) -> None:
+def _take_agents(options: dict[str, Any], checker: EnvChecker) -> None:
     """A test may name the number of agents, but it can't change that number."""
-    if (agents := options.pop("agents", None)) not in (None, gate.learners):
-        raise UserError(f"--agents is {agents}, but this task has {gate.learners}")
+    if (agents := options.pop("agents", None)) not in (None, checker.learners):
+        raise UserError(f"--agents is {agents}, but this task has {checker.learners}")
 
 
 @dataclass
@@ -51,93 +51,95 @@ class OutsideKind(Kind):
     )
 
     def __post_init__(self) -> None:
-        arguments = recipes.keywords(self.env_arg)
+        arguments = factories.keywords(self.env_arg)
         self.env_arg = repr(arguments) if arguments else ""  # A run records it as text.
         super().__post_init__()
         self.original: Original | None = None  # the environment, if the user handed one over
-        self.recipe = partial(recipes.made_by, self.env, self.find_recipe(arguments))
+        self.factory = partial(factories.make_env, self.env, self.find_factory(arguments))
 
-    def find_recipe(self, arguments: dict[str, Any]) -> recipes.Recipe:
-        return recipes.find_recipe(self.env, arguments)
+    def find_factory(self, arguments: dict[str, Any]) -> factories.EnvFactory:
+        return factories.find_factory(self.env, arguments)
 
     @classmethod
     def is_called(cls, name: str) -> bool:
         return True
 
-    def make(self, needs: str = ANY_ACTIONS) -> Gate:
+    def make(self, needs: str = ANY_ACTIONS) -> EnvChecker:
         if needs == BOARD_GAME:
             raise UserError(f"this method plays --env tictactoe or go5, not {self.env}")
-        made = self.recipe()
-        if self.agents and (recipes.is_task(made) or not has_tuple_actions(made)):
+        made = self.factory()
+        if self.agents and (factories.is_task(made) or not has_tuple_actions(made)):
             raise UserError(f"{self.env} doesn't use --agents, which is for Tuple spaces")
-        if recipes.is_task(made):
+        if factories.is_task(made):
             continuous = bool(getattr(made, "continuous", needs == CONTINUOUS))
             self.require(needs, CONTINUOUS if continuous else DISCRETE)
-            gate = Gate(made, self.time_limit or TASK_LIMIT, continuous)
-            gate.remembers_waits = self.as_format_4
+            checker = EnvChecker(made, self.time_limit or TASK_LIMIT, continuous)
+            checker.remembers_waits = self.as_format_4
         else:
             options = Options(needs, self.masks, self.agents, self.as_format_4)
-            adapter = Adapter(self.recipe, made, options, self.original)
+            adapter = Adapter(self.factory, made, options, self.original)
             limit = max(ENVIRONMENT_LIMIT, adapter.own_limit or 0)
-            gate = Gate(adapter, self.time_limit or limit, adapter.continuous, adapter)
-            gate.remembers_waits = adapter.spaces.dialect.remembers_waits
-            gate.left_out = sorted(adapter.spaces.left_out)
+            checker = EnvChecker(adapter, self.time_limit or limit, adapter.continuous, adapter)
+            checker.remembers_waits = adapter.spaces.api.remembers_waits
+            checker.left_out = sorted(adapter.spaces.left_out)
         if self.interests != "auto":
-            gate.competes = self.interests == "opposed"
-        return gate
+            checker.competes = self.interests == "opposed"
+        return checker
 
     @cached_property
     def horizon(self) -> int:
         """The task's time limit: the user's, or its own, or else that for an environment."""
-        gate = self.make()
-        declared = gate.adapter and gate.adapter.own_limit
-        limit = declared or probes.truncation(gate, ENVIRONMENT_LIMIT)
-        self.close(gate)
+        checker = self.make()
+        declared = checker.adapter and checker.adapter.own_limit
+        limit = declared or probes.truncation(checker, ENVIRONMENT_LIMIT)
+        self.close(checker)
         return min(filter(None, (self.time_limit, limit)), default=ENVIRONMENT_LIMIT)
 
     @cached_property
     def continuous(self) -> bool:
-        self.close(gate := self.make())
-        return gate.continuous
+        self.close(checker := self.make())
+        return checker.continuous
 
     @cached_property
     def chooses_behaviour(self) -> bool:  # type: ignore[override]
-        gate = self.make()
-        self.close(gate)
-        return not gate.adapter and self.sample.behaviour.size > 0
+        checker = self.make()
+        self.close(checker)
+        return not checker.adapter and self.sample.behaviour.size > 0
 
-    def check_new_run(self, gate: Gate, config: Any) -> None:
+    def check_new_run(self, checker: EnvChecker, config: Any) -> None:
         """Refuses settings that would do something other than what they say."""
-        own_limit = (gate.adapter and gate.adapter.own_limit) or math.inf
-        asked = self.time_limit or recipes.keywords(self.env_arg).get("max_episode_steps") or 0
+        own_limit = (checker.adapter and checker.adapter.own_limit) or math.inf
+        asked = self.time_limit or factories.keywords(self.env_arg).get("max_episode_steps") or 0
         if asked > own_limit:
             raise UserError(
                 f"{self.env} ends its episodes after {own_limit:,} steps, so a limit of {asked:,} "
                 "would do nothing: raise its own, as with --env-arg max_episode_steps or max_cycles"
             )
-        if getattr(config, "team_reward", False) and gate.competes:
+        if getattr(config, "team_reward", False) and checker.competes:
             raise UserError(
                 f"the agents of {self.env} compete, so learning from their summed reward would "
                 "teach one side to lose. Choose a method that pays each its own, such as dqn "
                 "without --team-reward. If they are one team after all, add --interests shared"
             )
 
-    def close(self, task: Gate) -> None:
+    def close(self, task: EnvChecker) -> None:
         if hasattr(task.inner, "close"):
             task.inner.close()
 
     def score(
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
-        gate = player.seating.bare
-        _take_agents(options, gate)
+        checker = player.seating.bare
+        _take_agents(options, checker)
         # Copies whose randomness we can't seed might all play the same episode, so one plays all.
-        self.side_by_side = 1 if gate.adapter and not gate.repeatable else 50
-        competes, repeatable, gate.cut_off = gate.competes, gate.repeatable, 0
+        self.side_by_side = 1 if checker.adapter and not checker.repeatable else 50
+        competes, repeatable, checker.cut_off = checker.competes, checker.repeatable, 0
         scores = super().score(player, episodes, seed, watch, **options)
-        one_team = gate.paid_alike if self.interests == "auto" else self.interests == "shared"
+        one_team = (
+            checker.has_equal_rewards if self.interests == "auto" else self.interests == "shared"
+        )
         scores |= {"one_team": one_team, "competitive": competes, "repeatable": repeatable}
-        return scores | ({"cut_off_at": gate.time_limit} if gate.cut_off else {})
+        return scores | ({"cut_off_at": checker.time_limit} if checker.cut_off else {})
 
     def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
         """An environment draws only if it was made with a render mode, so we make it again."""
@@ -148,7 +150,7 @@ class OutsideKind(Kind):
                 raise UserError(f"{self.env} doesn't draw itself: it has no rgb_array render mode")
             if getattr(first, "render_mode", None) != "rgb_array":
                 adapter.drop_copies()
-                adapter.recipe = partial(self.recipe, render_mode="rgb_array")
+                adapter.factory = partial(self.factory, render_mode="rgb_array")
         return super().film(player, seed, **options)
 
     def picture(self, player: Any) -> Frame:
@@ -170,9 +172,9 @@ class OutsideKind(Kind):
         return (scale * pixels[..., :3]).astype(np.uint8)
 
     def translator(self, player: Any) -> TaskTranslator:
-        gate = player.seating.bare
-        remembers = player.task.remembers or bool(gate.adapter and player.shown != "nothing")
-        return (EnvironmentTranslator if gate.adapter else TaskTranslator)(gate, remembers)
+        checker = player.seating.bare
+        remembers = player.task.remembers or bool(checker.adapter and player.shown != "nothing")
+        return (EnvironmentTranslator if checker.adapter else TaskTranslator)(checker, remembers)
 
 
 def _itself(task: Any) -> Any:
@@ -194,13 +196,13 @@ class HandedKind(OutsideKind):
     def handed(self) -> Any:
         return self.task
 
-    def find_recipe(self, arguments: dict[str, Any]) -> recipes.Recipe:
-        if isinstance(self.task, type) or not recipes.is_playable(self.task):
+    def find_factory(self, arguments: dict[str, Any]) -> factories.EnvFactory:
+        if isinstance(self.task, type) or not factories.is_playable(self.task):
             raise UserError(
                 "task= takes an object with reset, observe, step and keep, a Gymnasium Env "
                 f"or a PettingZoo environment, not {self.task!r:.60}"
             )
-        if recipes.is_task(self.task):
+        if factories.is_task(self.task):
             return partial(_itself, self.task)
         self.original = Original(self.task)
         return self.original
@@ -214,6 +216,6 @@ class HandedKind(OutsideKind):
         except Exception:  # It may hold a connection, for example.
             return None
 
-    def close(self, task: Gate) -> None:
+    def close(self, task: EnvChecker) -> None:
         if task.inner is not self.task:  # The user closes her own task.
             super().close(task)

@@ -21,24 +21,24 @@ def competes(task: Any) -> bool:
     while sum(map(len, gains)) < 2000:
         steps = random_play(task, seed=len(gains), budget=8000)
         rewards = [step.rewards for _, step in steps]
-        for time, paid in enumerate(rewards):
-            gains.append(np.diff(np.vstack([*earlier[time : time + 1], paid]), axis=0))
-        earlier = [paid[-1] for paid in rewards]
+        for time, rewards_now in enumerate(rewards):
+            gains.append(np.diff(np.vstack([*earlier[time : time + 1], rewards_now]), axis=0))
+        earlier = [rewards_now[-1] for rewards_now in rewards]
     covariance = np.cov(np.concatenate(gains).T)
     deviation = np.sqrt(covariance.diagonal())
     return bool((covariance < OPPOSED * np.outer(deviation, deviation)).any())
 
 
-def repeats(gate: Any) -> bool:
+def repeats(checker: Any) -> bool:
     """Whether the same seeds give the same episodes, whatever was played before them."""
 
     def played(seed: int) -> list[int]:
-        steps = random_play(gate, seed, 8 if seed else 800)  # Most show only their starts.
+        steps = random_play(checker, seed, 8 if seed else 800)  # Most show only their starts.
         return [hash(seen.own.tobytes() + step.rewards.tobytes()) for seen, step in steps]
 
     first = {seed: played(seed) for seed in range(16)}
-    if gate.adapter:  # New copies show what a constructor draws at random.
-        gate.adapter.drop_copies()
+    if checker.adapter:  # New copies show what a constructor draws at random.
+        checker.adapter.drop_copies()
     return first == {seed: played(seed) for seed in reversed(first)}
 
 

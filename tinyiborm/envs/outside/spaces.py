@@ -11,30 +11,30 @@ import numpy as np
 from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.envs.kind import ANY_ACTIONS, CONTINUOUS
-from tinyiborm.envs.outside.actions import Choices, Controls, has_box
-from tinyiborm.envs.outside.dialects import MASK, ByAgent, Parallel
+from tinyiborm.envs.outside.actions import ContinuousActions, DiscreteActions, has_box
+from tinyiborm.envs.outside.apis import MASK, ByAgent, ParallelApi
 from tinyiborm.envs.outside.observations import flattener, is_free_text
 from tinyiborm.envs.protocol import Observation
 
 
 class Spaces:
-    def __init__(self, dialect: Parallel, needs: str, masks: bool, seen: Any, infos: Any) -> None:
+    def __init__(self, api: ParallelApi, needs: str, masks: bool, seen: Any, infos: Any) -> None:
         """`seen` and `infos` are from a first reset, and show whether the task gives masks."""
         gym = import_extra("gymnasium", "gym").spaces
-        self.dialect, self.agents = dialect, dialect.agents
-        is_boxed = any(map(has_box, dialect.action_spaces))
+        self.api, self.agents = api, api.agents
+        is_boxed = any(map(has_box, api.action_spaces))
         self.continuous = needs == CONTINUOUS or (needs == ANY_ACTIONS and is_boxed)
-        form = Controls if self.continuous else Choices
-        self.moves: list[Any] = [form(space) for space in dialect.action_spaces]
+        form = ContinuousActions if self.continuous else DiscreteActions
+        self.moves: list[Any] = [form(space) for space in api.action_spaces]
         counts = [moves.size for moves in self.moves]
         self.actions, self.obeys_masks = max(counts), masks and not self.continuous
-        seen, infos = dialect.by_agent("observation", seen), dialect.infos(infos)
+        seen, infos = api.by_agent("observation", seen), api.infos(infos)
         self.masks_in_info = any(self.mask(agent, infos) is not None for agent in self.agents)
         self.gives_masks = any(self.mask(agent, seen, infos) is not None for agent in self.agents)
         self.masked = self.gives_masks or (not self.continuous and min(counts) < self.actions)
         self.masks_by_method = False  # whether they come from the environment's `action_masks()`
         self.left_out: set[str] = set()  # the keys of observations that hold free text
-        self.seen = dict(zip(self.agents, dialect.observation_spaces, strict=True))
+        self.seen = dict(zip(self.agents, api.observation_spaces, strict=True))
         for agent, space in self.seen.items():
             if isinstance(space, gym.Dict):
                 self.masked |= self.obeys_masks and MASK in space.spaces
@@ -85,7 +85,7 @@ class Spaces:
         behaviour = [seen[:, :, None].repeat(count - 1, 2), numbers[:, self.teammates]]
         return Observation(np.concatenate([now, numbers], -1), np.concatenate(behaviour, -1))
 
-    def native(self, actions: Array) -> list[Any]:
+    def to_env(self, actions: Array) -> list[Any]:
         """Our (E, L, ...) actions -> for each episode, each agent's action in its own space."""
-        by_agent = [moves.native(actions[:, number]) for number, moves in enumerate(self.moves)]
+        by_agent = [moves.to_env(actions[:, number]) for number, moves in enumerate(self.moves)]
         return list(zip(*by_agent, strict=True))

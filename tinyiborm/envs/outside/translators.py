@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, UserError
-from tinyiborm.envs.outside.dialects import MASK, ByAgent
-from tinyiborm.envs.outside.gate import Gate, flags
+from tinyiborm.envs.outside.apis import MASK, ByAgent
+from tinyiborm.envs.outside.checker import EnvChecker, flags
 from tinyiborm.envs.own_loop import Translator
 from tinyiborm.envs.protocol import Observation, Step
 
@@ -14,19 +14,21 @@ from tinyiborm.envs.protocol import Observation, Step
 class TaskTranslator(Translator):
     """For a `Task`, whose observations only need checking."""
 
-    def __init__(self, gate: Gate, remembers: bool) -> None:
+    def __init__(self, checker: EnvChecker, remembers: bool) -> None:
         """A policy that `remembers` depends on earlier observations, and on who acted on them."""
-        self.gate, self.remembers = gate, remembers
+        self.checker, self.remembers = checker, remembers
         self.dropped: list[Array] = []  # each mask that `keep` has had since the last step
 
     def read(self, observations: Any, infos: Any, first: bool) -> Observation:
-        seen, self.acted = self.gate.admit(observations), None
+        seen, self.acted = self.checker.check_observation(observations), None
         if isinstance(infos, tuple) and not first:
             if (acting := Step(*infos).acting) is not None:
-                self.acted = flags("the step's `acting`", acting, ("episodes", self.gate.learners))
+                self.acted = flags(
+                    "the step's `acting`", acting, ("episodes", self.checker.learners)
+                )
                 for running in self.dropped:
                     self.acted = self.acted[running]
-        elif self.remembers and self.gate.someone_waits and not first:
+        elif self.remembers and self.checker.someone_waits and not first:
             raise UserError(
                 "this run remembers each agent's moves, and its agents sit out some steps: "
                 "pass the task's last step too, as in act(task.observe(), step)"
@@ -45,14 +47,14 @@ class EnvironmentTranslator(TaskTranslator):
     moving: Array  # (1, L): whose actions from the latest call are played
 
     def read(self, observations: Any, infos: Any, first: bool) -> Observation:
-        spaces = self.gate.adapter.spaces
+        spaces = self.checker.adapter.spaces
         if spaces.masks_by_method and MASK not in (infos or ()):
             call = f"act(observation, {{{MASK!r}: env.action_masks()}})"
             raise UserError(f"this task's masks come from its action_masks(): call {call}")
         if spaces.masks_in_info and infos is None:
             raise UserError("this task's masks are in its infos: call act(observations, infos)")
-        seen = spaces.dialect.by_agent("observation", observations)
-        infos = spaces.dialect.infos(infos)
+        seen = spaces.api.by_agent("observation", observations)
+        infos = spaces.api.infos(infos)
         self.present = [agent for agent in seen if agent in spaces.seen]
         if seen and not self.present:
             raise UserError(f"the run's agents are {spaces.agents}, not {list(seen)}")
@@ -62,12 +64,12 @@ class EnvironmentTranslator(TaskTranslator):
         else:
             self.acted, self.before[self.moving] = self.moving, self.now[self.moving]
         self.now, self.moving = now, np.array([[agent in movers for agent in spaces.agents]])
-        return self.gate.admit(spaces.observation(now, self.before))
+        return self.checker.check_observation(spaces.observation(now, self.before))
 
     def movers(self, seen: ByAgent, infos: ByAgent, first: bool) -> list[Any]:
         """Those whose actions the user will play."""
-        spaces = self.gate.adapter.spaces
-        if self.gate.remembers_waits:
+        spaces = self.checker.adapter.spaces
+        if self.checker.remembers_waits:
             if first and self.remembers and len(self.present) == 1:
                 raise UserError(
                     "this run is from an earlier release, and remembers the turns of others too: "
@@ -75,7 +77,7 @@ class EnvironmentTranslator(TaskTranslator):
                 )
             return spaces.agents
         movers = [agent for agent in self.present if self.asked is None or agent in self.asked]
-        if not spaces.dialect.takes_turns or not self.remembers:
+        if not spaces.api.takes_turns or not self.remembers:
             return movers
 
         def may_move(agent: Any) -> bool:
@@ -92,5 +94,5 @@ class EnvironmentTranslator(TaskTranslator):
         return movers
 
     def write(self, actions: Array) -> Any:
-        spaces = self.gate.adapter.spaces
-        return spaces.dialect.native(spaces.native(actions)[0], self.present)
+        spaces = self.checker.adapter.spaces
+        return spaces.api.to_env(spaces.to_env(actions)[0], self.present)

@@ -70,7 +70,7 @@ class A2c(Method):
         config = self.config
         rewards = config.reward_scale / self.task.largest_return * batch["reward"]
         discounts = config.gamma * batch["continues"]
-        sums, left, last = n_step(rewards, discounts, batch["stream"], config.n_step)
+        sums, left, last = n_step(rewards, discounts, batch["trajectory"], config.n_step)
         return sums + left * self.value(self.params, batch["next_own"][last])
 
     def loss(self, params: Arrays, batch: Arrays, returns: Array) -> Arrays:

@@ -61,7 +61,7 @@ class A3c(A2c):
             while self.done < self.total:
                 self.update_statistics({})
                 report = next(reports)
-                self.task.catch_up(report.task)
+                self.task.merge_state(report.task)
                 self.params, adam.m, adam.v = (copy(part.views()) for part in shared)
                 adam.steps += len(report.results)
                 self.done += report.progress

@@ -123,11 +123,11 @@ class D4pg(Ddpg):
             while self.done < self.total:
                 self.update_statistics(self.replay.columns)
                 report = next(reports)
-                to_our_unit = self.task.catch_up(report.task)
+                to_our_unit = self.task.merge_state(report.task)
                 self.done += report.progress
                 for rows in report.results:
                     rows["reward"] *= to_our_unit
-                    self.task.restate(rows, report.task)  # The worker had older statistics.
+                    self.task.renormalise(rows, report.task)  # The worker had older statistics.
                     updates += self.learn(rows)
                 if report.is_over or self.done >= self.total:
                     yield report.scores | self.mean_losses(updates)

@@ -12,7 +12,7 @@ from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import mean, row_sum, squared_error, tanh
 from tinyiborm.engine.optim import Adam, annealed, copy, soft_update
 from tinyiborm.engine.replay import Replay
-from tinyiborm.envs.credit import credited
+from tinyiborm.envs.accumulation import accumulate_rewards
 from tinyiborm.envs.kind import CONTINUOUS
 from tinyiborm.envs.protocol import Observation, Rollout, Task, by_learner, peek
 from tinyiborm.methods.base import DiscountConfig, Method, Rows, TargetSettings, setting
@@ -91,7 +91,9 @@ class Ddpg(Method):
                 action = self.pi(self.params, seen.own) + config.noise * noise(config.noise_memory)
             return action.clip(-1, 1).astype(np.float32)
 
-        steps = credited(rollout.joint_transitions(explore), config.gamma, team_reward=False)
+        steps = accumulate_rewards(
+            rollout.joint_transitions(explore), config.gamma, team_reward=False
+        )
         for rows in map(by_learner, multi_step(steps, config.n_step, config.gamma)):
             kept = "own", "action", "next_own", *self.task.replay_columns
             yield {name: rows[name] for name in kept} | {

@@ -19,7 +19,7 @@ from tinyiborm.engine.autodiff import differentiate, stop_gradient
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import mean, one_hot, squared_error
 from tinyiborm.engine.optim import Adam, annealed
-from tinyiborm.envs.credit import credited
+from tinyiborm.envs.accumulation import accumulate_rewards
 from tinyiborm.envs.kind import ANY_ACTIONS
 from tinyiborm.envs.protocol import Observation, Rollout, Task, by_learner, masked, peek, stack
 from tinyiborm.envs.wrappers import Recalling
@@ -135,7 +135,7 @@ class Ppo(Method):
             return joint | drawn
 
         steps = map(completed, rollout.joint_transitions(act, config.team_reward))
-        return map(by_learner, credited(steps, config.gamma, config.team_reward))
+        return map(by_learner, accumulate_rewards(steps, config.gamma, config.team_reward))
 
     def estimate(self, rows: Arrays) -> Arrays:
         """Add each row's advantage, by the paper's equations (11) and (12), and its target."""
@@ -144,7 +144,7 @@ class Ppo(Method):
         values = self.value(rows.get("state", rows["own"]), rows["own"], rows["behaviour"])
 
         # A row's next value is that of its successor. Only the last rows need the critic again.
-        successor = successors(rows["stream"])
+        successor = successors(rows["trajectory"])
         next_values, last = values[successor], successor < 0
         after = rows.get("next_state", rows["next_own"]), rows["next_own"], rows["next_behaviour"]
         next_values[last] = self.value(*(column[last] for column in after))
@@ -221,9 +221,9 @@ class Ppo(Method):
         while self.done < self.total:
             wanted = math.ceil(config.update_every / min(self.episode_steps, SEGMENT))
             rollout = self.start_rollout(min(wanted, config.side_by_side))
-            first_stream = len(steps) << 32  # No trajectory runs on from the last rollout.
+            first_trajectory = len(steps) << 32  # No trajectory runs on from the last rollout.
             for rows in self.collect(rollout):
-                steps.append(rows | {"stream": rows["stream"] + first_stream})
+                steps.append(rows | {"trajectory": rows["trajectory"] + first_trajectory})
                 collected += len(rollout.live)
                 # Episodes that are about to end may run a little over, so that none is cut in two.
                 if collected >= config.update_every * (1 if rollout.is_restarting else 1.25):

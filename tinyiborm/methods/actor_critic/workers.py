@@ -44,7 +44,7 @@ class SegmentPlayer:
             worker.rng = np.random.default_rng(job.seed)
             worker.done = min(job.done, worker.total - 1)  # A rollout needs at least one step.
             worker.task.restore(job.task)
-            worker.task.hand_over()  # The parent has counted the readings in its own state.
+            worker.task.export_state()  # The parent has counted the readings in its own state.
             self.rollout = worker.start_rollout(worker.config.side_by_side)
             self.playing, self.reported = self.play(self.rollout), 0
         for result in self.playing:
@@ -57,7 +57,7 @@ class SegmentPlayer:
         episodes = len(self.rollout.steps) if is_over else 0
         progress = steps - self.reported if worker.unit == "steps" else episodes
         self.reported = steps
-        return Report(results, progress, is_over, self.rollout.scores(), worker.task.hand_over())
+        return Report(results, progress, is_over, self.rollout.scores(), worker.task.export_state())
 
 
 class SharedArrays:

@@ -1,4 +1,4 @@
-"""The gate that every outside task passes. What it hands over is copied, converted and checked."""
+"""The env checker: it copies, converts and checks every array that a user's task returns."""
 
 import math
 from functools import cached_property
@@ -63,7 +63,7 @@ def _unpacked(form: Any, call: str, given: Any) -> Any:
         raise UserError(f"the task's {call} gave {given!r:.60}; expected {expected}") from error
 
 
-class Gate(FullTask):
+class EnvChecker(FullTask):
     """A `Task` that is safe to learn from, whatever `inner` does. Every episode of it ends."""
 
     def __init__(
@@ -74,7 +74,7 @@ class Gate(FullTask):
         self.masked = bool(getattr(inner, "masked", False))
         self.continuous, self.can_restart = continuous, bool(adapter)
         self.winnable = False
-        self.paid_alike = True  # At every step so far, all agents got the same reward.
+        self.has_equal_rewards = True  # At every step so far, all agents got the same reward.
         self.someone_waits = False  # An agent that hadn't finished has sat out a step.
         self.learners: int | str = "learners"
         self.shapes: tuple[Shape, Shape] = ("features",), ("teammates", "features")
@@ -102,9 +102,9 @@ class Gate(FullTask):
         self.episodes, self.time = int(running.sum()), self.time[running]
 
     def observe(self) -> Observation:
-        return self.admit(self.inner.observe(), self.episodes)
+        return self.check_observation(self.inner.observe(), self.episodes)
 
-    def admit(self, seen: Any, episodes: int | str = "episodes") -> Observation:
+    def check_observation(self, seen: Any, episodes: int | str = "episodes") -> Observation:
         own, behaviour = _unpacked(Observation, "observe()", seen)
         own = numbers("the task's `own`", own, (episodes, self.learners, *self.shapes[0]))
         if not own.size:
@@ -149,8 +149,8 @@ class Gate(FullTask):
             waiting=flag_field("waiting", team),
         )
         self.time += 1
-        if self.paid_alike and self.learners != 1:
-            self.paid_alike = bool((step.rewards == step.rewards[:, :1]).all())
+        if self.has_equal_rewards and self.learners != 1:
+            self.has_equal_rewards = bool((step.rewards == step.rewards[:, :1]).all())
         if step.acting is not None and not (self.adapter or self.someone_waits):
             is_gone = False if step.finished is None else step.finished
             self.someone_waits = not (step.acting | is_gone).all()
@@ -164,7 +164,7 @@ class Gate(FullTask):
 
     @cached_property
     def alone(self) -> bool:  # type: ignore[override]
-        return bool(self.adapter and self.adapter.needs_to_be_alone())
+        return bool(self.adapter and self.adapter.copies_interfere())
 
     @cached_property
     def competes(self) -> bool:
@@ -175,12 +175,16 @@ class Gate(FullTask):
         return probes.repeats(self)
 
     def state(self) -> Arrays:
-        kept = {"sizes": self.sizes, "winnable": self.winnable, "paid_alike": self.paid_alike}
+        kept = {
+            "sizes": self.sizes,
+            "winnable": self.winnable,
+            "paid_alike": self.has_equal_rewards,
+        }
         kept |= {"someone_waits": True} if self.someone_waits else {}
         return {f"task/{name}": np.asarray(value) for name, value in kept.items()}
 
-    def catch_up(self, arrays: Arrays) -> float:
-        self.paid_alike &= bool(arrays["task/paid_alike"])
+    def merge_state(self, arrays: Arrays) -> float:
+        self.has_equal_rewards &= bool(arrays["task/paid_alike"])
         self.someone_waits |= "task/someone_waits" in arrays
         return 1.0
 
@@ -188,7 +192,7 @@ class Gate(FullTask):
         if (then := str(arrays.get("task/sizes", self.sizes))) != self.sizes:
             raise UserError(f"the run's task had {then}; this task has {self.sizes}")
         self.winnable = bool(arrays.get("task/winnable", False))
-        self.paid_alike = bool(arrays.get("task/paid_alike", True))
+        self.has_equal_rewards = bool(arrays.get("task/paid_alike", True))
         self.someone_waits = "task/someone_waits" in arrays
 
 

@@ -22,7 +22,7 @@ def _info(info: Any) -> dict[Any, Any]:
     raise UserError(f"the task's info is {info!r:.60}; expected a dictionary, which may be empty")
 
 
-class Parallel:
+class ParallelApi:
     """PettingZoo, whose agents may join and leave. It speaks in such dictionaries itself."""
 
     takes_turns = False
@@ -42,7 +42,7 @@ class Parallel:
     def infos(self, info: Any) -> ByAgent:
         return {agent: _info(each) for agent, each in _info(info).items() if agent in self.agents}
 
-    def native(self, actions: list[Any], present: list[Any]) -> Any:
+    def to_env(self, actions: list[Any], present: list[Any]) -> Any:
         return {agent: actions[self.agents.index(agent)] for agent in present}
 
     def listed(self, env: Any) -> list[Any]:
@@ -56,7 +56,7 @@ class Parallel:
         return [agent for agent in present if agent == game.agent_selection]
 
 
-class Single(Parallel):
+class SingleAgentApi(ParallelApi):
     """Gymnasium, with one agent."""
 
     def __init__(self, env: Any) -> None:
@@ -69,14 +69,14 @@ class Single(Parallel):
     def infos(self, info: Any) -> ByAgent:
         return dict.fromkeys(self.agents, _info(info))
 
-    def native(self, actions: list[Any], present: list[Any]) -> Any:
+    def to_env(self, actions: list[Any], present: list[Any]) -> Any:
         return actions[0]
 
     def listed(self, env: Any) -> list[Any]:
         return self.agents
 
 
-class Tuples(Single):
+class TupleApi(SingleAgentApi):
     """Gymnasium, with an entry for each agent in Tuple spaces, as lbforaging has."""
 
     def __init__(self, env: Any) -> None:
@@ -99,5 +99,5 @@ class Tuples(Single):
         masks = self.by_agent("action mask", info[MASK])
         return {agent: info | {MASK: mask} for agent, mask in masks.items()}
 
-    def native(self, actions: list[Any], present: list[Any]) -> Any:
+    def to_env(self, actions: list[Any], present: list[Any]) -> Any:
         return tuple(actions)

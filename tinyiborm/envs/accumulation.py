@@ -45,7 +45,9 @@ def _extended(held: Arrays, joint: Arrays, idle: Array, gamma: float) -> Arrays:
     return longer | {"discount": discount}
 
 
-def credited(steps: Iterator[Arrays], gamma: float, team_reward: bool) -> Iterator[Arrays]:
+def accumulate_rewards(
+    steps: Iterator[Arrays], gamma: float, team_reward: bool
+) -> Iterator[Arrays]:
     """For each of `Rollout.joint_transitions`, the transitions that are complete after it.
 
     A transition reaches from an agent's action to its next one. Under the team's reward, the last

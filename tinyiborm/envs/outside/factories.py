@@ -1,4 +1,4 @@
-"""From the name after --env to a recipe for the environment. Only constructors are called."""
+"""From the name after --env to a factory for the environment. Only constructors are called."""
 
 import ast
 import re
@@ -23,7 +23,7 @@ OLD_GYM = (
     "reset(seed=None, options=None) return (observation, info), and step() return five values"
 )
 
-Recipe = Callable[..., Any]  # Each call makes one environment.
+EnvFactory = Callable[..., Any]  # Each call makes one environment.
 
 
 def is_task(thing: Any) -> bool:
@@ -69,12 +69,12 @@ def keywords(given: Any) -> dict[str, Any]:
     return keywords(found)
 
 
-def made_by(name: str, recipe: Recipe, **more: Any) -> Any:
+def make_env(name: str, factory: EnvFactory, **more: Any) -> Any:
     """A new environment. One whose agents take turns goes through PettingZoo's own converter."""
     try:
         with warnings.catch_warnings(), seeded_globals(0):  # All copies are then built alike.
             warnings.simplefilter("ignore", DeprecationWarning)
-            made = recipe(**more)
+            made = factory(**more)
         if is_task(made) or not hasattr(made, "agent_iter"):
             return made
         conversions = import_module("pettingzoo.utils.conversions")
@@ -97,7 +97,7 @@ def _in_pettingzoo(name: str) -> Any:
     return found
 
 
-def _registered(name: str, gym_id: str, arguments: dict[str, Any]) -> Recipe:
+def _registered(name: str, gym_id: str, arguments: dict[str, Any]) -> EnvFactory:
     if ":" in gym_id or not gym_id:
         raise UserError(f"--env must be {FORMS}, not {name!r}")
     try:
@@ -113,7 +113,7 @@ def _registered(name: str, gym_id: str, arguments: dict[str, Any]) -> Recipe:
     return partial(gym.make, entry, **{"disable_env_checker": True} | arguments)
 
 
-def find_recipe(name: str, arguments: dict[str, Any]) -> Recipe:
+def find_factory(name: str, arguments: dict[str, Any]) -> EnvFactory:
     module_name, colon, member = name.partition(":")
     if colon:
         module = import_named(module_name)

@@ -39,9 +39,9 @@ class SegmentPlayer:
 
 @pytest.mark.parametrize("team_reward", [False, True])
 def test_each_action_has_one_transition_that_reaches_to_its_agents_next(team_reward, rng):
-    gate = HandedKind(task := SegmentPlayer()).make()
-    gate.reset(rng, 60)
-    acts = Rollout(gate, 60).transitions(
+    checker = HandedKind(task := SegmentPlayer()).make()
+    checker.reset(rng, 60)
+    acts = Rollout(checker, 60).transitions(
         lambda s: 0 * s.own[..., 0].astype(int), team_reward, GAMMA
     )
     rows, expected = stack(list(acts)), {}
