@@ -140,7 +140,7 @@ def test_it_finds_the_gain_of_a_linear_quadratic_regulator(critic):
         gain = 0.8 * cost / (1 + 0.8 * cost)
         cost = 1 + gain
     x = np.linspace(-0.8, 0.8, 17, dtype=np.float32)
-    rescaled = method.handed.shown("own", x[:, None, None, None])
+    rescaled = method.handed.normalised("own", x[:, None, None, None])
     pushes = method.pi(method.params, rescaled[:, 0, 0])[:, 0]
     assert -np.polyfit(x, pushes, 1)[0] == pytest.approx(gain, abs=0.08)
 
@@ -256,6 +256,6 @@ def test_an_actor_comes_back_from_where_tanh_is_flat():
     method = build("ddpg", Regulator(), gamma=0.8, **settings)
     method.actor.layers(method.params["actor"])[-1][1][:] = 30  # the last layer's bias
     list(method.train())
-    origin = method.handed.shown("own", np.zeros((1, 1, 1, 1), np.float32))
+    origin = method.handed.normalised("own", np.zeros((1, 1, 1, 1), np.float32))
     at_rest = method.pi(method.params, origin[:, 0, 0])
     assert abs(at_rest.item()) < 0.3

@@ -223,7 +223,7 @@ def test_a_replay_shows_its_observations_as_the_present_statistics_would(algo, s
     before = np.round(rows["reward"] * method.task.reward_unit / (1 + (algo == "vdn"))) - 1
     raw = np.float64(before)[:, None, None, None] * np.array([1, -1000])[:, None, None]
     for name in {"own", "behaviour"} & rows.keys():
-        expected = method.task.shown(name, raw)[..., 0, 0]
+        expected = method.task.normalised(name, raw)[..., 0, 0]
         expected = np.take_along_axis(expected, rows["agent"].reshape(len(raw), -1), 1)
         np.testing.assert_allclose(rows[name][..., 0].ravel(), expected.ravel(), atol=2e-3)
     if settings.get("history"):  # Frames from before an episode's start are still blank.

@@ -20,7 +20,11 @@ spaces = import_extra("gymnasium", "pettingzoo").spaces
 
 
 class NavigationEnv(ParallelEnv):
-    """An observation is the agent's own, then its behaviour observation of each teammate."""
+    """Navigation in PettingZoo's parallel API.
+
+    An agent's observation is one vector: its `own` features, followed by the `behaviour` features
+    of each teammate.
+    """
 
     metadata = {"name": "navigation_v0", "render_modes": ["rgb_array"], "render_fps": 3}
 
@@ -62,7 +66,7 @@ class NavigationEnv(ParallelEnv):
         for agent in names:
             if actions.get(agent) not in self.action_spaces[agent]:
                 raise UserError(f"{agent} needs an action from 0 to {len(names) - 1}")
-        episode = self._started()
+        episode = self._current_episode()
         step = self.task.step(np.array([[actions[agent] for agent in names]], int))
         add_step(episode, self.task, step, row=0)
         seen, outcome = self._observe(), episode["outcome"]
@@ -78,16 +82,16 @@ class NavigationEnv(ParallelEnv):
     def render(self) -> Array | None:
         if self.render_mode is None:
             return None
-        return pixels(partial(draw_frame, episode=self._started()))
+        return pixels(partial(draw_frame, episode=self._current_episode()))
 
     def state(self) -> Array:
         """The agents' positions, then the targets', in the units of an observation."""
-        self._started()
+        self._current_episode()
         return np.float32([self.task.positions, self.task.targets]).ravel() / SCALE  # type: ignore[arg-type]
 
-    def _started(self) -> Episode:
+    def _current_episode(self) -> Episode:
         if self.episode is None:
-            # This gives a picture before the first reset.
+            # This lets `render` and `state` work before the first reset.
             (self.episode,) = new_episodes(self.task)
         return self.episode
 

@@ -1,1 +1,1 @@
-"""Networks, losses, optimisers, replay and MINE. Knows no task and no method."""
+"""Networks, losses, optimisers, replay and MINE. Nothing here depends on a task or a method."""

@@ -11,9 +11,9 @@ from autograd.numpy import metadata, numpy_vjps
 from autograd.tracer import getval
 
 from tinyiborm.common import Array, Arrays
-from tinyiborm.engine import repairs  # noqa: F401 (importing it mends autograd)
+from tinyiborm.engine import repairs  # noqa: F401 (importing this module repairs autograd)
 
-Loss = Callable[[Arrays], Arrays]  # weights -> named terms
+Loss = Callable[[Arrays], Arrays]  # It maps the weights to the named terms of a loss.
 
 
 def stop_gradient(x: Array) -> Array:
@@ -24,10 +24,11 @@ def stop_gradient(x: Array) -> Array:
 def differentiate(loss: Loss, params: Arrays) -> tuple[Arrays, Arrays]:
     """Return the named terms of `loss(params)`, and the gradient of the term named "loss".
 
-    The gradient is that of `autograd.grad`. But handed a dictionary, autograd zeroes a copy of all
-    of it and adds each array's gradient in, which makes an update a tenth slower. So we have it
-    differentiate with respect to a dummy number, the anchor. `_hang` makes each array seem to
-    depend on the anchor, and on the way back `_collect` notes the gradient that reaches the array.
+    The result equals that of `autograd.grad`. But when autograd is given a dictionary, it makes a
+    zeroed copy of the whole dictionary and adds each array's gradient to the copy, which makes an
+    update 10% slower. So we differentiate with respect to a dummy number, called the anchor.
+    `_attach` makes each array appear to depend on the anchor. In the backward pass, `_collect`
+    records the gradient that reaches each array.
     """
     terms: Arrays = {}
     grads: Arrays = {}
@@ -41,12 +42,12 @@ def differentiate(loss: Loss, params: Arrays) -> tuple[Arrays, Arrays]:
 
 @make_vjp
 def _trace(anchor: float, loss: Loss, params: Arrays, terms: Arrays, grads: Arrays) -> Any:
-    terms.update(loss({name: _hang(anchor, params, name, grads) for name in params}))
+    terms.update(loss({name: _attach(anchor, params, name, grads) for name in params}))
     return terms["loss"]
 
 
 @primitive
-def _hang(anchor: float, params: Arrays, name: str, grads: Arrays) -> Array:
+def _attach(anchor: float, params: Arrays, name: str, grads: Arrays) -> Array:
     return params[name]
 
 
@@ -58,17 +59,21 @@ def _collect(_: Array, anchor: float, params: Arrays, name: str, grads: Arrays) 
     return vjp
 
 
-defvjp(_hang, _collect)
+defvjp(_attach, _collect)
 
 
-def _unbroadcast_f(target: Any, slope_of: Callable) -> Callable:
-    """Autograd's check of whether a + or a · broadcast costs more than the operation. This one
-    skips it for two single numbers, so that adding up a loss's terms stays cheap."""
+def _unbroadcast_f(target: Any, gradient_of: Callable) -> Callable:
+    """A faster version of autograd's function of the same name.
+
+    After each addition or multiplication, autograd checks whether an argument was broadcast. For
+    two scalars, that check costs more than the operation itself. This version skips the check for
+    scalars, so that adding up the terms of a loss stays cheap.
+    """
 
     def vjp(g: Array) -> Array:
-        slope = slope_of(g)
-        fits = type(slope) is type(target) is np.float32
-        return slope if fits else numpy_vjps.unbroadcast(slope, metadata(target))
+        gradient = gradient_of(g)
+        are_scalars = type(gradient) is type(target) is np.float32
+        return gradient if are_scalars else numpy_vjps.unbroadcast(gradient, metadata(target))
 
     return vjp
 

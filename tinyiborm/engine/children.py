@@ -9,15 +9,15 @@ SPAWN = multiprocessing.get_context("spawn")
 
 
 class WorkerDied(Exception):
-    pass
+    """A child process ended before it had finished its work."""
 
 
 def end_with_parent() -> None:
-    """Call this in a child process: it then can't outlive its parent, even after kill -9."""
+    """Make this child process exit when its parent does, even if the parent is killed."""
 
     def watch() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
     threading.Thread(target=watch, daemon=True).start()

@@ -16,7 +16,7 @@ AVERAGE_RATE = 0.01
 
 
 class Estimator(Protocol):
-    """What IBORM asks of a way to measure I(X; Z). x and z are paired along their leading axes."""
+    """An estimator of I(X; Z), as IBORM uses it. x and z are paired along their leading axes."""
 
     saved: ClassVar[tuple[str, ...]]  # the attributes that belong in a checkpoint, if any
 
@@ -24,11 +24,11 @@ class Estimator(Protocol):
         """Learn from a batch, if there is anything to learn."""
 
     def estimate(self, x: Array, z: Array) -> Array:
-        """In nats, and differentiable in z."""
+        """Return the estimate in nats. It must be differentiable with respect to z."""
 
 
 class Unmeasured:
-    """Stands in for a term that has no weight."""
+    """An estimator that always returns 0. It is used for a term whose weight in the loss is 0."""
 
     saved: ClassVar[tuple[str, ...]] = ()
 
@@ -40,7 +40,10 @@ class Unmeasured:
 
 
 def negatives_order(rows: int) -> Array:
-    """Pairs each row with the one before it. Batches come shuffled, so that is a random other."""
+    """For each row, the index of the row before it, which supplies its negative sample.
+
+    Batches are shuffled, so the row before is a random other row.
+    """
     return np.arange(-1, rows - 1) % rows
 
 
@@ -62,12 +65,15 @@ class Mine:
         self.log_average = 0.0
 
     def scores(self, params: Arrays, x: Array, z: Array) -> Array:
-        """T on the true pairs, stacked on T on pairs whose x comes from the row before."""
+        """Return two stacked arrays: the critic's scores of the true pairs, and of the negatives.
+
+        A negative pairs a row's z with the x of the row before.
+        """
         both = np.concatenate([x, x[-1:], x[:-1]]).reshape(2, *x.shape)
         return self.network(params["critic"], both, z)
 
     def estimate(self, x: Array, z: Array) -> Array:
-        """The bound, with the critic frozen."""
+        """The Donsker-Varadhan bound. No gradient reaches the critic's weights."""
         return donsker_varadhan(self.scores(self.params, x, z))
 
     def loss(self, weights: Array, x: Array, z: Array) -> Array:
@@ -78,14 +84,16 @@ class Mine:
     traced_loss = make_vjp(loss, argnum=1)  # This does what `grad` does, with fewer checks.
 
     def fit(self, x: Array, z: Array) -> Arrays:
-        """One step up the bound, which is down `loss`. Returns the gradient of that."""
+        """Take one gradient step on `loss`, which raises the bound. Return the gradient."""
         backward, loss = self.traced_loss(self.params["critic"], x, z)
         grads = {"critic": backward(loss.dtype.type(1))}
         self.optimizer.step(self.params, grads, self.learning_rate)
         return grads
 
     def track(self, log_batch_mean: float) -> None:
-        """Move the average toward this batch's E[exp T]. Logs keep both from overflowing."""
+        """Move the moving average toward this batch's E[exp T]. Both are logs, to avoid
+        overflow.
+        """
         old = self.log_average if self.optimizer.steps else log_batch_mean
         kept, added = old + math.log1p(-AVERAGE_RATE), log_batch_mean + math.log(AVERAGE_RATE)
         self.log_average = float(np.logaddexp(kept, added))

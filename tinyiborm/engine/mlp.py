@@ -1,7 +1,7 @@
 """A ReLU network whose weights are one flat float32 vector.
 
-Autograd pays for each operation that it records, so it gets the whole network as one primitive,
-with backpropagation written out beside it.
+Each operation that autograd records takes extra time. So the whole network is registered as a
+single autograd primitive, and its backward pass is written out below.
 """
 
 import math
@@ -22,7 +22,11 @@ class MLP:
     """The shape of a network. It holds no weights: call it as `network(params, x)`."""
 
     def __init__(self, *sizes: int, floor: float = 0) -> None:
-        """A hidden unit gives max(x, floor). Fewer units die for good with a floor below 0."""
+        """`sizes` are the widths of the layers, from the input to the output.
+
+        A hidden unit outputs max(x, floor). With a floor below 0, fewer units become permanently
+        inactive.
+        """
         self.shapes, self.floor = list(pairwise(sizes)), floor
         self.size = sum((inputs + 1) * outputs for inputs, outputs in self.shapes)
 
@@ -59,14 +63,14 @@ def _affine(x: Array, weights: Array, bias: Array) -> Array:
 
 
 def _relu(x: Array, floor: float) -> Array:
-    """In place. NumPy compares with a whole array more quickly than with one number."""
+    """A ReLU, computed in place. NumPy compares with an array faster than with a scalar."""
     return np.maximum(x, np.full(x.shape, floor, x.dtype), out=x)
 
 
 @primitive
 def _forward(params: Array, x: Array, more: Array | None, network: MLP, tape: Tape) -> Array:
-    """Notes each layer's input and weights on the tape, where backpropagation reads them."""
-    h = x if more is None else join.fun(x, more)  # `fun` is the plain function.
+    """The forward pass. It records each layer's input and weights on `tape`, for `_backward`."""
+    h = x if more is None else join.fun(x, more)  # `join.fun` is `join` without autograd's tracing.
     h = h.reshape(math.prod(x.shape[:-1]), h.shape[-1])
     *hidden, last = network.layers(params)
     for weights, bias in hidden:
@@ -77,26 +81,27 @@ def _forward(params: Array, x: Array, more: Array | None, network: MLP, tape: Ta
 
 
 def _backward(wanted: tuple[int, ...], _: Array, args: Any, __: Any) -> Callable[[Array], Any]:
-    """`wanted` says which of params (0), x (1) and more (2) need a gradient."""
+    """The backward pass. `wanted` says which of params (0), x (1) and more (2) need a gradient."""
     params, x, more, network, tape = args
 
     def vjp(g: Array) -> list[Array]:
-        slopes = [g.reshape(-1, g.shape[-1]).astype(tape[-1][0].dtype, copy=False)]
-        for h, weights in reversed(tape[1:]):  # back through a layer, and the ReLU before it
-            slope = np.dot(slopes[0], weights.T)
-            slope *= h > network.floor
-            slopes.insert(0, slope)  # the gradient of that layer's x @ weights + bias
+        deltas = [g.reshape(-1, g.shape[-1]).astype(tape[-1][0].dtype, copy=False)]
+        for h, weights in reversed(tape[1:]):  # Go back through a layer and the ReLU before it.
+            delta = np.dot(deltas[0], weights.T)
+            delta *= h > network.floor
+            # A delta is the gradient with respect to a layer's x @ weights + bias.
+            deltas.insert(0, delta)
         grads, first_weights, split = [], tape[0][1], x.shape[-1]
         if 0 in wanted:
-            grads.append(np.empty(params.shape, slopes[0].dtype))
-            each_row = ones(len(slopes[0]), slopes[0].dtype)
-            for (h, _), slope, d in zip(tape, slopes, network.layers(grads[0]), strict=True):
-                np.dot(h.T, slope, out=d[0])  # of the weights
-                np.dot(each_row, slope, out=d[1])  # of the bias: the sum over rows
+            grads.append(np.empty(params.shape, deltas[0].dtype))
+            each_row = ones(len(deltas[0]), deltas[0].dtype)
+            for (h, _), delta, d in zip(tape, deltas, network.layers(grads[0]), strict=True):
+                np.dot(h.T, delta, out=d[0])  # the weights' gradient
+                np.dot(each_row, delta, out=d[1])  # the bias's gradient: a sum over the rows
         if 1 in wanted:
-            grads.append(np.dot(slopes[0], first_weights[:split].T).reshape(x.shape))
+            grads.append(np.dot(deltas[0], first_weights[:split].T).reshape(x.shape))
         if 2 in wanted:
-            grads.append(unjoin(np.dot(slopes[0], first_weights[split:].T), more))
+            grads.append(unjoin(np.dot(deltas[0], first_weights[split:].T), more))
         return grads
 
     return vjp

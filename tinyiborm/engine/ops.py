@@ -41,10 +41,10 @@ def _maxima(x: Array) -> Array:
 
 @primitive
 def join(left: Array, right: Array) -> Array:
-    """Concatenate on the last axis.
+    """Concatenate two arrays along their last axis.
 
-    `right` repeats along leading axes that only `left` has. If it has an axis more, such as one
-    for teammates, its last two are merged.
+    If `left` has extra leading axes, `right` is repeated along them. If `right` has one extra axis,
+    such as an axis for teammates, its last two axes are merged first.
     """
     if right.ndim > left.ndim:
         right = right.reshape(*left.shape[:-1], right.shape[-2] * right.shape[-1])
@@ -55,7 +55,7 @@ def join(left: Array, right: Array) -> Array:
 
 
 def unjoin(g: Array, right: Array) -> Array:
-    """Undoes `join` for the gradient of `right`: restores its shape, and sums over its repeats."""
+    """The gradient of `join` for `right`: restore the shape, and sum over any repeats."""
     return g.reshape(right.shape) if g.size == right.size else g.reshape(-1, *right.shape).sum(0)
 
 
@@ -135,7 +135,7 @@ defvjp(squared_error, lambda _, x, target: lambda g: (x - target) * (2 * g / tar
 
 
 def _exp(x: Array) -> Array:
-    """At least e⁻⁴⁰. Smaller numbers lead to denormal floats, whose arithmetic is very slow."""
+    """exp(x), but at least e⁻⁴⁰. Smaller results lead to denormal floats, which are very slow."""
     return np.exp(np.maximum(x, -40))
 
 
@@ -149,7 +149,7 @@ defvjp(log_softmax, lambda out, _: lambda g: g - _exp(out) * _sums(g))
 
 
 def softmax(logits: Array) -> Array:
-    """Not differentiable: for acting, and for targets."""
+    """Use this for acting and for targets. It has no gradient."""
     return _exp(log_softmax(logits))
 
 
@@ -159,18 +159,18 @@ def sample(logits: Array, rng: np.random.Generator) -> Array:
 
 
 def cross_entropy(logits: Array, target: Array) -> Array:
-    """The mean over rows of -targetᵀ log softmax(logits). A row of zeros costs nothing."""
+    """The mean over rows of -targetᵀ log softmax(logits). A target of all zeros has no loss."""
     return _cross_entropy(logits, log_softmax.fun(stop_gradient(logits)), target)
 
 
 @primitive
 def _cross_entropy(logits: Array, log_p: Array, target: Array) -> Any:
-    return np.vdot(log_p, target) * -log_p.shape[-1] / max(1, log_p.size)  # there may be no rows
+    return np.vdot(log_p, target) * -log_p.shape[-1] / max(1, log_p.size)  # There may be no rows.
 
 
 def _cross_entropy_vjp(_: Array, logits: Array, log_p: Array, target: Array) -> Vjp:
-    slope = _exp(log_p) * _sums(target) - target
-    return lambda g: slope * (g * log_p.shape[-1] / max(1, log_p.size))
+    grad = _exp(log_p) * _sums(target) - target
+    return lambda g: grad * (g * log_p.shape[-1] / max(1, log_p.size))
 
 
 defvjp(_cross_entropy, _cross_entropy_vjp)
@@ -188,8 +188,8 @@ def donsker_varadhan(scores: Array) -> Array:
 
 
 def _donsker_varadhan_vjp(bound: Array, scores: Array) -> Vjp:
-    slope = _corrected_slope(scores, scores[0].sum() / scores[0].size - bound)
-    return lambda g: slope * -g
+    grad = _corrected_grad(scores, scores[0].sum() / scores[0].size - bound)
+    return lambda g: grad * -g
 
 
 defvjp(donsker_varadhan, _donsker_varadhan_vjp)
@@ -197,17 +197,18 @@ defvjp(donsker_varadhan, _donsker_varadhan_vjp)
 
 @primitive
 def corrected_loss(scores: Array, log_average: float) -> Array:
-    """E_shuffled[exp T] / average - E_joint[T]: what MINE's critic descends.
+    """The loss of MINE's critic: E_shuffled[exp T] / average - E_joint[T].
 
-    With this batch's own E[exp T] for the average, its gradient is that of the negative bound.
+    If the average is this batch's own E[exp T], the gradient equals that of the negative bound.
+    MINE uses a moving average instead, which reduces the bias of the gradient.
     """
     return (_exp(scores[1] - log_average) - scores[0]).sum() / scores[0].size
 
 
-def _corrected_slope(scores: Array, log_average: Any) -> Array:
-    slope = np.empty_like(scores)
-    slope[0], slope[1] = -1, _exp(scores[1] - log_average)
-    return slope / scores[0].size
+def _corrected_grad(scores: Array, log_average: Any) -> Array:
+    grad = np.empty_like(scores)
+    grad[0], grad[1] = -1, _exp(scores[1] - log_average)
+    return grad / scores[0].size
 
 
-defvjp(corrected_loss, lambda _, scores, average: lambda g: g * _corrected_slope(scores, average))
+defvjp(corrected_loss, lambda _, scores, average: lambda g: g * _corrected_grad(scores, average))

@@ -8,8 +8,11 @@ from tinyiborm.common import Array, Arrays
 
 
 def _flush_tiny(steps: int, *moments: Array) -> None:
-    """Rounds tiny moments to 0. Those of a unit that gets no gradient would otherwise decay into
-    denormal floats, on which some processors are 100 times slower."""
+    """Round tiny moments to 0 every 128 steps.
+
+    The moments of a unit that gets no gradient would otherwise decay into denormal floats, on which
+    some processors are 100 times slower.
+    """
     if steps % 128 == 0:
         for moment in moments:
             moment[np.abs(moment) < 1e-24] = 0
@@ -23,7 +26,7 @@ def _average(old: Array, new: Array, decay: float) -> None:
 
 
 class Adam:
-    """Kingma and Ba (2015), with the bias corrections in the step size, as in their §2."""
+    """Adam (Kingma and Ba, 2015). The bias corrections are in the step size, as in their §2."""
 
     saved = ("m", "v", "steps")
     beta1, beta2, epsilon = 0.9, 0.999, 1e-8
@@ -51,7 +54,7 @@ class Adam:
 
 
 class RMSProp:
-    """As the authors' SMADQN code has it: the mean square starts at 1, and ε is inside the root."""
+    """RMSProp as in the SMADQN authors' code: the mean square starts at 1, and ε is in the root."""
 
     saved = ("mean_square", "steps")
 
@@ -79,5 +82,8 @@ def soft_update(target: Arrays, online: Arrays, rate: float) -> None:
 
 
 def annealed(learning_rate: float, progress: float, share: float) -> float:
-    """Constant at first, then falling in a line to zero over the last `share` of the run."""
+    """The learning rate at `progress`, which goes from 0 to 1 during a run.
+
+    The rate is constant at first, and falls linearly to zero over the last `share` of the run.
+    """
     return learning_rate * min(1.0, max(0.0, 1 - progress) / share) if share else learning_rate

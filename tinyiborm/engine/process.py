@@ -1,4 +1,7 @@
-"""Two settings of the process, made on import. Each is left alone if the user has chosen it."""
+"""Importing this module limits BLAS to one thread, and makes the allocator reuse freed memory.
+
+If the user has configured either of these, her choice stays in force.
+"""
 
 import ctypes
 import importlib
@@ -14,26 +17,31 @@ def cores() -> int:
 
 
 def use_one_blas_thread() -> None:
-    """Our matrices are too small to gain from threads, which slow a busy machine fivefold."""
+    """Our matrices are too small to gain from threads. On a busy machine, threads make a run five
+    times slower.
+    """
     if os.environ.keys() & {*THREAD_VARIABLES, "OMP_NUM_THREADS", "GOTO_NUM_THREADS"}:
         return
-    if "numpy" in sys.modules:  # It has read the variables already, so we tell its OpenBLAS.
+    # NumPy has already read the environment variables, so we call its OpenBLAS directly.
+    if "numpy" in sys.modules:
         library = Path(str(importlib.import_module("numpy._core._multiarray_umath").__file__))
-        if sys.platform == "win32":  # There a library doesn't show the functions of those it loads.
+        # On Windows, a library doesn't expose the functions of the libraries that it loads.
+        if sys.platform == "win32":
             library = next(library.parents[2].glob("numpy.libs/*openblas*"), library)
         blas = ctypes.CDLL(str(library))
         if hasattr(blas, "scipy_openblas_set_num_threads64_"):
-            if blas.scipy_openblas_get_num_threads64_() != min(cores(), 64):  # The user set it.
+            # A number of threads other than the default means that the user has set it.
+            if blas.scipy_openblas_get_num_threads64_() != min(cores(), 64):
                 return
             blas.scipy_openblas_set_num_threads64_(1)
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # child processes read them too
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # Child processes read these too.
 
 
 def keep_freed_memory() -> None:
-    """Once glibc has seen a large block freed, it keeps smaller ones for reuse. So we free one.
+    """Allocate and free a block of 30 MB, after which glibc keeps smaller blocks for reuse.
 
-    Otherwise it hands each update's temporary arrays back to the kernel, and getting them again
-    costs up to a quarter of a run. Thresholds that the user has set stay as they are.
+    Otherwise glibc returns each update's temporary arrays to the kernel, and allocating them again
+    takes up to a quarter of a run's time. Any thresholds that the user has set stay as they are.
     """
     bytes(30_000_000)
 

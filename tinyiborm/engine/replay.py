@@ -11,7 +11,7 @@ class Replay:
     saved: tuple[str, ...] = ("columns", "added")
 
     def __init__(self, capacity: int, row_floats: int = 0) -> None:
-        if 4 * row_floats * capacity > 500e6:  # A checkpoint has to hold it, once it is full.
+        if 4 * row_floats * capacity > 500e6:  # A checkpoint has to hold the full buffer.
             raise UserError("the replay would pass its limit of 500 MB: lower --replay-size")
         self.capacity = capacity
         self.store: Arrays = {}  # for each column, room for `capacity` rows
@@ -32,7 +32,7 @@ class Replay:
             self.store[name][: len(rows)] = rows
 
     def add(self, **batch: Array) -> Array:
-        """Return the slots that were written."""
+        """Store a batch, overwriting the oldest rows if need be. Return the slots that it fills."""
         if not self.store:
             self.columns = {name: rows[:0] for name, rows in batch.items()}
         count = len(next(iter(batch.values())))
@@ -46,15 +46,15 @@ class Replay:
         return {name: column.take(slots, axis=0) for name, column in self.store.items()}
 
     def sample(self, rng: np.random.Generator, size: int) -> Arrays:
-        """No row comes twice, so MINE's negatives always pair different transitions."""
+        """Sample without replacement, so that MINE's negatives always pair different rows."""
         return self.rows(rng.choice(len(self), min(size, len(self)), replace=False))
 
 
 class PrioritisedReplay(Replay):
     """Samples rows in proportion to their priority (Schaul et al., 2016).
 
-    Priorities lie in blocks with a total each: a sum tree of two levels, which NumPy can search
-    for a whole batch at once.
+    The priorities are stored in blocks, and each block has a total. This is a sum tree with two
+    levels, which NumPy can search for a whole batch at once.
     """
 
     saved = (*Replay.saved, "priorities", "totals")
@@ -67,7 +67,8 @@ class PrioritisedReplay(Replay):
 
     def add(self, **batch: Array) -> Array:
         slots = super().add(**batch)
-        self.prioritise(slots, self.priorities.max() or 1.0)  # so that new rows are seen soon
+        # New rows get the highest priority, so that they are sampled soon.
+        self.prioritise(slots, self.priorities.max() or 1.0)
         return slots
 
     def prioritise(self, slots: Array, priorities: Array | float) -> None:
@@ -76,7 +77,10 @@ class PrioritisedReplay(Replay):
         self.totals[blocks] = self.priorities[blocks].sum(1)
 
     def sample(self, rng: np.random.Generator, size: int) -> Arrays:
-        """Adds each row's `slot`, and the importance `weight` (of mean 1) that undoes the bias."""
+        """Sample rows, and add two columns: each row's `slot`, and its importance `weight`.
+
+        The weights have a mean of 1, and correct the bias of sampling by priority.
+        """
         ends = self.totals.cumsum()
         blocks = ends.searchsorted(rng.random(size) * ends[-1], "right")
         inner_ends = self.priorities[blocks].cumsum(1)

@@ -8,10 +8,12 @@ from tinyiborm.engine.ops import Vjp
 
 
 def balance(logits: Array, rounds: int, stages: int) -> Array:
-    """Shift each column of (batch, N, N) logits so that the rows' softmaxes share out the columns.
+    """Add an offset to each column of (batch, N, N) logits, so that their softmax is doubly
+    stochastic: each column then sums to about 1, as each row does.
 
-    These are Sinkhorn's rounds, in float64: u = 1 / Kv, then v = 1 / Kᵀu, where K = exp(logits).
-    Sharp logits converge slowly, so they start flattened and double at each stage.
+    A Sinkhorn iteration sets u = 1 / Kv and then v = 1 / Kᵀu, where K = exp(logits), in float64.
+    Large logits converge slowly. So the logits are first scaled down, and then doubled in each of
+    the `stages`. Each stage runs `rounds` iterations.
     """
     if not rounds:
         return logits
@@ -37,7 +39,8 @@ def _balance(logits: Array, rounds: int, tape: list[tuple[Array, Array, Array]])
 
 def _balance_vjp(_: Array, logits: Array, rounds: int, tape: list[tuple[Array, ...]]) -> Vjp:
     def vjp(g: Array) -> Array:
-        kernel, left, right = _kernel(logits), [], []  # d kernel is the sum of left @ rightᵀ
+        # The kernel's gradient will be the sum of the products left[i] @ right[i]ᵀ.
+        kernel, left, right = _kernel(logits), [], []
         d_v = g.sum(1)[..., None] / tape[-1][2]
         for old_v, u, v in reversed(tape):
             d_columns = -d_v * v * v
@@ -55,10 +58,11 @@ defvjp(_balance, _balance_vjp)
 
 
 def round_to_matching(table: Array, tolerance: float = 0.01) -> Array:
-    """(batch, N, N) -> (batch, N): a different column for each row.
+    """Choose a different column for each row, greedily: (batch, N, N) -> (batch, N).
 
     Take the largest entry, strike out its row and its column, and repeat. Entries within
-    `tolerance` of the largest are tied and the first wins, so that no tie hangs on the last bit.
+    `tolerance` of the largest count as tied, and the first of them wins. That keeps rounding errors
+    from deciding a tie.
     """
     table, batch = table.copy(), np.arange(len(table))
     columns = np.zeros(table.shape[:2], int)

@@ -1,4 +1,7 @@
-"""Training state as named arrays, without pickle. A class lists what to keep in `saved`."""
+"""Saves training state as named arrays, without pickle.
+
+A class lists the attributes to save in its `saved` tuple.
+"""
 
 import json
 from typing import Any
@@ -20,7 +23,7 @@ def snapshot(value: Any, path: str = "") -> Arrays:
 
 
 def restore(value: Any, arrays: Arrays, path: str = "") -> Any:
-    """Return `value` with the state that `snapshot` took of an object built the same way."""
+    """Load the result of `snapshot` into `value`, which must be built like the saved object."""
     prefix = f"{path}/".lstrip("/")
     if isinstance(value, np.random.Generator):
         value.bit_generator.state = json.loads(arrays[path].item())
@@ -29,7 +32,7 @@ def restore(value: Any, arrays: Arrays, path: str = "") -> Any:
             setattr(value, name, restore(getattr(value, name), arrays, prefix + name))
     elif isinstance(value, dict) and value:
         value.update({name: restore(part, arrays, prefix + name) for name, part in value.items()})
-    elif isinstance(value, dict):  # It starts empty, as a replay's columns do.
+    elif isinstance(value, dict):  # This dictionary starts empty, as a replay's columns do.
         value.update({k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)})
     elif np.shape(value) != arrays[path].shape:
         raise ValueError(f"{path} has shape {arrays[path].shape}, not {np.shape(value)}")

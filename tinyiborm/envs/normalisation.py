@@ -1,4 +1,4 @@
-"""Takes the units out of a task's observations and rewards, so that one set of defaults serves."""
+"""Normalises observations and rewards, so that the same default settings suit many tasks."""
 
 from typing import Any
 
@@ -10,13 +10,17 @@ from tinyiborm.envs.returns import random_play
 from tinyiborm.envs.statistics import FAR, Statistics, compressed
 from tinyiborm.envs.wrappers import Wrapper
 
-# The statistics are updated once the readings have grown by this share, which happens about a
-# hundred times in a long run. Each update rewrites a replay, so more would cost time.
+# The statistics are updated whenever the number of observations has grown by this share, which
+# happens about a hundred times in a long run. Each update rewrites the replay buffer, so more
+# frequent updates would cost time.
 GROWTH = 0.05
 
 
 def _random_sample(task: Any) -> tuple[Arrays, Array, Array]:
-    """From random play: (steps, L, 1, features) observations, who was present, and the rewards."""
+    """Play at random, and return the observations, a mask of who acted, and the rewards.
+
+    The observations have the shape (steps, L, 1, features).
+    """
     size = sum(part.shape[1] * part.shape[-1] for part in peek(task))
     steps = np.clip(2_000_000 // size, 128, 1000)  # Large observations would fill the memory.
     seen: dict[str, list[Array]] = {"own": [], "behaviour": []}
@@ -25,7 +29,8 @@ def _random_sample(task: Any) -> tuple[Arrays, Array, Array]:
     while (left := steps - sum(map(len, rewards))) > 0:
         for (own, behaviour), step in random_play(task, seed=len(rewards), budget=left):
             seen["own"].append(own[:, :, None])
-            if behaviour.size:  # Teammates share their statistics, so one at a time will do.
+            # Teammates share their statistics, so one teammate per step is enough.
+            if behaviour.size:
                 seen["behaviour"].append(behaviour[:, :, [len(rewards) % behaviour.shape[2]]])
             present.append(np.ones(own.shape[:2], bool) if step.acting is None else step.acting)
             rewards.append(step.rewards)
@@ -34,7 +39,11 @@ def _random_sample(task: Any) -> tuple[Arrays, Array, Array]:
 
 
 def _reward_weights(rewards: Array) -> Array:
-    """For each agent 1, unless all its rewards are tiny beside another agent's usual reward."""
+    """A factor for each agent's rewards, which is normally 1.
+
+    If all of an agent's rewards are tiny beside another agent's median reward, the factor scales
+    them up to that size.
+    """
     sizes = np.ma.masked_equal(np.abs(rewards), 0)
     usual = np.ma.median(sizes, 0).filled(0).max()
     largest = sizes.max(0).filled(usual)
@@ -48,9 +57,9 @@ def _statistics_in(arrays: Arrays) -> dict[str, Statistics]:
 
 
 class Normalised(Wrapper):
-    """Standardises each feature by running statistics, and gives rewards a unit of their own.
+    """Standardises each feature by running statistics, and divides rewards by a fixed unit.
 
-    The statistics move only between rounds of episodes, so all of an episode is shown alike.
+    The statistics change only between rollouts, so one rollout is normalised in one way throughout.
     """
 
     may_change_actions = False
@@ -67,12 +76,17 @@ class Normalised(Wrapper):
     def __init__(self, inner: Any, gamma: float = 0.0) -> None:
         super().__init__(inner)
         self.statistics: dict[str, Statistics] = {}  # for `own` and `behaviour`
-        self.follows_training = False  # If not, as in a run of format 4, the statistics are fixed.
-        self.is_learning = False  # Only the episodes of training count.
-        self.compresses = False  # Up to format 2, far values and large returns stayed as they were.
-        self.reward_unit = 1.0  # the largest reward of random play, or else the first reward
+        # Whether training updates the statistics. They are fixed in a run of format 4 or older.
+        self.follows_training = False
+        self.is_learning = False  # Only training episodes enter the statistics.
+        # Whether outliers are compressed and returns are scaled. Runs of formats 1 and 2 did
+        # neither.
+        self.compresses = False
+        # Rewards are divided by this unit. It is the size of the largest reward in random play, or,
+        # if random play earned nothing, the size of the first reward in training.
+        self.reward_unit = 1.0
         self.reward_weights = np.ones(1)  # for agents whose rewards have different units
-        # The lowest and the highest discounted sum of rewards so far, in that unit.
+        # `return_range` holds the lowest and the highest discounted return so far, in reward units.
         self.gamma, self.return_range = gamma, np.zeros(2)
 
     @property
@@ -84,9 +98,10 @@ class Normalised(Wrapper):
         return ("agent", "next_agent") if self.follows_training else ()
 
     def measure(self, inherits: bool = False) -> None:
-        """Play a little at random, for the first statistics and the unit of reward.
+        """Play a little at random, to get the first statistics and the unit of reward.
 
-        If it `inherits`, the present ones are another run's, and those that suit are kept.
+        `inherits` means that the current statistics come from the run that this run starts from.
+        They are kept wherever their scale suits this task.
         """
         sample, present, rewards = _random_sample(self.inner)
         for name, values in sample.items():
@@ -96,14 +111,15 @@ class Normalised(Wrapper):
                 plain[1] = 1  # A run without statistics saw each feature as it is.
                 statistics.inherit(self.statistics.get(name, Statistics(plain)))
             self.statistics[name] = statistics
-        self.leave_mask_alone()
+        self.exempt_action_mask()
         self.reward_weights = _reward_weights(rewards)
         unit = float(np.abs(rewards * self.reward_weights).max())
         if not (inherits and unit / FAR <= self.reward_unit <= unit * FAR):
             self.reward_unit, self.return_range = unit, np.zeros(2)
         self.follows_training = self.compresses = True
 
-    def leave_mask_alone(self) -> None:
+    def exempt_action_mask(self) -> None:
+        """Make normalisation leave the action mask, at the front of `own`, unchanged."""
         if self.masked:
             own, mask = self.statistics["own"], np.s_[:, : self.actions]
             own.mean[mask], own.std[mask], own.offset[mask] = 0, 1, 0
@@ -113,8 +129,9 @@ class Normalised(Wrapper):
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.inner.reset(rng, episodes)
-        self.present: Array | None = None  # (E, L). The row of an agent that has left is blank.
-        self.readings: Arrays = {}  # the standardised values of the last observation
+        # An (E, L) mask of the agents that haven't left. The others' observations are blank.
+        self.present: Array | None = None
+        self.last_standardised: Arrays = {}  # They enter the statistics at the next step.
         self.discounted = np.zeros((episodes, 1))
 
     def restart(self, rng: np.random.Generator, ended: Array) -> None:
@@ -124,15 +141,15 @@ class Normalised(Wrapper):
 
     def observe(self) -> Observation:
         own, behaviour = self.inner.observe()
-        own = self.shown("own", own[:, :, None])[:, :, 0]
-        return Observation(own, self.shown("behaviour", behaviour))
+        own = self.normalised("own", own[:, :, None])[:, :, 0]
+        return Observation(own, self.normalised("behaviour", behaviour))
 
-    def shown(self, name: str, values: Array) -> Array:
+    def normalised(self, name: str, values: Array) -> Array:
         if (statistics := self.statistics.get(name)) is None:
             return values.astype(np.float32, copy=False)
         if self.is_learning and self.follows_training:
             statistics.start_features(values, self.present)
-            standardised = self.readings[name] = statistics.standardised(values)
+            standardised = self.last_standardised[name] = statistics.standardised(values)
         else:
             standardised = statistics.standardised(values)
         x = standardised + statistics.offset[:, None].astype(np.float32)
@@ -140,20 +157,23 @@ class Normalised(Wrapper):
 
     def step(self, actions: Array) -> Step:
         step = self.inner.step(actions)
-        for name, standardised in self.readings.items():  # Only now is it known who has acted.
+        # Only after the step do we know which agents acted on the last observation.
+        for name, standardised in self.last_standardised.items():
             self.statistics[name].add(standardised, step.acting)
-        self.readings = {}
+        self.last_standardised = {}
         self.present = None if step.finished is None else ~step.finished
         return step
 
     def keep(self, running: Array) -> None:
         self.inner.keep(running)
         self.present = None if self.present is None else self.present[running]
-        self.readings = {name: values[running] for name, values in self.readings.items()}
+        self.last_standardised = {
+            name: values[running] for name, values in self.last_standardised.items()
+        }
         self.discounted = self.discounted[running]
 
     def for_learning(self, rewards: Array, team_reward: bool) -> Array:
-        """The unit never changes, so that old and new transitions agree."""
+        """Scale the rewards. The unit never changes, so that old and new transitions agree."""
         weighted = rewards if team_reward else rewards * self.reward_weights
         self.reward_unit = self.reward_unit or float(np.abs(weighted).max())
         rewards = weighted / (self.reward_unit or 1)
@@ -174,7 +194,7 @@ class Normalised(Wrapper):
         earlier = self.state()
         for statistics in self.statistics.values():
             statistics.update()
-        self.leave_mask_alone()
+        self.exempt_action_mask()
         self.renormalise(replay, earlier)
 
     def renormalise(self, rows: Arrays, earlier: Arrays) -> None:
@@ -208,7 +228,8 @@ class Normalised(Wrapper):
         self.inner.merge_state(arrays)
         for name, theirs in _statistics_in(arrays).items():
             self.statistics[name].merge(theirs)
-        # Two workers may each have met the run's first reward, and taken it for the unit.
+        # If random play earned nothing, each worker takes its own first reward as the unit. So the
+        # workers' units may differ.
         their_unit = float(arrays["task/reward_unit"])
         self.reward_unit = self.reward_unit or their_unit
         factor = their_unit / self.reward_unit if their_unit else 1.0

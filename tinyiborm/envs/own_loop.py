@@ -1,4 +1,4 @@
-"""A trained method in a loop that the user runs, in the forms of her own environment."""
+"""Runs a trained policy in the user's own loop, on her environment's observations and actions."""
 
 from typing import Any
 
@@ -8,21 +8,26 @@ from tinyiborm.envs.protocol import Observation
 
 
 class Translator:
-    """Between the forms of a user's own loop and ours. For a `Task`, they are the same."""
+    """Converts the user's observations to our arrays, and our actions to her format.
 
-    task: Any = None  # what it has rebuilt of the task, for a policy that reads the task's state
+    This base class is for a `Task`, which needs no conversion.
+    """
+
+    # The task as rebuilt from the observations, for a policy that reads the task's state.
+    task: Any = None
     asked: Any = None  # the agents whose actions the user wants from this call, or None for all
-    acted: Array | None = None  # (E, L): who played its action from the last call, or None for all
+    # An (E, L) mask of the agents that played their last action. None means that all did.
+    acted: Array | None = None
 
     def read(self, observations: Any, infos: Any, first: bool) -> Observation:
-        """`first` is true at the start of an episode."""
+        """Convert the user's observations. `first` is true at the start of an episode."""
         return Observation(*observations)
 
     def write(self, actions: Array) -> Any:
         return actions
 
     def keep(self, running: Array) -> None:
-        """Some episodes of a `Task` have ended."""
+        """Forget the episodes of a `Task` where the (E,) mask `running` is false."""
 
 
 class LoopPolicy:
@@ -42,10 +47,11 @@ class LoopPolicy:
         self.translator.keep(running)
 
     def __call__(self, observations: Any, infos: Any = None, agents: Any = None) -> Any:
-        """An action for each agent that has an observation, and that is among `agents`.
+        """Return an action for each agent that has an observation and is among `agents`.
 
-        PettingZoo still shows an agent that has just left. Pass `env.agents` to leave it out.
-        For a `Task` whose agents sit out some steps, `infos` is the task's last `Step`.
+        PettingZoo still returns an observation for an agent that has just left. Pass `env.agents`
+        as `agents` to leave that agent out. For a `Task` whose agents sit out some steps, pass the
+        task's last `Step` as `infos`.
         """
         translator = self.translator
         translator.asked = agents

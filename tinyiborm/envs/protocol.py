@@ -1,6 +1,7 @@
-"""How a method meets a task: what a task is, and how its episodes are played.
+"""The interface between methods and tasks, and the loop that plays a task's episodes.
 
-A task runs E episodes side by side. Each has L learners, and each learner J teammates.
+A task runs E episodes in parallel. Each episode has L learning agents, and each of those agents has
+J teammates.
 """
 
 import math
@@ -60,7 +61,7 @@ class Step(NamedTuple):
     waiting: Array | None = None
 
     def partners(self) -> Array:
-        """(E, L): the seats that partners play."""
+        """An (E, L) mask of the agents that partners control."""
         if self.seats is None:
             return np.zeros(self.rewards.shape, bool)
         return self.seats[:, None] != np.arange(self.rewards.shape[1])
@@ -95,36 +96,38 @@ class Task(Protocol):
 
 
 class FullTask:
-    """What the engine may ask of a task beyond the members of `Task`, with the usual answers.
+    """The optional members of a task, beyond those of `Task`, with their default values.
 
-    The built-in tasks are of this class, and the gate makes a user's task into one.
+    The built-in tasks inherit from this class. A user's task gets these members from the env
+    checker that wraps it.
     """
 
     masked = False
     continuous = False  # whether actions are (E, L, `actions`) numbers from -1 to 1
     view: Any = None  # for a task whose `observe` can take another view
-    agent_names: list[str] = []  # if its agents are told apart
+    agent_names: list[str] = []  # the agents' names, if scores are reported for each agent
     return_range = np.array([-1.0, 1.0])  # the lowest and the highest discounted return so far
-    largest_return = 1.0  # Learners divide by this what `for_learning` gives them.
+    largest_return = 1.0  # Methods divide the rewards from `for_learning` by this.
     replay_columns: tuple[str, ...] = ()  # what a replay has to keep for `update_statistics`
-    alone = False  # whether its episodes have to be played one at a time
-    can_restart = False  # whether it has `restart`
-    left_out: list[str] = []  # the parts of its observations that no agent is shown
+    alone = False  # whether the episodes must be played one at a time
+    can_restart = False  # whether the task implements `restart`
+    left_out: list[str] = []  # the keys of a Dict observation that agents don't see
     remembers = False  # whether a wrapper shows an agent something of its past
-    remembers_waits = False  # Up to run format 4, that past included the steps that it sat out.
+    # Whether that past includes the steps that the agent sat out, as it did up to run format 4.
+    remembers_waits = False
 
     def restart(self, rng: np.random.Generator, ended: Array) -> None:
-        """In place of `keep`: start a new episode wherever the (E,) mask is true."""
+        """Start a new episode wherever the (E,) mask is true. Call this instead of `keep`."""
         raise NotImplementedError
 
     def measure(self, inherits: bool = False) -> None:
-        """A new run is about to begin."""
+        """Estimate the first normalisation statistics, before a new run begins."""
 
     def start_learning(self) -> None:
-        """From now on, its episodes are those of training."""
+        """Mark the episodes that follow as training episodes."""
 
     def for_learning(self, rewards: Array, team_reward: bool) -> Array:
-        """Scores stay in the task's own units, but learning may have others."""
+        """Return the rewards to learn from. They may be scaled, whereas scores never are."""
         return rewards
 
     def needs_update(self) -> bool:
@@ -135,38 +138,38 @@ class FullTask:
         """Bring the normalisation up to date, and rewrite the replay's observations to match."""
 
     def renormalise(self, rows: Arrays, earlier: Arrays) -> None:
-        """Rewrite observations that were shown in the `earlier` state, as they'd be shown now."""
+        """Convert observations in `rows` from the `earlier` statistics to the current ones."""
 
     def state(self) -> Arrays:
-        """What a checkpoint keeps of the task."""
+        """Return the arrays that a checkpoint stores for the task."""
         return {}
 
     def restore(self, arrays: Arrays) -> None:
-        """Take up a `state`."""
+        """Load arrays that `state` returned."""
 
     def export_state(self) -> Arrays:
-        """The `state`, for the task that this one is a copy of. No reading is handed over twice."""
+        """Return a worker's `state` for `merge_state`. No observation is exported twice."""
         return self.state()
 
     def merge_state(self, arrays: Arrays) -> float:
-        """Take in what a copy that has been playing in another process hands over.
+        """Merge in the state that a worker process exported from its copy of the task.
 
-        Returns the factor that turns the rewards which that copy gave for learning into ours.
+        Return the factor that converts the worker's scaled rewards to this task's scale.
         """
         return 1.0
 
 
-Policy = Callable[[Any], Array]  # the task -> (E, L) actions
+Policy = Callable[[Any], Array]  # A policy takes the task, and returns (E, L) actions.
 
 
 def peek(task: Task) -> Observation:
-    """One observation, to size networks by."""
+    """Reset the task and return one observation, whose shapes give the networks' input sizes."""
     task.reset(np.random.default_rng(0), 1)
     return task.observe()
 
 
 def sizes(task: Task, seen: Observation) -> str:
-    """Checkpoints keep this text, to know their task again."""
+    """Describe the task's sizes. A checkpoint stores this text, to detect a different task."""
     *_, teammates, shown = seen.behaviour.shape
     return (
         f"{task.actions} actions, {seen.own.shape[2]} features of its own, "
@@ -175,19 +178,19 @@ def sizes(task: Task, seen: Observation) -> str:
 
 
 def at_once(task: Any, episodes: int) -> int:
-    """How many of these episodes the task can play side by side."""
+    """How many of these episodes the task can play in parallel."""
     return 1 if episodes > 1 and task.alone else episodes
 
 
 def masked(task: Any, own: Array, values: Array) -> Array:
-    """(..., actions) values, with those of forbidden actions too low ever to be chosen."""
+    """Lower the (..., actions) values of forbidden actions so far that they are never chosen."""
     if not task.masked:
         return values
     return values + 1e30 * (own[..., : task.actions] - 1)
 
 
 def random_actions(task: Any, own: Array, rng: np.random.Generator) -> Array:
-    """For each learner, any action that is allowed."""
+    """Draw an action for each agent, uniformly from the actions that are allowed."""
     shape = *own.shape[:-1], task.actions
     if task.continuous:
         return rng.uniform(-1, 1, shape).astype(np.float32)
@@ -199,7 +202,7 @@ def stack(batches: list[Arrays]) -> Arrays:
 
 
 def by_learner(joint: Arrays) -> Arrays:
-    """(E, L, ...) columns -> a row for each learner that took part."""
+    """Flatten columns of the shape (E, L, ...) into one row for each agent that acted."""
     if "acting" in joint:
         acting = joint["acting"]
         columns = {name: part for name, part in joint.items() if name != "acting"}
@@ -209,10 +212,11 @@ def by_learner(joint: Arrays) -> Arrays:
 
 
 class Rollout:
-    """Plays the episodes of a freshly reset task to their ends, and keeps their scores.
+    """Plays the episodes of a freshly reset task to their ends, and records their scores.
 
-    It stops early once they have taken `budget` steps in all. After `keep_restarting`, it first
-    replaces each episode that ends, so that the episodes are at different stages at any moment.
+    The rollout stops early once its episodes have taken `budget` steps in total. After a call of
+    `keep_restarting`, each episode that ends is replaced by a new episode, as in a vectorised
+    environment that resets automatically.
     """
 
     def __init__(self, task: Any, episodes: int, budget: float = math.inf) -> None:
@@ -226,11 +230,14 @@ class Rollout:
         self.restarts_until, self.is_restarting = 0.0, False
 
     def keep_restarting(self, steps: float, rng: np.random.Generator) -> None:
-        """For this many steps in all, if the task can."""
+        """Restart episodes as they end, for this many steps in total, if the task supports it."""
         self.restarts_until, self.rng = steps * self.task.can_restart, rng
 
     def restart(self, ended: Array) -> None:
-        """The scores of the ended episodes move to the arrays' ends, and free their places."""
+        """Start new episodes in place of those that have ended.
+
+        The ended episodes' scores move to the ends of the arrays, which frees their slots.
+        """
         self.task.restart(self.rng, ended)
         places = self.live[ended]
         for name in ("steps", "success", "returns"):
@@ -288,7 +295,9 @@ class Rollout:
             if team_reward:
                 rewards[:] = rewards.sum(1, keepdims=True)
             continues = (~step.terminated[:, None]).astype(np.float32).repeat(learners, 1)
-            # An agent that has finished, and yet goes on acting, still has a share in its team.
+            # An agent that has finished doesn't bootstrap. The exception is an agent that keeps
+            # acting under the team's reward, because it still receives its teammates' later
+            # rewards.
             if step.finished is not None and not (team_reward and step.acting is None):
                 continues[step.finished] = 0
             joint = {
@@ -314,7 +323,7 @@ class Rollout:
             yield joint
             if not over.any():
                 seen = after
-            elif self.is_restarting:  # The new episodes are observed once they have begun.
+            elif self.is_restarting:  # `policy` will observe the task after the restart.
                 seen = None
                 trajectories[self.live[over]] += trajectories.size
             else:
@@ -328,11 +337,15 @@ class Rollout:
         return (batch for batch in map(by_learner, steps) if len(batch["reward"]))
 
     def own_returns(self) -> Array:
-        """(E,): among partners, the return of the learner's seat."""
+        """The learner's own return in each episode that it played with partners, as (E,)."""
         return self.returns[np.arange(len(self.returns)), self.seats]
 
     def scores(self) -> dict[str, float]:
-        """NaN if the budget ran out: the episodes that had ended by then are no fair sample."""
+        """Return the mean scores of the episodes.
+
+        They are NaN if the step budget ran out, because the episodes that had ended by then are the
+        short ones, and so a biased sample.
+        """
         scores = ({"success": self.success.mean()} if self.winnable else {}) | {
             "team_return": self.returns.sum(axis=1).mean(),
             "mean_return": self.returns.mean(),

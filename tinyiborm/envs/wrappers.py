@@ -1,4 +1,4 @@
-"""Wrappers change a task for any method. Each is a task itself, around an `inner` one."""
+"""Wrappers change a task, whichever method trains on it. A wrapper is itself a task."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,21 +10,25 @@ from tinyiborm.envs.protocol import FullTask, Observation, Step
 
 
 class Wrapper:
-    """Passes everything on to `inner`. A subclass overrides what it changes."""
+    """Forwards every call to the wrapped task, `inner`. A subclass overrides what it changes."""
 
-    may_change_actions = True  # on their way to `inner`. Saying no makes it a quicker partner.
+    # A subclass that passes actions to `inner` unchanged may set this to False. A trained run with
+    # such a wrapper then plays faster as a partner.
+    may_change_actions = True
 
     def __init__(self, inner: Any) -> None:
         self.inner, self.actions = inner, inner.actions
-        self.masked = self.__getattr__("masked")  # Every step asks, so these are fetched once.
+        # These two are read at every step, so they are looked up only once.
+        self.masked = self.__getattr__("masked")
         self.continuous = self.__getattr__("continuous")
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "inner":  # A copy asks for these before it is filled.
+        # `copy` and `pickle` ask for these names before the new object has its attributes.
+        if name.startswith("_") or name == "inner":
             raise AttributeError(name)
         try:
             return getattr(self.inner, name)
-        except AttributeError:  # A plain task leaves out what it has no use for.
+        except AttributeError:  # A user's task may omit the optional attributes.
             return getattr(FullTask(), name)
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
@@ -41,24 +45,32 @@ class Wrapper:
 
     @property
     def can_restart(self) -> bool:
-        """A subclass that has its own `reset` needs its own `restart` too."""
-        own = type(self)
-        is_able = own.reset is Wrapper.reset or own.restart is not Wrapper.restart
+        """Whether `restart` works. A subclass that overrides `reset` must override `restart`
+        too.
+        """
+        cls = type(self)
+        is_able = cls.reset is Wrapper.reset or cls.restart is not Wrapper.restart
         return is_able and self.__getattr__("can_restart")
 
     def restart(self, rng: np.random.Generator, ended: Array) -> None:
         self.inner.restart(rng, ended)
 
     def update_statistics(self, replay: Arrays) -> None:
-        """Nothing says how to rewrite what a subclass shows. So beside a replay that holds such
-        observations, the statistics stay as they are."""
+        """Update the running statistics, unless that would invalidate the replay.
+
+        If a subclass overrides `observe`, we don't know how to renormalise its observations. So the
+        statistics stay fixed whenever a replay holds such observations.
+        """
         if not replay or type(self).observe is Wrapper.observe:
             self.inner.update_statistics(replay)
 
 
 class Memory(Wrapper):
-    """Remembers each agent's own moves. The steps that an agent sits out leave no trace, so it is
-    shown the same past in a loop that asks it only on its turns."""
+    """A base for wrappers that add an agent's past to its observation.
+
+    Only the steps on which the agent moved are remembered. So the agent sees the same past in
+    training as in a user's loop that calls it only on its turns.
+    """
 
     may_change_actions, remembers = False, True
 
@@ -67,17 +79,20 @@ class Memory(Wrapper):
         self.remembers_waits = self.__getattr__("remembers_waits")
 
     def moved(self, step: Step) -> Array:
-        """(E, L, 1). A partner's seat counts as moving, since `Step.acting` leaves it out."""
+        """An (E, L, 1) mask of the agents that moved. Unlike `Step.acting`, it includes
+        partners.
+        """
         if step.acting is None or self.remembers_waits:
             return np.ones((*step.rewards.shape, 1), bool)
         return (step.acting | step.partners())[..., None]
 
 
 class History(Memory):
-    """Shows a learner its last `length` observations, each with its own action before it.
+    """Frame stacking: shows an agent its last `length` observations and its actions in between.
 
-    The newest comes first, so an action mask stays in front. Zeros stand for the time before the
-    episode began. The engine has no recurrent network, so this stands in for one.
+    The newest observation comes first, so an action mask stays at the front. Zeros stand for the
+    time before the episode began. This wrapper takes the place of a recurrent network, which the
+    engine doesn't have.
     """
 
     def __init__(self, inner: Any, length: int) -> None:
@@ -105,7 +120,7 @@ class History(Memory):
 
     def step(self, actions: Array) -> Step:
         step = self.inner.step(actions)
-        own, behaviour = _after(self.inner, actions)
+        own, behaviour = _observe_after(self.inner, actions)
         older = self.seen.own[..., : -(own.shape[2] + self.actions)]
         taken = actions if self.continuous else self.one_hots[actions]
         past = np.concatenate([taken, older], -1)
@@ -118,7 +133,7 @@ class History(Memory):
         self.seen = self.seen.of(running)
 
     def update_statistics(self, replay: Arrays) -> None:
-        """Each frame's observation is rewritten. Actions and the zeros before the start stay."""
+        """Renormalise the observation in each frame. Actions and zero padding stay as they are."""
         frames = {
             name: column.reshape(*column.shape[:-1], self.length, column.shape[-1] // self.length)
             for name, column in replay.items()
@@ -132,9 +147,9 @@ class History(Memory):
 
 
 class Recalling(Memory):
-    """Adds to `own` the mean of what has been `read` from each teammate's behaviour so far.
+    """Appends to `own` the running mean of `read(behaviour)` for each teammate.
 
-    The start of an episode shows no action yet, so it doesn't count.
+    The first observation of an episode shows no action yet, so it is left out of the mean.
     """
 
     def __init__(self, inner: Any, read: Callable[[Array], Array]) -> None:
@@ -144,7 +159,8 @@ class Recalling(Memory):
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.inner.reset(rng, episodes)
         self.seen = self.inner.observe()
-        # The mean now, the mean at each agent's last move, and the number of its moves.
+        # `mean` is the current mean, and `earlier` is the mean at each agent's last move. `moves`
+        # counts each agent's moves.
         self.mean = self.earlier = np.zeros_like(self.read(self.seen.behaviour))
         self.moves = np.zeros((*self.seen.own.shape[:2], 1, 1), self.mean.dtype)
 
@@ -155,7 +171,7 @@ class Recalling(Memory):
 
     def step(self, actions: Array) -> Step:
         step = self.inner.step(actions)
-        self.seen, moved = _after(self.inner, actions), self.moved(step)[..., None]
+        self.seen, moved = _observe_after(self.inner, actions), self.moved(step)[..., None]
         self.earlier, self.moves = np.where(moved, self.mean, self.earlier), self.moves + moved
         change = (self.read(self.seen.behaviour) - self.earlier) / np.maximum(self.moves, 1)
         self.mean = self.earlier + (self.moves > 0) * change
@@ -167,8 +183,8 @@ class Recalling(Memory):
         self.earlier, self.moves = self.earlier[running], self.moves[running]
 
 
-def _after(task: Any, actions: Array) -> Observation:
-    """What follows these actions, for a wrapper that remembers each episode."""
+def _observe_after(task: Any, actions: Array) -> Observation:
+    """Observe the task after these actions, and check that the number of episodes still fits."""
     seen = task.observe()
     if len(seen.own) != len(actions):
         raise UserError("a memory has to know which episodes ended: call act.keep(running)")
