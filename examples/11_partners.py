@@ -201,7 +201,7 @@ if PLAY:
 # no critics.
 #
 # These are single short runs, so trust the large gap more than the small ones.
-# [The full study](../docs/partners.md) has several seeds, and PPO too. Can you build a better
+# [The full study](../docs/new-partners.md) has several seeds, and PPO too. Can you build a better
 # teammate than these? That is [the contest](../docs/lessons/contest.md).
 
 # %%

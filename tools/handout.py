@@ -22,6 +22,7 @@ COPIED = [EXERCISES / name for name in ("exercises.py", "check.py", "attempts.py
 COPIED += [EXAMPLES / "hunt.py", EXAMPLES / "yours.py", EXAMPLES / "contest" / "entry.py"]
 COPIED += [TOOLS / name for name in ("contest.py", "competing.py", "apart.py", "submissions.py")]
 MANUAL = ["foraging.md", "reading.md", "partners.md", "own-task.md", "own-method.md"]
+MANUAL += ["new-partners.md", "batched-task.md"]
 MANUAL = [ROOT / "docs" / name for name in MANUAL]  # The lessons refer to these pages.
 MANUAL += [PAGES / "contest.md"]
 
