@@ -256,7 +256,7 @@ def test_a_wrapper_that_cannot_be_copied_is_refused_by_name(name, tmp_path, monk
 
 def test_one_message_names_all_unfit_wrappers():
     env = wrappers.NormalizeReward(wrappers.ClipAction(gym.make("Pendulum-v1")))
-    with pytest.raises(UserError, match="NormalizeReward .* ClipAction hides the bounds"):
+    with pytest.raises(UserError, match="NormalizeReward .* ClipAction hides the actions'"):
         build("ddpg", env)
 
 

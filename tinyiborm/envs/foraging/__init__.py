@@ -1,1 +1,1 @@
-"""Level-Based Foraging: its rules, what an agent sees, and its picture."""
+"""Level-Based Foraging: its rules, its observations and its pictures."""

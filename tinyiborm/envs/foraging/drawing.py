@@ -1,4 +1,4 @@
-"""One moment of foraging, as a picture or as text."""
+"""Draws one step of foraging, as a picture or as text."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ def letter(player: int) -> str:
 
 
 def as_text(rules: Rules, foods: Array, players: Array) -> str:
-    """(F, 3) foods are levels in brackets, and (P, 3) players are letters with their levels."""
+    """Draw each food as its level in brackets, and each player as a letter and its level."""
     cells = [[" . "] * rules.columns for _ in range(rules.rows)]
     for row, column, level in foods[foods[:, 2] > 0]:
         cells[row][column] = f"[{level}]"
@@ -25,7 +25,7 @@ def as_text(rules: Rules, foods: Array, players: Array) -> str:
 
 
 def _draw_beliefs(axis: Any, beliefs: dict[int, Array], chosen: dict[int, int]) -> None:
-    """Bars in each teammate's colour, and a star on the action that the teammate truly chose."""
+    """Draw bars in each teammate's colour, and a star on the action that it really chose."""
     for place, (teammate, belief) in enumerate(beliefs.items()):
         height = 0.8 / len(beliefs)
         rows = np.arange(len(ACTIONS)) - 0.4 + (place + 0.5) * height
@@ -39,28 +39,30 @@ def _draw_beliefs(axis: Any, beliefs: dict[int, Array], chosen: dict[int, int]) 
 def draw(
     rules: Rules, foods: Array, players: Array, roles: Any, believed: Any, figure: Any
 ) -> None:
-    """An episode so far: (T, F, 3) foods are squares, and (T, P, 3) players discs, with levels.
+    """Draw the T steps so far: (T, F, 3) foods as squares, and (T, P, 3) players as discs.
 
-    With partners, `roles` is the learner's seat and the partner's name. `believed` is None, or a
-    player's number, its belief about each teammate in sight, and each one's true last action.
+    With partners, `roles` holds the learner's seat and the partner's name. `believed` is either
+    None or a tuple of three: a player's number, that player's belief about each visible teammate,
+    and each teammate's true last action.
     """
     panels = 2 if believed else 1
     figure.set_size_inches(4 * panels, 4)
     axis = figure.add_subplot(1, panels, 1, aspect="equal")
     if believed:
         _draw_beliefs(figure.add_subplot(1, panels, 2), *believed[1:])
-    size = 170 / max(rules.rows, rules.columns)  # of a piece, in points
+    size = 170 / max(rules.rows, rules.columns)  # the size of a piece, in points
 
     def piece(row: int, column: int, level: int, marker: str, colour: str) -> None:
         (shape,) = axis.plot(column, row, marker, color=colour, markersize=size)
         text = axis.text(column, row, level, c="white", size=size / 1.8, ha="center", va="center")
-        text.set_zorder(shape.zorder)  # A player then hides the level of a food that was there.
+        text.set_zorder(shape.zorder)  # A player then covers the label of a collected food.
 
-    for time, colour in ((0, "0.85"), (-1, "0.25")):  # a collected food leaves a pale square
+    for time, colour in ((0, "0.85"), (-1, "0.25")):  # A collected food leaves a pale square.
         for row, column, level in foods[time, foods[time, :, 2] > 0]:
             piece(row, column, level, "s", colour)
     for number, path in enumerate(players.swapaxes(0, 1)):
-        lane = 0.3 * ((number + 0.5) / rules.players - 0.5)  # so that shared paths stay apart
+        # An offset keeps overlapping paths visible.
+        lane = 0.3 * ((number + 0.5) / rules.players - 0.5)
         axis.plot(path[:, 1] + lane, path[:, 0] + lane, color=f"C{number}", alpha=0.6, zorder=1)
         piece(*path[-1], marker="o", colour=f"C{number}")  # type: ignore[misc]
     if ringed := roles or believed:

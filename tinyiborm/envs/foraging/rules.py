@@ -1,6 +1,7 @@
 """The rules of lbforaging 2.0.0 (Christianos, Schäfer and Albrecht), for E episodes at once.
 
-A piece, whether one of the F foods or one of the P players, is (row, column, level).
+An episode has F foods and P players. We call each of them a piece, and store it as (row, column,
+level).
 """
 
 import re
@@ -13,7 +14,8 @@ from tinyiborm.common import Array, UserError
 HORIZON = 50
 MOVES = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])  # wait, N, S, W, E, load
 LOAD = 5
-GONE = np.array([-1, -1, 0])  # a piece that is collected or out of sight, or that found no room
+# This stands for a piece that is collected, is out of sight, or didn't fit on the board.
+GONE = np.array([-1, -1, 0])
 MAX_SIDE, MAX_PIECES = 64, 20
 NAME = re.compile(r"foraging(-2s)?-(\d{1,9})x(\d{1,9})-(\d{1,9})p-(\d{1,9})f(-coop)?")
 
@@ -52,7 +54,7 @@ class Rules(NamedTuple):
         levels = rng.integers(1, 3, taken.shape)
         players = np.dstack([cells[taken], levels])
 
-        highest = np.sort(levels)[:, :3].sum(1)  # so that three players can always lift a food
+        highest = np.sort(levels)[:, :3].sum(1)  # Three players can always lift a food.
         inside = ((cells > 0) & (cells < cells[-1])).all(1)
         free = np.tile(inside, (episodes, 1))
         np.put_along_axis(free, taken, False, 1)
@@ -61,11 +63,14 @@ class Rules(NamedTuple):
             place = cells[(rng.random(free.shape) + free).argmax(1)]
             level = highest if self.coop else rng.integers(1, highest + 1)
             foods[:, food] = np.where(free.any(1, keepdims=True), np.c_[place, level], GONE)
-            free &= distances(place, cells) > 2  # so that no cell is next to two foods
+            free &= distances(place, cells) > 2  # No cell may be next to two foods.
         return in_reading_order(foods), players
 
     def move(self, foods: Array, players: Array, actions: Array) -> Array:
-        """The players after their moves. Edges and foods block, and rivals for a cell all fail."""
+        """Return the players after their moves.
+
+        Edges and foods block a move. If several players want the same cell, none of them moves.
+        """
         foods, players, moves = _by_episode(foods, players, MOVES.take(actions, 0))
         wanted = players[..., :2] + moves
         moves *= (self.on_board(wanted) & distances(wanted, foods).all(2))[..., None]
@@ -78,11 +83,14 @@ class Rules(NamedTuple):
         return np.all((cells >= 0) & (cells < (self.rows, self.columns)), -1)
 
     def in_sight(self, pieces: Array) -> tuple[Array, Array]:
-        """What each player sees of its (E, P, F + P, 3) pieces, and for each of its places for a
-        teammate, which one is shown there, or -1.
+        """Hide the pieces that each player can't see, among its (E, P, F + P, 3) pieces.
 
-        Positions count from the corner of a window, which the top and left edges push inward.
-        The package shows every player in that window, but a food only if it is near.
+        Also return which teammate is shown in each of a player's teammate slots, or -1 for an empty
+        slot.
+
+        Positions are relative to the top left corner of a window around the player. At the top and
+        left edges of the board, the window shifts inward. lbforaging shows every player in that
+        window, but shows a food only if it is within `sight` cells of the player.
         """
         (pieces,) = _by_episode(pieces)
         me, is_player = pieces[:, :, self.foods, None, :2], np.arange(pieces.shape[2]) >= self.foods
@@ -92,16 +100,17 @@ class Rules(NamedTuple):
         hidden = outside.any(3)
         pieces[..., :2] -= corner
         pieces = np.where(hidden[..., None], GONE, pieces)
-        order = (2 * is_player + hidden).argsort(kind="stable")  # seen ones move forward
+        order = (2 * is_player + hidden).argsort(kind="stable")  # Visible pieces come first.
         first = self.foods + 1  # where the teammates begin
         shown = np.where(np.take_along_axis(hidden, order, 2), -1, order - first)[..., first:]
         return reordered(pieces, order), shown
 
 
 def load(foods: Array, players: Array, actions: Array) -> tuple[Array, Array]:
-    """The foods that are left, and each player's share of the levels that were collected.
+    """Return the remaining foods, and each player's share of the levels that were collected.
 
-    A food goes when the levels of the neighbours who load it add up to its own.
+    A food is collected when the levels of the adjacent players who load it add up to at least the
+    food's level.
     """
     foods, players, actions = _by_episode(foods, players, actions)
     lifting = (actions == LOAD) * players[..., 2]
@@ -116,23 +125,23 @@ def load(foods: Array, players: Array, actions: Array) -> tuple[Array, Array]:
 
 
 def _by_episode(*arrays: Array) -> list[Array]:
-    """Copies in Fortran order, so that NumPy's inner loops run over the many episodes: quicker."""
+    """Copy arrays in Fortran order. NumPy's inner loops then run over episodes, which is faster."""
     return [array.copy("F") for array in arrays]
 
 
 def distances(these: Array, those: Array) -> Array:
-    """Steps between each of (..., A) pieces and each of (..., B), as (..., A, B)."""
+    """The (..., A, B) Manhattan distances between A pieces and B other pieces."""
     down = these[..., :, None, 0] - those[..., None, :, 0]
     across = these[..., :, None, 1] - those[..., None, :, 1]
     return abs(down) + abs(across)
 
 
 def in_reading_order(foods: Array) -> Array:
-    """Row by row, with the missing ones last."""
+    """Sort the foods by row and then by column, with the missing foods last."""
     return reordered(foods, np.lexsort((foods[..., 1], foods[..., 0], foods[..., 2] == 0)))
 
 
 def reordered(pieces: Array, order: Array) -> Array:
-    """(..., N, 3) pieces in a (..., N) order. It is `take_along_axis`, several times quicker."""
+    """Put (..., N, 3) pieces in a (..., N) order, several times faster than `take_along_axis`."""
     starts = np.arange(0, order.size, order.shape[-1]).reshape(*order.shape[:-1], 1)
     return pieces.reshape(-1, 3).take(starts + order, 0)

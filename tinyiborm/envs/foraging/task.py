@@ -23,7 +23,8 @@ class Foraging(FullTask):
 
     def begin(self, foods: Array, players: Array) -> None:
         self.foods, self.players, self.time = foods, players, 0
-        self.harvest = foods[..., 2].sum(1)  # rewards are shares of it, so a cleared board gives 1
+        # Rewards are divided by the foods' total level, so clearing the board gives a return of 1.
+        self.harvest = foods[..., 2].sum(1)
         self.now, self.shown = self.look()
         self.before = self.first = self.now
         self.last_moves = np.zeros((*self.shown.shape, 2), int)

@@ -13,43 +13,52 @@ from tinyiborm.envs.protocol import Observation
 
 
 def _is_ruled_out(rules: Rules, now: Array, earlier: Array, shift: Array) -> bool:
-    """Whether the window can't have shifted so. `earlier` is the last view, shifted with it."""
+    """Whether it is impossible that the player's window moved by `shift`.
+
+    `earlier` is the previous observation, in the coordinates of the window after that shift.
+    """
     me, old_foods = now[rules.foods, :2], earlier[: rules.foods]
     foods, old_foods = now[: rules.foods], old_foods[old_foods[:, 2] > 0]
     # Near the top or the left edge, the window stands still and the player moves in it.
     is_centred = (me == rules.sight) & (earlier[rules.foods, :2] + shift == rules.sight)
-    # Foods lie apart and never move, so none can turn up next to where one was.
+    # Foods are never adjacent and never move. So a food can't appear next to a food's old cell.
     food_has_moved = (distances(foods[foods[:, 2] > 0], old_foods) == 1).any()
     stands_on_food = (distances(me[None], old_foods) == 0).any()
     return bool(shift[~is_centred].any() or food_has_moved or stands_on_food)
 
 
 def _matched(teammates: Array, earlier: Array, tried: Array) -> tuple[int, Array]:
-    """How many of the teammates in sight follow from the `earlier` ones, and by which moves."""
+    """Match the visible teammates with those in the `earlier` observation.
+
+    Return the number of matches, and each teammate's move. A teammate either stayed where it was,
+    or made one of the moves in `tried`.
+    """
     count, moves = 0, np.zeros((len(teammates), 2), int)
     possible = {(0, 0), *map(tuple, tried)}
     for place, teammate in enumerate(teammates[teammates[:, 2] > 0]):
         for number, old in enumerate(earlier):
             if old[2] == teammate[2] and tuple(teammate[:2] - old[:2]) in possible:
                 count, moves[place] = count + 1, teammate[:2] - old[:2]
-                earlier = earlier[number + 1 :]  # Teammates are always listed in one order.
+                earlier = earlier[number + 1 :]  # Teammates keep their order in the list.
                 break
     return count, moves
 
 
 def _moves_in_window(rules: Rules, now: Array, before: Array, mine: Array, theirs: Array) -> Array:
-    """The last moves of the teammates in one player's (F + P, 3) observation, if sight is limited.
+    """Infer the teammates' last moves from one player's (F + P, 3) observations, under limited
+    sight.
 
-    The package's window moves with the player, and doesn't say whether its move `mine` was blocked.
-    So we try both, and take the reading that explains more. `theirs` are the teammates' tries.
+    `mine` is the move that the player tried, and `theirs` are the moves that its teammates tried.
+    lbforaging's window moves with the player, and the observation doesn't say whether the player's
+    move was blocked. So we test both cases, and take the case that explains the observation better.
     """
-    me, readings = rules.foods, []
+    me, cases = rules.foods, []
     for moved in (mine, 0 * mine):
         shift = moved - (now[me, :2] - before[me, :2])
         earlier = before - [*shift, 0]
         count, moves = _matched(now[me + 1 :], earlier[me + 1 :], theirs)
-        readings.append(((not _is_ruled_out(rules, now, earlier, shift), count), moves))
-    return max(readings, key=lambda reading: reading[0])[1]
+        cases.append(((not _is_ruled_out(rules, now, earlier, shift), count), moves))
+    return max(cases, key=lambda case: case[0])[1]
 
 
 class PackageTranslator(Translator):

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from tinyiborm.envs.games.position import Position
 
 SIDE, PASS, KOMI = 5, 25, 7.5
-MAX_PLIES = 100  # A game that gets this far is scored as it stands.
+MAX_PLIES = 100  # A game that reaches this many moves is scored as it stands.
 BOARD = (1 << 25) - 1
 LEFT_EDGE = sum(1 << row * SIDE for row in range(SIDE))
 OFF_LEFT, OFF_RIGHT = BOARD ^ LEFT_EDGE, BOARD ^ LEFT_EDGE << SIDE - 1
 
 
 def around(points: int) -> int:
-    """Every point that is next to one of these."""
+    """The points that are adjacent to any of these points. Both sets are bit masks."""
     return (points & OFF_LEFT) >> 1 | (points & OFF_RIGHT) << 1 | points >> 5 | points << 5 & BOARD
 
 
 def connected(points: int, goal: int) -> int:
-    """Those of `points` that touch `goal`, directly or through one another."""
+    """The subset of `points` that touches `goal`, directly or through a chain of `points`."""
     found = around(goal) & points
     while found != points and (more := around(found) & points & ~found):
         found |= more
@@ -37,7 +37,9 @@ class Go5(Position):
         return (theirs, mine) if self.ply % 2 else (mine, theirs)
 
     def _place(self, point: int) -> tuple[int, int] | None:
-        """Both sides' stones after I play on an empty point. None if that is illegal."""
+        """Both sides' stones after the mover plays on an empty point, or None if that is
+        illegal.
+        """
         mine, theirs = self.mine | 1 << point, self.theirs
         if NEIGHBOURS[point] & theirs:
             # Stones that touch no empty point are captured.
@@ -51,7 +53,9 @@ class Go5(Position):
         return [point for point in range(PASS) if not taken >> point & 1]
 
     def _after(self, stones: tuple[int, int] | None) -> Position:
-        """`stones` is None for a pass."""
+        """The next position, given both sides' stones after the move. `stones` is None for a
+        pass.
+        """
         mine, theirs = stones or (self.mine, self.theirs)
         history = self.history | {self._board(self.mine, self.theirs)}
         return Go5(theirs, mine, self.ply + 1, 0 if stones else self.passes + 1, history)
@@ -63,7 +67,7 @@ class Go5(Position):
         return self._after(None if move == PASS else self._place(move))
 
     def play_quickly(self, chance: float) -> Position:
-        """Never fill a point ringed by my own stones, and pass only if nothing else is left."""
+        """Play a random move that doesn't fill the mover's own eye. Pass if there is none."""
         points = [point for point in self._empty_points() if NEIGHBOURS[point] & ~self.mine]
         while points:
             # The fraction serves as the next random number.
@@ -73,7 +77,7 @@ class Go5(Position):
         return self._after(None)
 
     def lead(self) -> float:
-        """My stones and territory, less theirs, with the komi for White."""
+        """The mover's stones and territory minus the opponent's, including White's komi."""
         empty = BOARD ^ (self.mine | self.theirs)
         mine, theirs = (stones | connected(empty, stones) for stones in (self.mine, self.theirs))
         return mine.bit_count() - theirs.bit_count() + (KOMI if self.ply % 2 else -KOMI)

@@ -1,4 +1,4 @@
-"""The protocol of a two-player board game, and tic-tac-toe. Boards are bit masks, row by row."""
+"""The interface of a two-player board game, and tic-tac-toe. Boards are bit masks, row by row."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -12,26 +12,30 @@ from tinyiborm.common import Array
 
 @dataclass
 class Position(ABC):
-    """Never changed once made. `mine` belongs to the player to move; `Game()` is the start."""
+    """A position in a game, which never changes once it is made.
+
+    `mine` holds the stones of the player to move, and `theirs` holds the opponent's. A subclass
+    called with no arguments gives the starting position.
+    """
 
     side: ClassVar[int]
-    actions: ClassVar[int]  # the points, then perhaps a pass
+    actions: ClassVar[int]  # the number of actions: one for each point, and perhaps a pass
 
     mine: int = 0
     theirs: int = 0
     ply: int = 0  # moves so far: an even number when it is the first player's turn
-    passes: int = 0  # in a row
+    passes: int = 0  # the number of consecutive passes
 
     @abstractmethod
     def moves(self) -> list[int]:
-        """The legal ones."""
+        """The legal moves."""
 
     @abstractmethod
     def play(self, move: int) -> "Position": ...
 
     @abstractmethod
     def outcome(self) -> int | None:
-        """1, 0 or -1 for the player to move. None while the game goes on."""
+        """The result for the player to move: 1, 0 or -1. It is None while the game goes on."""
 
     def play_quickly(self, chance: float) -> "Position":
         """One move of a rollout, chosen by `chance`, which is uniform in [0, 1)."""
@@ -40,7 +44,11 @@ class Position(ABC):
 
 
 def features(positions: list[Position]) -> Array:
-    """A row for each: my stones, their stones, whether I moved first, whether they just passed."""
+    """A row of network inputs for each position.
+
+    A row holds the mover's stones, the opponent's stones, whether the mover is the first player,
+    and whether the opponent has just passed.
+    """
     rows = np.array([(p.mine, p.theirs, p.ply % 2 == 0, p.passes > 0) for p in positions])
     stones = rows[:, :2, None] >> np.arange(positions[0].side ** 2) & 1
     return np.concatenate([stones.reshape(len(rows), -1), rows[:, 2:]], 1, dtype=np.float32)
@@ -48,7 +56,7 @@ def features(positions: list[Position]) -> Array:
 
 @cache
 def symmetries(game: type[Position]) -> tuple[Array, Array]:
-    """The board's 8 turns and flips, as orders of the `features` and of the actions."""
+    """The board's 8 rotations and reflections, as permutations of `features` and of actions."""
     area = game.side**2
     board = np.arange(area).reshape(game.side, game.side)
     points = [np.rot90(b, turns).ravel() for b in (board, board.T) for turns in range(4)]

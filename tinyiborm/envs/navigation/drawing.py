@@ -1,4 +1,4 @@
-"""One episode of navigation, drawn on a figure or an axis that is handed in."""
+"""Draws one episode of navigation on a given Matplotlib figure or axis."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ COLLISION = {"marker": "o", "color": "red", "fillstyle": "none", "markersize": 2
 
 
 def _frame_points(axis: Any, points: Array, agents: int) -> None:
-    """Show the arena if the task lies in it, and else a square around the task."""
+    """Set the axis limits to the arena if the points lie in it, or else to a square around them."""
     side = arena_side(agents)
     corner = np.zeros(2)
     if points.min() < 0.5 or points.max() > side - 0.5:
@@ -30,7 +30,7 @@ def _frame_points(axis: Any, points: Array, agents: int) -> None:
 
 
 def draw_paths(axis: Any, episode: Episode, time: int | None = None) -> None:
-    """The episode up to step `time`, or all of it."""
+    """Draw the episode up to step `time`, or the whole episode if `time` is None."""
     steps, targets = episode["steps"][:time], np.array(episode["targets"])
     paths = np.array([episode["agents"], *(step["positions"] for step in steps)])
     axis.plot(*targets.T, **LEGEND["target"] | {"markersize": 15})
@@ -48,8 +48,8 @@ def draw_paths(axis: Any, episode: Episode, time: int | None = None) -> None:
     outcome = episode["outcome"] if len(steps) == len(episode["steps"]) else None
     if outcome == "collision":
         picks, ends = np.array(steps[-1]["actions"]), paths[-1:]
-        met = (distances(ends, ends)[0] < COLLISION_RADIUS) & (picks[:, None] == picks)
-        for first, second in np.argwhere(np.triu(met, 1)):
+        collided = (distances(ends, ends)[0] < COLLISION_RADIUS) & (picks[:, None] == picks)
+        for first, second in np.argwhere(np.triu(collided, 1)):
             axis.plot(*ends[0, [first, second]].mean(0), **COLLISION, markeredgewidth=2)
     _frame_points(axis, np.concatenate([paths[0], targets]), len(targets))
     axis.set_title(f"step {len(steps)}" + (f": {outcome}" if outcome else ""))
@@ -72,7 +72,7 @@ def _draw_belief(axis: Any, belief: Array, episode: Episode, time: int) -> None:
 def draw_frame(
     figure: Any, episode: Episode, time: int | None = None, belief: Array | None = None
 ) -> None:
-    """`belief` is one agent's, about its teammates' picks at step `time`."""
+    """Draw one frame. `belief` is one agent's belief about its teammates' picks at step `time`."""
     panels = 1 if belief is None else 2
     figure.set_size_inches(4.2 * panels, 4.6)
     axes = figure.subplots(1, panels, squeeze=False)[0]

@@ -11,18 +11,18 @@ MARGIN, SPACING = 0.5, 3.0
 
 
 def arena_side(agents: int) -> float:
-    """Past the paper's seven agents, the arena grows to keep their density."""
+    """The arena's side in metres. Beyond the paper's seven agents, it grows to keep the density."""
     return 15 * math.sqrt(max(agents, 7) / 7)
 
 
 def numbered(points: Array) -> Array:
-    """(..., N, 2) points by ascending x, ties by y."""
+    """Sort (..., N, 2) points by x, and then by y. A point's place in this order is its number."""
     order = np.lexsort((points[..., 1], points[..., 0]))
     return np.take_along_axis(points, order[..., None], axis=-2)
 
 
 def distances(points: Array, others: Array) -> Array:
-    """(E, N, 2) and (E, M, 2) -> (E, N, M)."""
+    """The (E, N, M) distances between (E, N, 2) points and (E, M, 2) other points."""
     x, y = (points[:, :, None, axis] - others[:, None, :, axis] for axis in (0, 1))
     return np.sqrt(x * x + y * y)
 
@@ -34,14 +34,16 @@ def _crowded(points: Array) -> Array:
 
 
 def scatter(rng: np.random.Generator, count: int, agents: int) -> Array:
-    """(count, N, 2) well-spaced points, numbered."""
+    """Draw (count, N, 2) sorted points that are more than SPACING metres apart."""
     low, high = MARGIN, arena_side(agents) - MARGIN
     parts, left = [], count
     while left > 0:
         if agents <= 7:  # By the authors' rule, one crowded point rejects the whole draw.
             drawn = rng.uniform(low, high, (64 if count < 100 else 1024, agents, 2))
             drawn = drawn[~_crowded(drawn).any(-1)]
-        else:  # That rule would hardly ever end here, so only crowded points are drawn again.
+        # With more agents, that rule would reject nearly every draw. So only the crowded points are
+        # drawn again.
+        else:
             drawn = rng.uniform(low, high, (min(count, 64), agents, 2))
             crowded = _crowded(drawn)
             while (unsettled := crowded.any(-1)).any():

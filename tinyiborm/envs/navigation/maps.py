@@ -1,4 +1,4 @@
-"""The map of a navigation task that each agent draws from its own observation."""
+"""The map of the agents and targets that each agent reconstructs from its own observation."""
 
 from typing import NamedTuple
 
@@ -10,20 +10,24 @@ from tinyiborm.envs.navigation.views import SCALE
 from tinyiborm.envs.protocol import Observation
 
 SQUARE = 1 / 8  # A map is a grid, whose squares have this side in metres.
-NUDGE = 0.0017  # This many metres keep the squares' edges off round numbers, such as 1/16.
+NUDGE = 0.0017  # This offset, in metres, keeps the squares' edges off round numbers such as 1/16.
 
 
 class Maps(NamedTuple):
-    """The M different maps that (E, L) observers drew. A team nearly always draws just one."""
+    """The M distinct maps of (E, L) observers. A whole team nearly always has the same map."""
 
     points: Array  # (3, M, N, 2), in metres: the agents, where they were a step ago, the targets
     mine: Array  # (E, L) the map that each observer drew
     me: Array  # (E, L) which of that map's agents is the observer
-    last_pick: Array  # (E, L) the observer's, or -1 before its first
+    last_pick: Array  # (E, L) the observer's last pick, or -1 before its first pick
 
 
 def pair_table(agents: Array, before: Array, targets: Array) -> Array:
-    """(E, N, N, 3), in metres, for each agent and target: distance, last gain, last stride."""
+    """Three features for each pair of an agent and a target, as (E, N, N, 3), in metres.
+
+    They are the distance, the decrease in that distance during the last step, and the length of the
+    agent's last step.
+    """
     now, then = distances(agents, targets), distances(before, targets)
     stride = np.linalg.norm(agents - before, axis=-1, keepdims=True)
     return np.stack(np.broadcast_arrays(now, then - now, stride), -1, dtype=np.float32)
@@ -45,12 +49,13 @@ def draw_maps(seen: Observation, numbers: Array) -> Maps:
     on_target = (distances(now, targets) == 0).any(-1)
     before[on_target] = now[on_target]
 
-    # List the agents by x, then y. At the start, those in one square stay in order of number.
+    # Sort the agents by x, then y. At the start, agents in the same square stay in the order of
+    # their numbers.
     order = np.lexsort((now[..., 1], now[..., 0]))
     points[:, :2] = np.take_along_axis(points[:, :2], order[:, None, :, None], axis=2)
     me = (order == numbers.reshape(-1, 1)).argmax(-1)
 
-    # Equal maps lead to equal plans, so keep one of each.
+    # Equal maps lead to equal plans, so each distinct map is kept only once.
     drawn: dict[bytes, int] = {}
     mine = np.array([drawn.setdefault(one.tobytes(), len(drawn)) for one in points])
     _, first = np.unique(mine, return_index=True)
@@ -63,7 +68,10 @@ def draw_maps(seen: Observation, numbers: Array) -> Maps:
 
 
 def _points_around_me(seen: Observation, numbers: Array, picked: Array) -> Array:
-    """(E · L, 3, N, 2), in each observer's frame. It lists itself at its number, among the rest."""
+    """The points of each observer's map, relative to the observer, as (E · L, 3, N, 2).
+
+    The observer puts itself among its teammates, at the index of its own number.
+    """
     n = picked.shape[-1]
     targets = SCALE * seen.own[..., : 2 * n].astype(float).reshape(-1, n, 2)
     teammates = SCALE * seen.behaviour[..., 2 * n : 2 * n + 4].astype(float).reshape(-1, 2, 2)

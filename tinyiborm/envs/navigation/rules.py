@@ -19,13 +19,13 @@ def pick_rewards(picks: Array) -> Array:
 
 
 def bottleneck_assignment(costs: Array) -> Array:
-    """A different column for each row of an integer matrix, with the least possible worst cost."""
+    """Assign a different column to each row, so that the largest cost is as small as possible."""
     rows: list[list[int]] = costs.tolist()
-    limit = int(max(costs.min(0).max(), costs.min(1).max()))  # nothing lower can work
+    limit = int(max(costs.min(0).max(), costs.min(1).max()))  # This is a lower bound.
     owner: dict[int, int] = {}  # column -> row
 
     def place(row: int, tried: set[int]) -> bool:
-        """Find `row` a column within the limit, moving other rows along if need be."""
+        """Find a column for `row` within the limit, reassigning other rows if necessary."""
         for column, cost in enumerate(rows[row]):
             if cost <= limit and column not in tried:
                 tried.add(column)
@@ -41,7 +41,7 @@ def bottleneck_assignment(costs: Array) -> Array:
 
 
 class World:
-    """E episodes of N agents and N targets. What an agent sees of them is in views.py."""
+    """E episodes, each with N agents and N targets. views.py says what an agent observes."""
 
     per_episode: tuple[str, ...] = (
         "positions",
@@ -95,17 +95,17 @@ class World:
         )
 
     def teammates(self, positions: Array) -> Array:
-        """(E, N, N - 1): each agent's teammates by x, the order in which it observes them."""
+        """(E, N, N - 1): each agent's teammates sorted by x, which is the order that it sees."""
         by_x = positions[:, self.others, 0].argsort(-1, kind="stable")
         # The teammates' numbers skip the agent's own.
         return by_x + (by_x >= np.arange(self.agents)[:, None])
 
     def of_learners(self, values: Array) -> Array:
-        """(E, N, ...) -> (E, L, ...). Here every agent learns."""
+        """Select the learning agents: (E, N, ...) -> (E, L, ...). Here every agent learns."""
         return values
 
     def best_assignment(self) -> Array:
-        """(E, N): the fixed picks that finish soonest. They are a yardstick, never a teacher."""
+        """(E, N): the fixed picks that finish soonest. No method ever learns from them."""
         steps = np.maximum(1, distances(self.positions, self.targets) + ROUNDING).astype(int)
         return np.array([bottleneck_assignment(costs) for costs in steps])
 

@@ -1,4 +1,4 @@
-"""Hand-written navigation policies. They are yardsticks: no learner calls or imitates them."""
+"""Hand-written navigation policies. They are baselines: no method calls or imitates them."""
 
 import numpy as np
 
@@ -22,7 +22,7 @@ def random(task: World) -> Array:
 
 
 def optimal(task: World) -> Array:
-    """Keep to the best fixed assignment. Among strangers it is told which target is free."""
+    """Follow the best fixed assignment. Among strangers, this policy knows the free target."""
     return task.of_learners(task.picks if task.time else task.best_assignment())
 
 

@@ -13,7 +13,8 @@ from tinyiborm.envs.protocol import FullTask, Observation, Step
 
 class Navigation(World, FullTask):
     per_episode = (*World.per_episode, "badges")
-    layouts: Array | None = None  # A test sets these, for `reset` to use in place of random ones.
+    # If an evaluation sets these layouts, `reset` uses them instead of random layouts.
+    layouts: Array | None = None
 
     def __init__(self, agents: int, view: View | None = None) -> None:
         super().__init__(agents)
@@ -63,5 +64,5 @@ class Strangers(Navigation):
         return self.hidden
 
     def steps_taken(self) -> Array:
-        """The learner's own: it is not charged for waiting on its target."""
+        """The step of the learner's last move. Time spent waiting on its target doesn't count."""
         return self.last_moved

@@ -1,4 +1,4 @@
-"""Reads tasks from JSON: one to a line, indented, or in an array."""
+"""Reads navigation tasks from JSON. They may be one per line, indented, or in an array."""
 
 import json
 import re
@@ -13,14 +13,14 @@ from tinyiborm.common import Array, UserError
 from tinyiborm.envs.navigation.layouts import MAX_AGENTS, MIN_AGENTS, numbered
 
 MAX_TASKS, MAX_FILE_BYTES, MAX_COORDINATE = 100_000, 500_000_000, 1000
-# Files that were joined have a byte-order mark at each seam.
+# If files were concatenated, each part may begin with a byte-order mark.
 NOT_BLANK = re.compile(r"[^\s\ufeff]")
 
 
 def _tasks(path: str | Path) -> Iterator[tuple[str, Any]]:
     """Each task in the file, as a pair of its place (for error messages) and its value."""
     data = Path(path).read_bytes()
-    # Only the numbers and the keys have to decode rightly.
+    # Undecodable bytes are harmless, since only the numbers and the keys are read.
     text = data.decode(json.detect_encoding(data), "replace")
     decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
     while found := NOT_BLANK.search(text, end):

@@ -13,10 +13,10 @@ from tinyiborm.envs.protocol import Observation
 
 
 class NavigationTranslator(Translator):
-    """Each agent rebuilds the world from its own last two observations, and views that copy."""
+    """Each agent rebuilds the world from its last two observations, and observes that copy."""
 
     def __init__(self, view: View, agents: int | None) -> None:
-        """With None for `agents`, a team may have any size."""
+        """If `agents` is None, the team may have any size."""
         self.view, self.agents, self.rng = view, agents, np.random.default_rng(0)
 
     def read(self, observations: Any, infos: Any, first: bool) -> Observation:

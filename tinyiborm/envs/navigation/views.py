@@ -1,4 +1,4 @@
-"""What an agent observes. Positions are relative to it, and teammates sorted by x."""
+"""What an agent observes. Positions are relative to the agent, and teammates are sorted by x."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -10,12 +10,13 @@ from tinyiborm.envs.navigation.rules import World
 from tinyiborm.envs.protocol import Observation
 
 SCALE = 15.0  # Observations give positions in units of the side of the paper's arena.
-LAST_PICK = 0.2  # The last pick's one-hot is this high. At 1, it would drown out the positions.
+# The last pick's one-hot vector is scaled by this. At 1, it would outweigh the positions.
+LAST_PICK = 0.2
 
 
 @cache
 def _codes(agents: int, distractors: int) -> Array:
-    """A fixed code for each pick, in the first half of the features."""
+    """A fixed random vector for each pick. The second half of its features is zero."""
     codes = np.random.default_rng(0).normal(0, 0.5, (agents, distractors))
     codes[:, (distractors + 1) // 2 :] = 0
     return codes
@@ -61,9 +62,10 @@ class View:
         )
 
     def cues(self, task: World) -> Array:
-        """(E, N, distractors): the noisy code of each agent's last pick, in training.
+        """The (E, N, distractors) distractor features of each agent.
 
-        In the test it is the code of a random pick, which looks the same and says nothing.
+        In training, they are a noisy code for the agent's last pick. In a test, they are the code
+        for a random pick, which looks the same but carries no information.
         """
         revealing = self.training and task.time > 0
         cued = task.picks if revealing else task.rng.integers(task.agents, size=task.picks.shape)

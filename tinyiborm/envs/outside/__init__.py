@@ -1,1 +1,1 @@
-"""Tasks that others wrote: Gymnasium's, PettingZoo's and the user's own."""
+"""Adapters for Gymnasium and PettingZoo environments, and for tasks that the user wrote."""

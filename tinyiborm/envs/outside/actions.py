@@ -1,4 +1,8 @@
-"""An environment's actions and action masks, as one numbered choice or as numbers from -1 to 1."""
+"""Converts between an environment's action spaces and the actions that our methods choose.
+
+A method's discrete action is one integer. Its continuous action is a vector of numbers from -1 to
+1.
+"""
 
 import math
 from copy import deepcopy
@@ -12,7 +16,7 @@ from tinyiborm.common.imports import import_extra
 from tinyiborm.envs.kind import CONTINUOUS
 from tinyiborm.envs.outside.checker import flags, shaped, whole_numbers
 
-MAX_CHOICES = 1024  # Each needs an output of the network.
+MAX_CHOICES = 1024  # Each choice needs its own output in the network.
 MAX_ACTION_BOUND = 1e6  # Larger bounds usually stand for "unbounded".
 
 
@@ -21,7 +25,7 @@ def _is(space: Any, name: str) -> bool:
 
 
 def _leaves(space: Any) -> list[Any]:
-    """The spaces within a Tuple, however deep, or else the space itself."""
+    """List the spaces inside a Tuple at any depth. Any other space is its own only leaf."""
     return [leaf for part in space for leaf in _leaves(part)] if _is(space, "Tuple") else [space]
 
 
@@ -30,7 +34,7 @@ def has_box(space: Any) -> bool:
 
 
 def _counts(space: Any) -> list[int]:
-    """The number of choices for each part of a discrete action. It is 0 for any other part."""
+    """The number of choices for each part of an action. A part that isn't discrete has 0."""
     if _is(space, "Tuple"):
         return [count for part in space for count in _counts(part)]
     if _is(space, "MultiBinary"):
@@ -50,7 +54,7 @@ def _every_action(space: Any) -> list[Any]:
 
 
 def _parts(mask: Any) -> list[Any]:
-    """The flat masks within a mask. Gymnasium nests them as deep as the space is shaped."""
+    """List the flat masks inside a mask. Gymnasium nests masks in the same way as their space."""
     rows = mask if isinstance(mask, tuple | list) or np.ndim(mask) else ()
     if not any(isinstance(row, tuple | list) or np.ndim(row) for row in rows):
         return [mask]
@@ -58,22 +62,26 @@ def _parts(mask: Any) -> list[Any]:
 
 
 def _by_part(field: str, space: Any, mask: Any) -> list[Any]:
-    """As `_parts`, but it also reads Gymnasium's mask for a MultiBinary space. That has a number
-    for each bit: 0 or 1 for a bit that must have this value, and 2 for a bit that is free."""
+    """Like `_parts`, but this also reads Gymnasium's mask for a MultiBinary space.
+
+    Such a mask has a number for each bit: 0 or 1 if the bit must have that value, and 2 if the bit
+    is free.
+    """
     if _is(space, "Tuple") and isinstance(mask, tuple) and len(mask) == len(space):
         pairs = zip(space, mask, strict=True)
         return [part for pair in pairs for part in _by_part(field, *pair)]
     parts = _parts(mask)
     if not _is(space, "MultiBinary") or sum(map(np.size, parts)) != math.prod(space.shape):
         return parts
-    if np.asarray(mask).dtype == bool:  # True would force a bit, where it probably means "allowed".
+    # Gymnasium reads True as "must be 1", but the user probably means "allowed".
+    if np.asarray(mask).dtype == bool:
         raise UserError(f"{field} has a flag for each bit; expected 0 (off), 1 (on) or 2 (free)")
     bits = whole_numbers(field, mask, space.shape, 0, 2).ravel()
     return list(np.stack([bits != 1, bits != 0], 1))
 
 
 class DiscreteActions:
-    """A discrete space. Where an action has parts, each combination of them is one choice."""
+    """A discrete action space. If an action has several parts, each combination is one choice."""
 
     def __init__(self, space: Any) -> None:
         self.space, self.counts, self.is_plain = space, _counts(space), _is(space, "Discrete")
@@ -86,12 +94,16 @@ class DiscreteActions:
         self.actions = _every_action(space)
 
     def to_env(self, numbers: Array) -> list[Any]:
-        """An environment may write into its action, so it gets a copy."""
+        """Look up the environment's actions. They are copies, since it may modify them."""
         chosen = [self.actions[number] for number in numbers.tolist()]
         return chosen if self.is_plain else list(map(deepcopy, chosen))
 
     def allowed(self, field: str, mask: Any, is_by_part: bool) -> Array:
-        """A flag for each choice. A flat mask lists either the choices, or each part's in turn."""
+        """Convert an action mask to one flag for each choice.
+
+        A flat mask has either a flag for each combination, or the flags of each part in turn.
+        `is_by_part` says that the second meaning is known to apply.
+        """
         if self.is_plain and not isinstance(mask, tuple):
             return shaped(field, mask, (self.size,))
         parts, counts = _by_part(field, self.space, mask), self.counts
@@ -109,15 +121,14 @@ class DiscreteActions:
         allowed = np.ones(1, bool)
         for part, count in zip(parts, counts, strict=True):
             choices = flags(field, part, (count,))
-            choices[
-                0
-            ] |= not choices.any()  # As in Gymnasium, a part with no choice takes its first.
+            # As in Gymnasium, a part that allows no choice takes its first choice.
+            choices[0] |= not choices.any()
             allowed = np.outer(allowed, choices).ravel()
         return allowed
 
 
 class ContinuousActions:
-    """A continuous space: a Box, or a Tuple of them."""
+    """A continuous action space: a Box, or a Tuple of Boxes."""
 
     def __init__(self, space: Any) -> None:
         if not all(_is(leaf, "Box") for leaf in _leaves(space)):
@@ -129,14 +140,19 @@ class ContinuousActions:
         self.parts = list(map(ContinuousActions, space)) if _is(space, "Tuple") else []
 
     def to_env(self, actions: Array) -> list[Any]:
-        """From (E, ·) actions in [-1, 1]. In a box of integers, each value gets an equal share."""
+        """Rescale (E, size) actions from [-1, 1] to the bounds of the space.
+
+        For a Box of integers, each integer gets an equal share of the interval.
+        """
         if self.parts:
             columns = np.split(actions, np.cumsum([part.size for part in self.parts]), 1)
             return list(zip(*map(ContinuousActions.to_env, self.parts, columns), strict=True))
         space = self.space
         share = (actions[:, : self.size].astype(float).reshape(-1, *space.shape) + 1) / 2
         low, high = space.low.astype(float), space.high.astype(float)
-        whole = space.dtype.kind != "f"
-        values = np.floor(low + share * (high - low + 1)) if whole else low + share * (high - low)
+        is_integer = space.dtype.kind != "f"
+        values = (
+            np.floor(low + share * (high - low + 1)) if is_integer else low + share * (high - low)
+        )
         values = np.minimum(np.maximum(values, low), high).astype(space.dtype)
         return [values[episode, ...] for episode in range(len(values))]

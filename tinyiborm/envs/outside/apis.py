@@ -1,4 +1,7 @@
-"""Three ways for an environment to speak of its agents, each turned into dictionaries by agent."""
+"""The three ways in which an environment can lay out its agents' data.
+
+Each class converts one of these APIs to and from dictionaries that are keyed by agent.
+"""
 
 from numbers import Real
 from typing import Any
@@ -10,11 +13,13 @@ from tinyiborm.envs.outside.copies import layers
 
 ByAgent = dict[Any, Any]
 MASK = "action_mask"  # the usual key, in an observation or in an info
-TURN_BASED = "turn_based_aec_to_parallel_wrapper"  # It asks all for an action, and plays one.
+# This PettingZoo wrapper takes an action from every agent, but plays only the action of the agent
+# whose turn it is.
+TURN_BASED = "turn_based_aec_to_parallel_wrapper"
 
 
 def _info(info: Any) -> dict[Any, Any]:
-    """None, or an empty list, will do for an empty dictionary."""
+    """Check that an info is a dictionary. None and an empty list count as an empty dictionary."""
     if isinstance(info, dict):
         return info
     if info is None or (isinstance(info, list | tuple) and not info):
@@ -23,7 +28,7 @@ def _info(info: Any) -> dict[Any, Any]:
 
 
 class ParallelApi:
-    """PettingZoo, whose agents may join and leave. It speaks in such dictionaries itself."""
+    """PettingZoo's parallel API, which already uses dictionaries. Agents may join and leave."""
 
     takes_turns = False
     remembers_waits = False  # as in `FullTask`
@@ -45,11 +50,11 @@ class ParallelApi:
     def to_env(self, actions: list[Any], present: list[Any]) -> Any:
         return {agent: actions[self.agents.index(agent)] for agent in present}
 
-    def listed(self, env: Any) -> list[Any]:
+    def current_agents(self, env: Any) -> list[Any]:
         return list(env.agents)
 
     def movers(self, env: Any, present: list[Any]) -> list[Any]:
-        """Those whose actions the next step will play."""
+        """The agents whose actions the next step will play."""
         if not self.takes_turns:
             return present
         game = next(layer.aec_env for layer in layers(env) if type(layer).__name__ == TURN_BASED)
@@ -57,7 +62,7 @@ class ParallelApi:
 
 
 class SingleAgentApi(ParallelApi):
-    """Gymnasium, with one agent."""
+    """Gymnasium's API, with one agent."""
 
     def __init__(self, env: Any) -> None:
         self.agents = ["the agent"]
@@ -72,12 +77,12 @@ class SingleAgentApi(ParallelApi):
     def to_env(self, actions: list[Any], present: list[Any]) -> Any:
         return actions[0]
 
-    def listed(self, env: Any) -> list[Any]:
+    def current_agents(self, env: Any) -> list[Any]:
         return self.agents
 
 
 class TupleApi(SingleAgentApi):
-    """Gymnasium, with an entry for each agent in Tuple spaces, as lbforaging has."""
+    """Gymnasium's API with Tuple spaces that have one entry for each agent, as in lbforaging."""
 
     def __init__(self, env: Any) -> None:
         self.agents = [f"agent {number}" for number in range(len(env.action_space))]
@@ -85,7 +90,10 @@ class TupleApi(SingleAgentApi):
         self.action_spaces = list(env.action_space)
 
     def by_agent(self, field: str, value: Any) -> ByAgent:
-        """One value holds for the whole team. One reward is shared out, so that it counts once."""
+        """Split a value by agent. A scalar applies to every agent.
+
+        A scalar reward is divided equally, so that the agents' rewards add up to the original.
+        """
         count = len(self.agents)
         if isinstance(value, Real) or getattr(value, "shape", None) == ():
             return dict.fromkeys(self.agents, value / count if field == "reward" else value)

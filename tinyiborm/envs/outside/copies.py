@@ -1,4 +1,4 @@
-"""Copies of an environment: each as it was given, and each with random numbers of its own."""
+"""Makes faithful copies of an environment, and gives each copy its own random numbers."""
 
 import random
 from collections.abc import Iterator
@@ -15,19 +15,19 @@ from tinyiborm.common.walking import GENERATOR, Walk
 
 _ENV_GENERATOR = np.random.MT19937()
 
-NORMALISES = "would keep other statistics in each copy, and training normalises by itself"
+NORMALISES = "would keep different statistics in each copy, and training already normalises"
 # Gymnasium's wrappers that can't work here. Each reason follows the wrapper's name in a message.
 UNFIT_WRAPPERS = {
     "NormalizeObservation": NORMALISES,
     "NormalizeReward": NORMALISES,
     "RecordVideo": "would have all copies write to one file: use `render` on the trained run",
     "HumanRendering": "would open a window for each copy: use `render` on the trained run",
-    "ClipAction": "hides the bounds of the actions, within which a policy stays anyway",
+    "ClipAction": "hides the actions' bounds, and policies already stay within those bounds",
 }
 
 
 def layers(env: Any) -> list[Any]:
-    """An environment, and all that it wraps, from the outside in."""
+    """List an environment's wrappers from the outside in, ending with the environment itself."""
     inner = vars(env).get("env", vars(env).get("aec_env"))
     return [env, *layers(inner)] if hasattr(inner, "__dict__") else [env]
 
@@ -43,7 +43,7 @@ def refuse_unfit_wrappers(env: Any) -> None:
         for layer in layers(env)
         for base in type(layer).__mro__
         if base.__module__.startswith("gymnasium.") and base.__name__ in UNFIT_WRAPPERS
-        if getattr(layer, "update_running_mean", True)  # Frozen statistics are alike in all copies.
+        if getattr(layer, "update_running_mean", True)  # Frozen statistics are equal in all copies.
     ]
     if reasons:
         raise UserError(
@@ -53,7 +53,7 @@ def refuse_unfit_wrappers(env: Any) -> None:
 
 
 def _attributes(env: Any) -> list[dict[str, Any]]:
-    """Each layer's attributes, but for those that can't be copied, such as a window or a font."""
+    """Each layer's attributes, except those that can't be copied, such as a window or a font."""
     kept: list[dict[str, Any]] = []
     for layer in layers(env):
         kept.append({})
@@ -65,7 +65,7 @@ def _attributes(env: Any) -> list[dict[str, Any]]:
 
 
 class Original:
-    """An environment that the user handed over. It is never played: each call makes a copy."""
+    """An env factory that copies the user's environment. The original itself is never stepped."""
 
     def __init__(self, env: Any, attributes: list[dict[str, Any]] | None = None) -> None:
         self.env = env
@@ -73,21 +73,24 @@ class Original:
             vars(layers(env)[depth]).update(values)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Some environments copy themselves by running their constructor again, which forgets
-        later changes. So a copy is also given the original's attributes."""
+        """Give a copy the original's attributes too.
+
+        Some environments copy themselves by running their constructor again, which would lose any
+        changes that the user has made since.
+        """
         return Original, (self.env, _attributes(self.env))
 
     def __call__(self, render_mode: str | None = None) -> Any:
         return deepcopy(self).env
 
     def digest(self) -> str:
-        """It changes whenever the user changes her environment, as in a curriculum."""
+        """A hash that changes whenever the user modifies her environment, as in a curriculum."""
         return Walk(list(map(vars, layers(self.env)))).digest()
 
 
 def generators_in(env: Any) -> list[Any]:
-    """The random generators that an environment owns, however deep."""
-    getattr(env.unwrapped, "np_random", None)  # Gymnasium makes this one on its first use.
+    """Find the random generators among an environment's attributes, at any depth."""
+    getattr(env.unwrapped, "np_random", None)  # Gymnasium creates `np_random` on first use.
     owned = Walk(list(map(vars, layers(env)))).objects
     return [part for part in owned if isinstance(part, GENERATOR)]
 
@@ -102,9 +105,10 @@ def reseed(generators: list[Any], seed: int) -> None:
 
 @contextmanager
 def seeded_globals(seed: int) -> Iterator[None]:
-    """Lends an environment seeded global generators, and then gives the user's own back."""
+    """Seed NumPy's and Python's global generators inside the block, and restore them after it."""
     numpy_generator, python_state = mtrand.get_bit_generator(), random.getstate()
-    mtrand.set_bit_generator(_ENV_GENERATOR)  # This is far quicker than saving NumPy's state.
+    # Swapping generators is much faster than saving NumPy's state.
+    mtrand.set_bit_generator(_ENV_GENERATOR)
     np.random.seed(seed)
     random.seed(seed)
     try:

@@ -13,8 +13,11 @@ from tinyiborm.envs.outside.factories import OLD_GYM
 from tinyiborm.envs.outside.spaces import Spaces
 
 RESULTS = "observation", "reward", "terminated", "truncated", "info"
-# What Python says when we, or one of Gymnasium's wrappers, call the old interface as the new one.
-OLD_CALL = r"reset\(\) got an unexpected keyword argument '(seed|options)'|\(expected 5, got 4\)"
+# Python raises errors with these texts when an environment with the old Gym interface is called
+# through Gymnasium's interface.
+OLD_GYM_ERRORS = (
+    r"reset\(\) got an unexpected keyword argument '(seed|options)'|\(expected 5, got 4\)"
+)
 
 
 def _results(call: str, given: Any, *names: str) -> Any:
@@ -24,15 +27,16 @@ def _results(call: str, given: Any, *names: str) -> Any:
     return given
 
 
-def _refuse_old_call(error: Exception) -> None:
-    if re.search(OLD_CALL, str(error)):
+def _refuse_old_gym(error: Exception) -> None:
+    if re.search(OLD_GYM_ERRORS, str(error)):
         raise UserError(
             f"the task doesn't have Gymnasium's interface: {error}. {OLD_GYM}"
         ) from error
 
 
 def _reward(agent: Any, value: Any) -> float:
-    if isinstance(value, int | float | np.floating):  # The checker checks that it is finite.
+    # The env checker will check that it is finite.
+    if isinstance(value, int | float | np.floating):
         return float(value)
     return float(shaped(f"the task's reward for {agent}", np.squeeze(value), ()))
 
@@ -42,7 +46,10 @@ def _flag(field: str, value: Any) -> bool:
 
 
 def _success(info: Any) -> bool | None:
-    """None if the info doesn't say. Several flags, such as one for each agent, must all be true."""
+    """Whether the info reports success, or None if it doesn't mention success.
+
+    If there are several flags, such as one for each agent, all of them must be true.
+    """
     success = info.get("is_success", info.get("success"))
     if success is None or type(success) is bool:
         return success
@@ -51,7 +58,11 @@ def _success(info: Any) -> bool | None:
 
 
 class Episode:
-    """Knows who is to act, and what each sees now and saw at its last move."""
+    """Steps one environment, and tracks which agents are present and which are to move.
+
+    `now` holds each agent's current observation, and `before` holds its observation at its last
+    move.
+    """
 
     def __init__(self, env: Any) -> None:
         self.env, self.generators = env, generators_in(env)
@@ -62,18 +73,18 @@ class Episode:
         try:
             return _results("reset()", self.env.reset(seed=seed), "observation", "info")
         except TypeError as error:
-            _refuse_old_call(error)
+            _refuse_old_gym(error)
             raise
 
     def play(self, action: Any) -> Any:
         try:
             return _results("step()", self.env.step(action), *RESULTS)
         except ValueError as error:
-            _refuse_old_call(error)
+            _refuse_old_gym(error)
             raise
 
     def infos(self, info: Any, has_terminated: bool = False) -> ByAgent:
-        """Each agent's info. A mask from `action_masks()` is put there, where other masks come."""
+        """Return each agent's info, with the mask from the `action_masks()` method added to it."""
         infos = self.api.infos(info)
         if self.spaces.masks_by_method and self.action_masks and not has_terminated:
             return self.api.infos({**(info or {}), MASK: self.action_masks()})
@@ -82,9 +93,9 @@ class Episode:
     def start(self, spaces: Spaces, seed: int) -> None:
         self.spaces, self.api = spaces, spaces.api
         self.gone: set[Any] = set()
-        self.won: ByAgent = {}  # What each agent's latest step said of success.
+        self.won: ByAgent = {}  # the success flag in each agent's latest info
         observations, infos = self.reset(seed)
-        self.present = self.api.listed(self.env)
+        self.present = self.api.current_agents(self.env)
         self.movers = self.api.movers(self.env, self.present)
         self.now = self.read(observations, self.infos(infos))
         self.before = np.full_like(self.now, np.nan)  # Nobody has moved yet.
@@ -97,7 +108,7 @@ class Episode:
         return self.spaces.rows(seen, infos)
 
     def step_single_agent(self, action: Any) -> list[tuple[float, bool, bool, bool]]:
-        """As `step`, for Gymnasium's single agent. Nobody comes or goes, which saves much time."""
+        """A faster `step` for a single agent, which skips the tracking of who joins and leaves."""
         seen, reward, ended, cut_short, info = self.play(action)
         ended = _flag("the task's `terminated`", ended)
         (agent,), infos = self.spaces.agents, self.infos(info, ended)
@@ -108,7 +119,9 @@ class Episode:
         return [(_reward(agent, reward), True, ended, False)]
 
     def step(self, actions: list[Any]) -> list[tuple[float, bool, bool, bool]]:
-        """For each agent: its reward, and whether it acted, has finished, and is now to wait."""
+        """Play one step. Return a tuple (reward, acted, has finished, waits next) for each
+        agent.
+        """
         if type(self.api) is SingleAgentApi:
             return self.step_single_agent(*actions)
         api, asked, moved, cut_short = self.api, self.present, self.movers, []
@@ -117,12 +130,12 @@ class Episode:
         rewards, infos = api.by_agent("reward", rewards), self.infos(infos)
         terminated = api.by_agent("terminated", terminated)
         truncated = api.by_agent("truncated", truncated)
-        listed = api.listed(self.env)
-        for agent in self.gone.intersection(listed):
+        current_agents = api.current_agents(self.env)
+        for agent in self.gone.intersection(current_agents):
             if not (terminated.get(agent) or truncated.get(agent)):
                 raise UserError(
-                    f"{agent} came back after it had left, which isn't supported: keep it in the "
-                    "episode while it waits, and ignore its actions"
+                    f"{agent} came back after it had left, which isn't supported: keep the agent "
+                    "in the episode while it waits, and ignore its actions"
                 )
         for agent in asked:
             if not (agent in rewards and agent in terminated and agent in truncated):
@@ -130,10 +143,10 @@ class Episode:
             ended = _flag("the task's `terminated`", terminated[agent])
             if _flag("the task's `truncated`", truncated[agent]) and not ended:
                 cut_short.append(agent)
-            if ended or agent in cut_short or agent not in listed:
+            if ended or agent in cut_short or agent not in current_agents:
                 self.gone.add(agent)
             self.won[agent] = _success(infos.get(agent) or {})
-        self.present = [agent for agent in listed if agent not in self.gone]
+        self.present = [agent for agent in current_agents if agent not in self.gone]
         self.movers = api.movers(self.env, self.present)
         for number, agent in enumerate(self.spaces.agents):
             if agent in moved or api.remembers_waits:

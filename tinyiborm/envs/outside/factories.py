@@ -1,4 +1,7 @@
-"""From the name after --env to a factory for the environment. Only constructors are called."""
+"""Turns the name after --env into an env factory: a function that makes the environment.
+
+A name can only select an environment's constructor, never an arbitrary function.
+"""
 
 import ast
 import re
@@ -19,8 +22,9 @@ BUILT_IN = "navigation, foraging-8x8-2p-3f and the like, levers, tictactoe or go
 FORMS = f"{BUILT_IN}; a Gymnasium or PettingZoo id, a PettingZoo module or module:Class"
 ENVIRONMENTS = {("gymnasium", "Env"), ("pettingzoo", "ParallelEnv"), ("pettingzoo", "AECEnv")}
 OLD_GYM = (
-    "If it has the old Gym interface, wrap it in shimmy's GymV21CompatibilityV0. Or let "
-    "reset(seed=None, options=None) return (observation, info), and step() return five values"
+    "If the environment has the old Gym interface, wrap it in shimmy's GymV21CompatibilityV0. "
+    "Or let reset(seed=None, options=None) return (observation, info), "
+    "and step() return five values"
 )
 
 EnvFactory = Callable[..., Any]  # Each call makes one environment.
@@ -40,7 +44,7 @@ def is_playable(thing: Any) -> bool:
 
 
 def literal(text: str) -> Any:
-    """A Python literal, true or false, or else the text itself."""
+    """Parse the text as a Python literal, or as true or false. Any other text stays a string."""
     try:
         return ast.literal_eval({"true": "True", "false": "False"}.get(text.lower(), text))
     except (ValueError, SyntaxError, TypeError, RecursionError):
@@ -48,7 +52,7 @@ def literal(text: str) -> Any:
 
 
 def keywords(given: Any) -> dict[str, Any]:
-    """From a dictionary, its text, or one or more of NAME=VALUE."""
+    """Parse --env-arg, given as a dictionary, a dictionary's text, or NAME=VALUE strings."""
     if isinstance(given, str):
         given = [given] * bool(given)
     if isinstance(given, list | tuple) and len(given) == 1 and str(given[0]).startswith("{"):
@@ -70,9 +74,9 @@ def keywords(given: Any) -> dict[str, Any]:
 
 
 def make_env(name: str, factory: EnvFactory, **more: Any) -> Any:
-    """A new environment. One whose agents take turns goes through PettingZoo's own converter."""
+    """Make an environment. PettingZoo's AEC environments are converted to its parallel API."""
     try:
-        with warnings.catch_warnings(), seeded_globals(0):  # All copies are then built alike.
+        with warnings.catch_warnings(), seeded_globals(0):  # A fixed seed builds all copies alike.
             warnings.simplefilter("ignore", DeprecationWarning)
             made = factory(**more)
         if is_task(made) or not hasattr(made, "agent_iter"):

@@ -1,7 +1,7 @@
-"""Flattens an observation into a vector. Its numbers are kept as they are, or else refused.
+"""Flattens an observation into a vector, without changing any of its numbers.
 
-Gymnasium's own `flatten` gives the same layout, but it rounds a value, or wraps it round, to make
-it fit the declared space.
+Gymnasium's own `flatten` gives the same layout. But it casts each value to the type of the declared
+space, which can round the value or make it overflow.
 """
 
 from collections.abc import Callable
@@ -18,7 +18,7 @@ Flatten = Callable[[Any], Array]
 
 
 def has_fixed_size(space: Any) -> bool:
-    with suppress(AttributeError, NotImplementedError):  # A space of the user's own may not say.
+    with suppress(AttributeError, NotImplementedError):  # A custom space may lack this.
         return bool(space.is_np_flattenable)
     return False
 
@@ -50,7 +50,10 @@ def _one_hots(field: str, starts: Any, counts: Any) -> Flatten:
 
 
 def _one_of(options: list[Flatten], size: int) -> Flatten:
-    """For a OneOf space: the option's number, and its value, padded with its first entry."""
+    """For a OneOf space: the index of the chosen subspace, and then the flattened value.
+
+    As in Gymnasium, a short value is padded with its first entry.
+    """
 
     def flatten(value: Any) -> Array:
         number, chosen = value

@@ -1,7 +1,8 @@
-"""Translates between an environment's spaces and the arrays that one shared network needs.
+"""Converts between an environment's spaces and the arrays that one shared network needs.
 
-An agent's row is its action mask (if any agent has one), its observation, flattened and padded
-with zeros to the longest, and its number as a one-hot (if it has teammates).
+An agent's input has up to three parts. First comes its action mask, if any agent has a mask. Then
+comes its flattened observation, padded with zeros to the length of the longest observation. Last
+comes its number as a one-hot vector, if it has teammates.
 """
 
 from typing import Any
@@ -25,14 +26,14 @@ class Spaces:
         is_boxed = any(map(has_box, api.action_spaces))
         self.continuous = needs == CONTINUOUS or (needs == ANY_ACTIONS and is_boxed)
         form = ContinuousActions if self.continuous else DiscreteActions
-        self.moves: list[Any] = [form(space) for space in api.action_spaces]
-        counts = [moves.size for moves in self.moves]
+        self.converters: list[Any] = [form(space) for space in api.action_spaces]
+        counts = [converter.size for converter in self.converters]
         self.actions, self.obeys_masks = max(counts), masks and not self.continuous
         seen, infos = api.by_agent("observation", seen), api.infos(infos)
         self.masks_in_info = any(self.mask(agent, infos) is not None for agent in self.agents)
         self.gives_masks = any(self.mask(agent, seen, infos) is not None for agent in self.agents)
         self.masked = self.gives_masks or (not self.continuous and min(counts) < self.actions)
-        self.masks_by_method = False  # whether they come from the environment's `action_masks()`
+        self.masks_by_method = False  # whether the masks come from the `action_masks()` method
         self.left_out: set[str] = set()  # the keys of observations that hold free text
         self.seen = dict(zip(self.agents, api.observation_spaces, strict=True))
         for agent, space in self.seen.items():
@@ -56,25 +57,32 @@ class Spaces:
         return None
 
     def rows(self, observations: ByAgent, infos: ByAgent) -> Array:
-        """(L, mask and observation). An absent agent's row is blank."""
+        """One row for each agent, with its mask and its observation. An absent agent observes
+        zeros.
+        """
         start = self.actions if self.masked else 0
         rows = np.zeros((len(self.agents), start + max(self.sizes)))
         for number, agent in enumerate(self.agents):
-            row, size, moves = rows[number], self.sizes[number], self.moves[number]
+            row, size, converter = rows[number], self.sizes[number], self.converters[number]
             if agent in observations:
                 row[start : start + size] = self.flatteners[number](observations[agent])
             if (mask := self.mask(agent, observations, infos)) is not None:
                 if not self.masked:
                     raise UserError(f"the task's step() gives an {MASK}, so its reset() has to too")
                 field = f"the task's {MASK} for {agent}"
-                row[: moves.size] = moves.allowed(field, mask, self.masks_by_method)
-            if self.masked and not row[: moves.size].any():  # It has no mask, or it isn't to act.
-                row[: moves.size] = 1
+                row[: converter.size] = converter.allowed(field, mask, self.masks_by_method)
+            # An agent with no mask, or with an empty mask, may choose any of its actions.
+            if self.masked and not row[: converter.size].any():
+                row[: converter.size] = 1
         return rows
 
     def observation(self, now: Array, before: Array) -> Observation:
-        """From (E, L, ·) rows. Nothing says which features concern which teammate. So each one's
-        behaviour is all that the agent sees, how that has just changed, and that one's number."""
+        """Build an `Observation` from (E, L, features) rows, now and at each agent's last move.
+
+        An environment doesn't say which features describe which teammate. So the behaviour of each
+        teammate consists of the agent's whole observation, the change in that observation since the
+        agent's last move, and the teammate's number as a one-hot vector.
+        """
         count = len(self.agents)
         if count == 1:
             return Observation(now, np.zeros((len(now), 1, 0, 0), np.float32))
@@ -86,6 +94,8 @@ class Spaces:
         return Observation(np.concatenate([now, numbers], -1), np.concatenate(behaviour, -1))
 
     def to_env(self, actions: Array) -> list[Any]:
-        """Our (E, L, ...) actions -> for each episode, each agent's action in its own space."""
-        by_agent = [moves.to_env(actions[:, number]) for number, moves in enumerate(self.moves)]
+        """Convert (E, L, ...) actions to a tuple of the agents' own actions for each episode."""
+        by_agent = [
+            converter.to_env(actions[:, number]) for number, converter in enumerate(self.converters)
+        ]
         return list(zip(*by_agent, strict=True))

@@ -1,4 +1,7 @@
-"""For `tinyiborm.policy` on an outside task: the user's loop shows a run what training did."""
+"""Translators for `tinyiborm.policy` on a user's task or environment.
+
+They convert observations from the user's own loop into what the policy saw in training.
+"""
 
 from typing import Any
 
@@ -17,7 +20,7 @@ class TaskTranslator(Translator):
     def __init__(self, checker: EnvChecker, remembers: bool) -> None:
         """A policy that `remembers` depends on earlier observations, and on who acted on them."""
         self.checker, self.remembers = checker, remembers
-        self.dropped: list[Array] = []  # each mask that `keep` has had since the last step
+        self.dropped: list[Array] = []  # the masks passed to `keep` since the last step
 
     def read(self, observations: Any, infos: Any, first: bool) -> Observation:
         seen, self.acted = self.checker.check_observation(observations), None
@@ -41,10 +44,14 @@ class TaskTranslator(Translator):
 
 
 class EnvironmentTranslator(TaskTranslator):
-    """It keeps what each agent saw at its last move, in order to show behaviour."""
+    """The translator for a Gymnasium or PettingZoo environment.
+
+    It stores what each agent saw at its last move, because behaviour is computed from the change
+    since then.
+    """
 
     now: Array
-    moving: Array  # (1, L): whose actions from the latest call are played
+    moving: Array  # (1, L): the agents whose actions from the latest call will be played
 
     def read(self, observations: Any, infos: Any, first: bool) -> Observation:
         spaces = self.checker.adapter.spaces
@@ -67,13 +74,13 @@ class EnvironmentTranslator(TaskTranslator):
         return self.checker.check_observation(spaces.observation(now, self.before))
 
     def movers(self, seen: ByAgent, infos: ByAgent, first: bool) -> list[Any]:
-        """Those whose actions the user will play."""
+        """The agents whose actions the user will play."""
         spaces = self.checker.adapter.spaces
         if self.checker.remembers_waits:
             if first and self.remembers and len(self.present) == 1:
                 raise UserError(
-                    "this run is from an earlier release, and remembers the turns of others too: "
-                    "show it every agent's observation at every turn, or train it again"
+                    "this run is from an earlier release, and its history includes other agents' "
+                    "turns: pass every agent's observation at every turn, or train it again"
                 )
             return spaces.agents
         movers = [agent for agent in self.present if self.asked is None or agent in self.asked]
