@@ -20,6 +20,8 @@ import torch
 import tinyiborm
 from tinyiborm.envs.navigation import Navigation
 from tinyiborm.envs.protocol import Rollout
+from tinyiborm.experiments.building import build
+from tinyiborm.experiments.inputs import load_inputs
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.vectors import update_vectors
 from tinyiborm.sweeps.tables import table
@@ -38,7 +40,8 @@ def products_of(update: Callable[[], object]) -> Callable[[], object]:
 
 
 def time_update(algo: str, agents: int, repeats: int) -> list[str]:
-    method = Plan.make(algo, agents=agents, episodes=200).build()
+    plan = Plan.make(algo, agents=agents, episodes=200)
+    method = build(plan, load_inputs(plan))
     list(method.train())
     vectors = update_vectors(method)
     port, tensors = Port(vectors), exported_batch(vectors)
@@ -62,7 +65,8 @@ def time_update(algo: str, agents: int, repeats: int) -> list[str]:
 
 def time_run(agents: int, episodes: int) -> list[str]:
     """The two runs take turns, round by round. Ours includes its log and its checkpoints."""
-    start = Plan.make("iborm", agents=agents, episodes=episodes).build()
+    plan = Plan.make("iborm", agents=agents, episodes=episodes)
+    start = build(plan, load_inputs(plan))
     rounds = Port(update_vectors(start)).train(
         Navigation(agents), Rollout, np.random.default_rng(0)
     )

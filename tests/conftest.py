@@ -12,6 +12,8 @@ import tinyiborm
 from tinyiborm.commands.main import main
 from tinyiborm.common.settings import as_typed
 from tinyiborm.envs.navigation.kind import NavigationKind
+from tinyiborm.experiments import building
+from tinyiborm.experiments.inputs import load_inputs
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.runs import Run
 
@@ -20,7 +22,8 @@ SMALL = {"episodes": 40, "warmup": 20, "hidden1": 16, "hidden2": 12}
 
 
 def build(algo, task=None, **settings):
-    return Plan.make(algo, task, **settings).build()
+    plan = Plan.make(algo, task, **settings)
+    return building.build(plan, load_inputs(plan))
 
 
 def navigation_scores(method, episodes, agents=None):

@@ -133,7 +133,7 @@ def test_among_partners_a_learner_that_has_left_bootstraps_from_its_partner(algo
     method = build(algo, Watch(), partners=leave, time_limit=3, gamma=GAMMA, **settings)
     method.explorer = lambda rollout: leave
     method.task.reset(rng, 20)
-    seats = method.seating.seats
+    seats = method.task.seating.seats
     *_, last = method.collect(Rollout(method.task, 20))
     ended = {name: column[-20:] for name, column in last.items()}
     assert 0 < seats.sum() < 20 and (ended["acting"] == np.eye(2)[seats]).all()

@@ -140,7 +140,7 @@ def test_it_finds_the_gain_of_a_linear_quadratic_regulator(critic):
         gain = 0.8 * cost / (1 + 0.8 * cost)
         cost = 1 + gain
     x = np.linspace(-0.8, 0.8, 17, dtype=np.float32)
-    rescaled = method.handed.normalised("own", x[:, None, None, None])
+    rescaled = method.task.normalised("own", x[:, None, None, None])
     pushes = method.pi(method.params, rescaled[:, 0, 0])[:, 0]
     assert -np.polyfit(x, pushes, 1)[0] == pytest.approx(gain, abs=0.08)
 
@@ -187,7 +187,7 @@ def test_actions_are_scaled_to_the_tasks_bounds(rng):
     task = build("ddpg").task
     task.reset(rng, 3)
     task.step(np.float32([-1, 0.25, 1]).reshape(3, 1, 1))
-    assert [each.env.unwrapped.last_u for each in task.bare.inner.pool[:3]] == [-2, 0.5, 2]
+    assert [each.env.unwrapped.last_u for each in task.unwrapped.inner.pool[:3]] == [-2, 0.5, 2]
 
 
 def test_other_workers_never_see_a_negative_mean_square():
@@ -256,6 +256,6 @@ def test_an_actor_comes_back_from_where_tanh_is_flat():
     method = build("ddpg", Regulator(), gamma=0.8, **settings)
     method.actor.layers(method.params["actor"])[-1][1][:] = 30  # the last layer's bias
     list(method.train())
-    origin = method.handed.normalised("own", np.zeros((1, 1, 1, 1), np.float32))
+    origin = method.task.normalised("own", np.zeros((1, 1, 1, 1), np.float32))
     at_rest = method.pi(method.params, origin[:, 0, 0])
     assert abs(at_rest.item()) < 0.3

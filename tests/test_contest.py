@@ -107,7 +107,7 @@ def test_a_run_that_trained_in_one_seat_plays_in_both(tmp_path):
     pair = referee.seated(contest.Entrant("a", tmp_path), contest.Entrant("b", "left"))
     with open_player(**pair) as (_, player):
         player.task.reset(np.random.default_rng(0), 30)
-        assert set(player.seating.seats) == {0, 1}
+        assert set(player.task.seating.seats) == {0, 1}
 
 
 def test_the_rules_show_how_to_film_the_starter_entry(tmp_path):

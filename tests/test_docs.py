@@ -12,7 +12,7 @@ from conftest import ROOT
 import tinyiborm
 from tinyiborm.commands.main import main
 from tinyiborm.common.settings import flag
-from tinyiborm.experiments.plans import TASK_OPTIONS
+from tinyiborm.experiments.kinds import TASK_OPTIONS
 from tinyiborm.methods import METHODS
 
 sys.path.append(str(ROOT / "tools"))

@@ -59,7 +59,7 @@ def test_who_has_left_adds_no_rows_and_only_a_termination_stops_the_bootstrap(rn
 
 
 def test_behaviour_is_formed_from_the_agents_own_observations(rng):
-    task = build("iborm", Relay()).seating.bare
+    task = build("iborm", Relay()).task.unwrapped
     task.reset(rng, 1)
     before = task.observe().own[0, 1, 4:8]
     task.step(task.observe().own[..., :4].argmax(-1))
@@ -74,7 +74,7 @@ def test_behaviour_is_formed_from_the_agents_own_observations(rng):
     [((-0.3, 0.1), [-0.3, -0.2, -0.1, 0, 0.1]), ((0, 2, "int64"), [0, 0, 1, 2, 2])],
 )
 def test_actions_land_in_their_box_and_reach_both_ends(box, taken, rng):
-    task = build("ddpg", Dial(*box)).seating.bare
+    task = build("ddpg", Dial(*box)).task.unwrapped
     task.reset(rng, 1)
     for action in np.linspace(-1, 1, 5, dtype="f"):
         task.step(action.reshape(1, 1, 1))
@@ -171,7 +171,7 @@ def test_policy_plays_tuple_spaces_as_evaluation_does(tmp_path):
         tinyiborm.policy(run),
         gymnasium.make(name, disable_env_checker=True),
     )
-    method.seating.bare.inner.close()  # lbforaging's starts depend a little on the episode before
+    method.task.unwrapped.inner.close()  # lbforaging's starts depend a little on the episode before
     method.task.reset(np.random.default_rng(3), 1)
     seen, _ = env.reset(seed=int(np.random.default_rng(3).integers(2**31)))
     act.reset()

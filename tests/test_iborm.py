@@ -119,7 +119,7 @@ def test_a_timeout_bootstraps_and_a_collision_does_not(method, rng):
             np.array([[[[0, 0], [7, 0], [14, 0]], [[0, 14], [7, 14], [14, 14]]]], float), rng
         )
         if act == "stall":
-            method.seating.bare.time = 29
+            method.task.unwrapped.time = 29
         picks = np.array([[0, 1, 2] if act == "stall" else [1, 1, 1]])
         rows = stack(list(Rollout(method.task, 1).transitions(lambda _: picks))[-1:])
         return rows, method.td_target(rows, method.encode(method.params, rows["next_behaviour"]))

@@ -14,8 +14,7 @@ from tinyiborm.envs.navigation.awkward import STARTS, awkward_layouts
 from tinyiborm.envs.navigation.layouts import numbered
 from tinyiborm.envs.navigation.maps import NUDGE, SQUARE, draw_maps
 from tinyiborm.envs.navigation.trials import scripted
-from tinyiborm.envs.partners import ScriptPartner
-from tinyiborm.envs.players import Script
+from tinyiborm.envs.partners import Partner
 from tinyiborm.envs.protocol import Observation, Rollout
 from tinyiborm.methods.iborm_set import UNITS, true_pairs
 from tinyiborm.studies import sets
@@ -148,7 +147,7 @@ def test_the_study_scores_a_planted_player(monkeypatch):
     monkeypatch.setattr(sets, "awkward_layouts", lambda _, tasks, *__: np.array([layout] * tasks))
     monkeypatch.setattr(sets, "SIZES", ())
     monkeypatch.setattr(sets, "AWKWARD_SIZES", (2,))
-    swaps = Script(ScriptPartner("", lambda task: 1 - task.learners), Navigation(2))
+    swaps = Partner("", lambda task: 1 - task.learners).as_player(Navigation(2))
     scores = sets.main_scores(swaps, 8)
     assert (scores["row_success_rate"], scores["row_steps_over_optimal"]) == (1, 10 / 8)
     swaps.partner.script = lambda task: 0 * task.learners

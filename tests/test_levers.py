@@ -10,10 +10,10 @@ from conftest import assert_matches_finite_differences, build, cli, refused, tra
 import tinyiborm
 from tinyiborm import Observation
 from tinyiborm.engine.autodiff import differentiate
-from tinyiborm.envs import make_task
 from tinyiborm.envs.levers import CEILINGS, Levers
 from tinyiborm.envs.protocol import Rollout, stack
 from tinyiborm.envs.returns import score_policy
+from tinyiborm.experiments.kinds import make_task
 
 
 def counting_return():

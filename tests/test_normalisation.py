@@ -167,8 +167,8 @@ def test_only_training_starts_a_feature_and_a_checkpoint_and_a_worker_pass_it_on
         task.inner.rows = [[[3.001]]]
         task.reset(None, 1)
     assert parent.observe().own == 0 and first.observe().own == pytest.approx(1)
-    parent.merge_state(first.state())
-    restored.restore(first.state())
+    parent.merge_state(first.saved_state())
+    restored.restore(first.saved_state())
     assert parent.observe().own == restored.observe().own == first.observe().own
 
 

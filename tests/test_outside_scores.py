@@ -12,10 +12,10 @@ from conftest import assert_same_run, build
 
 import tinyiborm
 from tinyiborm import UserError
-from tinyiborm.envs import make_task
 from tinyiborm.envs.outside.kind import HandedKind
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.envs.returns import random_policy, score_returns
+from tinyiborm.experiments.kinds import make_task
 from tinyiborm.experiments.report import describe
 from tinyiborm.experiments.runs import Run
 
@@ -501,7 +501,7 @@ def test_the_interval_of_success_is_wilsons_and_a_run_remembers_that_it_can_be_w
     scores = score_returns(task, lambda _: np.zeros((10, 1), int), 10, 0, lambda *_: 0)
     assert scores["success_interval"] == pytest.approx([10 / (10 + 1.96**2), 1], abs=1e-4)
     silent = HandedKind(Once()).make()
-    silent.restore(task.state())
+    silent.restore(task.saved_state())
     assert silent.step(np.zeros((1, 1), int)).success.tolist() == [False]
 
 
@@ -524,7 +524,7 @@ def test_policy_is_shown_what_training_was_shown(rng):
             return dict.fromkeys(seen, BLANK + self.time**2), *rest
 
     kind, method = HandedKind(env := Counter("ab", "ab", "ab")), build("iborm", env)
-    task, translator = method.seating.bare, kind.translator(method)
+    task, translator = method.task.unwrapped, kind.translator(method)
     task.reset(rng, 1)
     seen, _ = env.reset()
     for time in range(3):

@@ -56,7 +56,7 @@ def test_a_class_holds_a_goal_for_each_of_its_own_episodes(rng):
         def keep(self, running):
             self.goals = self.goals[running]
 
-    seating = build("dqn", partners=[Constant, "rank", hers := Constant()]).seating
+    seating = build("dqn", partners=[Constant, "rank", hers := Constant()]).task.seating
     seating.reset(rng, 60)
     rollout, picks, drawn = Rollout(seating, 60), {}, seating.drawn
     for _ in rollout.play(lambda task: task.learners):

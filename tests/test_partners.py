@@ -14,8 +14,8 @@ import tinyiborm
 from tinyiborm import Observation, Step
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.experiments.evaluation import open_player
+from tinyiborm.experiments.messages import progress_watcher
 from tinyiborm.experiments.report import describe
-from tinyiborm.experiments.runner import progress_watcher
 from tinyiborm.experiments.runs import Run
 
 FORAGING = "foraging-5x5-2p-1f"
@@ -90,7 +90,7 @@ def test_a_run_with_itself_as_partner_plays_as_in_self_play(pool, name):
         with open_player(pool / name, 0, partners=partners) as (_, player):
             player.task.reset(np.random.default_rng(3), 300)
             rollout = Rollout(player.task, 300)
-            paths.append([player.seating.bare.players for _ in rollout.play(player.policy)])
+            paths.append([player.task.unwrapped.players for _ in rollout.play(player.policy)])
             assert len({players[0].tobytes() for players in paths[-1]}) > 1  # It moves.
     np.testing.assert_equal(*paths)
 
@@ -98,8 +98,8 @@ def test_a_run_with_itself_as_partner_plays_as_in_self_play(pool, name):
 def test_all_partners_meet_the_same_episodes_and_seats(pool):
     met = []
     with open_player(pool / "raw", 0, partners=["top", pool]) as (_, player):
-        for partner in player.seating.partners:
-            player.seating.partners = [partner]
+        for partner in player.task.seating.partners:
+            player.task.seating.partners = [partner]
             rng, task = np.random.default_rng(0), player.task
             for _ in range(2):
                 task.reset(rng, 20)
@@ -169,7 +169,7 @@ def test_a_function_that_gives_wrong_actions_is_named():
 
 
 def test_only_the_learners_seat_acts_and_bootstraps(rng):
-    seating = build("dqn", env=FORAGING, partners="top").seating
+    seating = build("dqn", env=FORAGING, partners="top").task.seating
     seating.reset(rng, 20)
     joint = next(Rollout(seating, 20).joint_transitions(lambda _: np.zeros((20, 2), int)))
     mine = np.eye(2, dtype=bool)[seating.seats]
@@ -189,7 +189,7 @@ def test_the_curve_is_tested_with_the_test_partners(partners, tmp_path):
 
 def test_a_round_of_training_draws_few_of_a_large_pool_and_a_test_draws_from_all(rng, tmp_path):
     pool = [always(action % 3, tag=action) for action in range(20)]
-    seating, met = build("dqn", Tug(), partners=pool).seating, []
+    seating, met = build("dqn", Tug(), partners=pool).task.seating, []
     for _ in range(200):
         seating.reset(rng, 40)
         met.append(seating.drawn)
@@ -350,7 +350,7 @@ def test_ppo_learns_continuous_actions_in_its_seat_among_partners(tmp_path):
     left = tinyiborm.train(
         "ppo", tmp_path / "left", partners=[half], seat="left", tell=told.append, **brief
     )
-    assert told[0].notes == ["Each agent learns from its own reward."]
+    assert told[0].splitlines()[2:] == ["Each agent learns from its own reward."]
     assert own_return(left, partners=[half]) > -1  # Its first action, 0, would earn -5.
     right = tinyiborm.train("ppo", tmp_path / "right", partners=[left, half], seat=1, **brief)
     found = tinyiborm.evaluate(right, 4, partners=[left, half])["partners"]

@@ -42,7 +42,7 @@ def waits(seen):
 
 def raw_rollout(task, episodes, **settings):
     method = build("dqn", task, **settings)
-    method.handed.statistics.clear()  # Observations are then shown as they are.
+    method.task.statistics.clear()  # Observations are then shown as they are.
     method.task.reset(method.rng, episodes)
     return method, Rollout(method.task, episodes)
 
@@ -82,7 +82,7 @@ def test_a_wrapper_that_cannot_restart_its_own_state_is_never_restarted():
 @pytest.mark.parametrize("n", [1, 2, 4, 20])
 def test_a_transition_of_n_steps_sums_their_rewards_and_stops_at_the_episodes_end(n):
     method, rollout = raw_rollout(Fuse(), 30)
-    is_cut = np.array([each.env.is_cut for each in method.task.bare.inner.episodes])
+    is_cut = np.array([each.env.is_cut for each in method.task.unwrapped.inner.episodes])
     steps = map(by_learner, multi_step(rollout.joint_transitions(waits), n, gamma=0.5))
     rows = stack(list(steps))
     assert len(rows["reward"]) == rollout.steps.sum()
@@ -154,9 +154,7 @@ def test_a_long_episode_is_saved_as_it_goes(algo, tmp_path, monkeypatch):
     Plant.patience, notes = None, []
     monkeypatch.setattr(logbook, "LONG_ROUND_SECONDS", 5)
     monkeypatch.setattr(logbook.CurveTester, "play", lambda *_: None)
-    tinyiborm.train(
-        out=tmp_path, task=task, resume=True, tell=lambda plan: notes.extend(plan.notes)
-    )
+    tinyiborm.train(out=tmp_path, task=task, resume=True, tell=notes.append)
     assert tinyiborm.load(tmp_path, task).done == 1000 and "starts new episodes" in notes[-1]
 
 

@@ -11,10 +11,10 @@ from conftest import ROOT, build
 import tinyiborm
 from tinyiborm import UserError
 from tinyiborm.common import progress
-from tinyiborm.envs import make_task
 from tinyiborm.envs.foraging import kind
 from tinyiborm.envs.levers import LeversKind
 from tinyiborm.envs.navigation.kind import NavigationKind
+from tinyiborm.experiments.kinds import make_task
 from tinyiborm.experiments.runs import Run
 from tinyiborm.studies import foraging, paper, partners, reading, sets, study
 from tinyiborm.studies.reproduction import STUDIES

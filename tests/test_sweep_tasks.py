@@ -171,7 +171,7 @@ def test_a_users_own_results_are_not_overwritten(sweep, tmp_path):
 def test_when_every_run_fails_the_error_is_their_cause(tmp_path, monkeypatch):
     here = ThreadPoolExecutor(1)
     monkeypatch.setattr(executors, "open_pool", lambda *_: executors.given_executor(here, "s"))
-    monkeypatch.setattr(jobs, "carry_out", lambda *_: 1 / 0)
+    monkeypatch.setattr(jobs, "carry_out", lambda *_, **__: 1 / 0)
     for _ in range(2):
         result = cli("sweep", "--out", tmp_path)
         assert result.exit_code == 1 and "ZeroDivisionError" in result.stderr.splitlines()[-1]

@@ -127,7 +127,7 @@ def test_a_run_may_be_asked_for_one_players_moves_only(run):
 
 def test_a_partner_is_shown_what_its_training_did(run, rng):
     method, shown = build("dqn", Tally(), partners=str(run)), []
-    spied(method.seating.partners[0].follower.player, shown)
+    spied(method.task.seating.partners[0].follower.player, shown)
     method.task.reset(rng, 1)
     Rollout(method.task, 1).finish(lambda _: np.full((1, 2), (len(shown) + 1) % 3))
     assert_movers_saw_the_same(shown, shown_in_training(run, Tally()), Tally().order)
@@ -166,7 +166,7 @@ def test_agents_that_move_at_once_may_be_asked_one_by_one(tmp_path):
         act.follower.player.policy = lambda task, seen=seen: (
             seen.append(task.observe()) or np.array([[0, 1]])
         )
-        act.follower.player.handed.inner.statistics = {}  # They would hide what never varied.
+        act.follower.player.task.inner.statistics = {}  # They would hide what never varied.
     for time in range(3):
         together(seen := {"a": [time**2], "b": [-time]})
         apart({"a": seen["a"]}), apart({"b": seen["b"]})

@@ -52,7 +52,7 @@ def values(method, stage=0, present=(True, True)):
     """In the task's own units."""
     method.task.is_learning = False  # These observations must not move the statistics.
     method.task.reset(None, 4)
-    method.seating.bare.inner.stage[:] = stage
+    method.task.unwrapped.inner.stage[:] = stage
     learned = method.team_value(method.params, method.task.observe().own, PAIRS, np.array(present))
     unit = method.task.reward_unit * method.task.largest_return
     return learned.reshape(2, 2) * unit / method.config.reward_scale

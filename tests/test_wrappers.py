@@ -7,12 +7,12 @@ import pytest
 from conftest import SMALL, build, cli, refused
 
 import tinyiborm
-from tinyiborm import Observation, Step, envs
-from tinyiborm.envs import make_task
+from tinyiborm import Observation, Step
 from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.envs.wrappers import History, Wrapper
-from tinyiborm.experiments import curve
+from tinyiborm.experiments import curve, kinds
+from tinyiborm.experiments.kinds import make_task
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import METHODS
 from tinyiborm.methods.dqn import Dqn, DqnConfig
@@ -131,7 +131,7 @@ def test_a_new_kind_needs_a_name_and_make_and_a_new_config_no_length(tmp_path, m
     class Mine(DqnConfig):
         gamma: float = 0.5
 
-    monkeypatch.setattr(envs, "KINDS", (RecallKind, *envs.KINDS))
+    monkeypatch.setattr(kinds, "KINDS", (RecallKind, *kinds.KINDS))
     monkeypatch.setitem(METHODS, "mine", type("Mine", (Dqn,), {"config_type": Mine}))
     config = build("mine", env="recall").config
     assert (config.steps, config.gamma, config.epsilon) == (100_000, 0.5, DqnConfig().epsilon)

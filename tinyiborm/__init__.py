@@ -4,11 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tinyiborm.engine import process  # noqa: F401  (It has to act before NumPy loads.)
+from tinyiborm.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tinyiborm.api import *  # noqa: F403
-
-__version__ = "0.4.0"
 
 
 def __getattr__(name: str) -> Any:

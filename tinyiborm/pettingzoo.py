@@ -7,8 +7,8 @@ import numpy as np
 
 from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.common.imports import import_extra
-from tinyiborm.envs import make_task
 from tinyiborm.envs.navigation.drawing import draw_frame
+from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.envs.navigation.layouts import arena_side
 from tinyiborm.envs.navigation.trials import Episode, add_step, new_episodes
 from tinyiborm.envs.navigation.views import SCALE
@@ -29,7 +29,7 @@ class NavigationEnv(ParallelEnv):
     metadata = {"name": "navigation_v0", "render_modes": ["rgb_array"], "render_fps": 3}
 
     def __init__(self, agents: int, render_mode: str | None) -> None:
-        self.task = make_task("navigation", agents=agents)
+        self.task = NavigationKind(agents=agents).make()
         if render_mode not in (None, "rgb_array"):
             raise UserError(f"render_mode must be None or 'rgb_array', not {render_mode!r}")
         self.render_mode, self.rng = render_mode, np.random.default_rng()

@@ -12,7 +12,9 @@ from metrics_columns import MEANINGS, TEST_MEANINGS
 import tinyiborm
 from tinyiborm.commands.main import main
 from tinyiborm.common.settings import Setting, flag
-from tinyiborm.envs import KINDS
+from tinyiborm.experiments.building import build
+from tinyiborm.experiments.inputs import load_inputs
+from tinyiborm.experiments.kinds import KINDS
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.methods import METHODS
 
@@ -168,7 +170,7 @@ def default_settings(algo: str) -> dict[str, dict[str, Any]]:
     for title, env in TASKS.items():
         try:
             plan = Plan.make(algo, env=env)
-            plan.close(plan.build())
+            plan.kind.close(build(plan, load_inputs(plan)).task)
         except tinyiborm.UserError:  # The method can't learn this task.
             continue
         found[title] = plan.settings | dict.fromkeys(plan.config.unused())

@@ -10,8 +10,8 @@ import click
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import Setting, flag
 from tinyiborm.envs.outside.factories import FORMS
-from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
-from tinyiborm.experiments.pools import POOLS
+from tinyiborm.experiments.kinds import TASK_OPTIONS
+from tinyiborm.experiments.plans import POOLS, Plan, parse
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import METHODS, find_method
 from tinyiborm.sweeps.grid import MAX_RUNS
@@ -75,7 +75,7 @@ def _default_plan(algo: str, env: str) -> Plan:
     task = {"env": env} if env else {}
     with suppress(UserError):  # The task may need an --env-arg, or another sort of method.
         return Plan.make(algo, **task)
-    return Plan.exact(algo, None, task)
+    return parse(algo, None, task)
 
 
 class TrainingCommand(click.Command):

@@ -4,6 +4,7 @@ import io
 import json
 import signal
 import sys
+from functools import partial
 from typing import Any
 
 import click
@@ -14,13 +15,9 @@ from tinyiborm.commands.flags import TrainingCommand, given, test_flags
 from tinyiborm.commands.sweeps import crossplay, reproduce, sweep
 from tinyiborm.common import UserError
 from tinyiborm.common.progress import Progress
-from tinyiborm.common.settings import as_typed
-from tinyiborm.experiments.plans import Plan
+from tinyiborm.experiments.messages import progress_watcher
 from tinyiborm.experiments.report import describe
-from tinyiborm.experiments.runner import progress_watcher
 from tinyiborm.experiments.runs import Run
-
-HEADLINE_SETTINGS = ("episodes", "steps", "games", "history", "partners", "seat", "start_from")
 
 
 class Commands(click.Group):
@@ -68,20 +65,6 @@ def _scores(source: Any, **options: Any) -> dict[str, Any]:
         return tinyiborm.evaluate(source, watch=progress.show, **options)
 
 
-def _announce(plan: Plan) -> None:
-    """The settings that matter most: the task's, the run's length, and who else plays."""
-    kind, settings = plan.kind, plan.settings
-    chosen = [name for name, spec in kind.settings().items() if settings[name] != spec.default]
-    names = dict.fromkeys(["env", "agents", "view", *chosen, *HEADLINE_SETTINGS])
-    flags = [as_typed(name, settings[name]) for name in names if settings.get(name)]
-    click.echo(f"Training {plan.algo} with {' '.join(flags)} --seed {plan.config.seed}", err=True)
-    click.echo("The run's config.json lists all its settings.", err=True)
-    for note in plan.notes:
-        click.echo(note, err=True)
-    if caveat := plan.config.caveat(kind):
-        click.echo(f"Warning: {caveat}", err=True)
-
-
 @main.command(cls=TrainingCommand)
 @click.option("--algo", metavar="NAME", help="A method, or module:Class for your own. [iborm]")
 @click.option("--out", metavar="DIR", help="The run folder. [runs/ALGO-1, or the next free one]")
@@ -91,8 +74,9 @@ def train(**options: Any) -> None:
 
     Defaults are in brackets. They are those of the method and the task that you name.
     """
+    tell = partial(click.echo, err=True)
     with Progress() as progress:
-        folder = tinyiborm.train(watch=progress_watcher(progress), tell=_announce, **given(options))
+        folder = tinyiborm.train(watch=progress_watcher(progress), tell=tell, **given(options))
     click.echo(f"Saved in {folder}", err=True)
     click.echo(describe(Run.open(folder).algo, _scores(folder)))
 

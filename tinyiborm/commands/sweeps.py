@@ -1,5 +1,6 @@
 """`sweep`, `crossplay` and `reproduce`: the commands for many runs."""
 
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,7 @@ from tinyiborm.commands.flags import SEAT, VIEW, Several, TrainingCommand, given
 from tinyiborm.common import UserError
 from tinyiborm.common.progress import Progress
 from tinyiborm.envs.outside.factories import literal
-from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.pools import POOLS
+from tinyiborm.experiments.plans import POOLS
 from tinyiborm.studies.reproduction import STUDIES
 from tinyiborm.sweeps.grid import Alternatives
 
@@ -74,11 +74,7 @@ def sweep(out: str, accept_changes: bool, **options: Any) -> None:
     For example: --algo iborm,smadqn --agents 3,5 --seed 0-4. Run it again to go on after a stop,
     or with other settings to add their arms.
     """
-
-    def warn(plan: Plan) -> None:
-        if caveat := plan.config.caveat(plan.kind):
-            click.echo(f"Warning, for {plan.algo}: {caveat}", err=True)
-
+    warn = partial(click.echo, err=True)
     with Progress() as progress:
         axes: dict[str, Any] = _axes(given(options)) | {"accept_changes": accept_changes}
         results = tinyiborm.sweep(out, watch=progress.show, tell=warn, **axes)

@@ -11,12 +11,12 @@ from tinyiborm.common import UserError, Watch
 from tinyiborm.common.files import write_csv, write_text
 from tinyiborm.common.progress import Progress
 from tinyiborm.common.settings import as_typed
-from tinyiborm.envs import KINDS
 from tinyiborm.envs.outside.kind import OutsideKind
-from tinyiborm.envs.partners import ScriptPartner
 from tinyiborm.experiments.evaluation import evaluate
-from tinyiborm.experiments.partners import OwnPartner, RunPartner, find_partners
-from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
+from tinyiborm.experiments.kinds import KINDS, TASK_OPTIONS
+from tinyiborm.experiments.own_partners import OwnPartner
+from tinyiborm.experiments.partners import RunPartner, find_partners
+from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.report import NOTES
 from tinyiborm.plots.canvas import FORMATS, picture, save, suffixes
 from tinyiborm.plots.comparisons import plot_matrix
@@ -81,7 +81,7 @@ def _play_pairs(sources: Any, watch: Watch, **options: Any) -> list[Result]:
         if options["env"] not in (None, plan.kind.env):
             raise UserError(f"{runs[0].name} was trained on {plan.kind.env}, not {options['env']}")
     # Tasks may have scripts of one name, so those are looked up again.
-    partners = [each.name if isinstance(each, ScriptPartner) else each for each in everyone]
+    partners = [each.name if each.script else each for each in everyone]
     found = {}
     for each, source in zip(everyone, partners, strict=True):
         if isinstance(each, RunPartner):

@@ -8,9 +8,8 @@ from tinyiborm.plots.canvas import FORMATS, save, suffixes
 from tinyiborm.plots.comparisons import plot_seeds
 from tinyiborm.plots.curves import has_logged, plot
 from tinyiborm.sweeps.folder import SweepFolder, refuse_overwriting, saved_result, version_of
-from tinyiborm.sweeps.grid import grid, refuse_unlike_tasks
+from tinyiborm.sweeps.grid import grid
 from tinyiborm.sweeps.jobs import run_placed
-from tinyiborm.sweeps.migrations import may_differ_in_task
 from tinyiborm.sweeps.summaries import Record, Summary
 from tinyiborm.sweeps.tables import Rows, by_seed, paired
 
@@ -55,8 +54,7 @@ def sweep(out: str | Path, jobs: int | None = None, pictures: str = "png", **opt
     drawn = suffixes(pictures, out / "results")
     refuse_overwriting(out / "results.csv", "run,algo,", *(out / name for name in REPORTS))
     folder = SweepFolder(out)
-    if not may_differ_in_task(asked, folder.runs):
-        refuse_unlike_tasks(asked)
+    folder.refuse_unlike_tasks(asked)
     placed = list({job.name: job for job in folder.place(asked)}.values())
     folder.refuse_other_tasks(placed)
     others = [(run, saved_result(run.folder)) for run in folder.others(placed)]

@@ -53,7 +53,7 @@ class Kind(Settings, ABC):
         return self.make(needs)
 
     @property
-    def handed(self) -> Any:
+    def user_task(self) -> Any:
         """The user's own object, if she handed one over in place of a name."""
         return None
 
@@ -61,7 +61,7 @@ class Kind(Settings, ABC):
         """Refuse a method's settings, if they would do harm on this task."""
 
     def close(self, task: Any) -> None:  # noqa: B027 (most tasks hold nothing)
-        """Release what a task from `make` holds."""
+        """Release what a task from `make` holds. The task may be inside wrappers."""
 
     def require(self, needs: str, offered: str) -> None:
         if needs != offered and (needs != ANY_ACTIONS or offered == BOARD_GAME):
@@ -80,8 +80,8 @@ class Kind(Settings, ABC):
         return self
 
     def test_task(self, player: Player) -> Any:
-        """The bare task that a player is tested on."""
-        return player.seating.bare
+        """The unwrapped task that a player is tested on."""
+        return player.task.unwrapped
 
     def score(
         self, player: Player, episodes: int | None, seed: int, watch: Watch, **options: Any
@@ -93,9 +93,9 @@ class Kind(Settings, ABC):
 
     def picture(self, player: Player) -> Frame:
         """The present moment of the task's first episode."""
-        if not hasattr(player.seating.inner, "render"):
+        if not hasattr(player.task.unwrapped, "render"):
             raise UserError(f"{self.env} doesn't draw itself: it has no render()")
-        return player.seating.inner.render()
+        return player.task.unwrapped.render()
 
     def film(self, player: Player, seed: int, **options: Any) -> Iterator[Frame]:
         """One test episode, step by step."""

@@ -132,7 +132,7 @@ class LeversKind(Kind):
         """With new partners. The same policy with its acquaintances is among the baselines."""
         episodes = episodes or self.test_episodes
         known = score_policy(player.task, player.policy, episodes, seed, self.side_by_side)
-        player.seating.inner = new = self.test_task(player)
+        player.task.seating.inner = new = self.test_task(player)
         scores = super().score(player, episodes, seed, watch, **options)
         scores["baselines"]["count"] = score_policy(new, count, episodes, seed, self.side_by_side)
         scores["baselines"] = {"with its acquaintances": known} | scores["baselines"]
@@ -142,7 +142,7 @@ class LeversKind(Kind):
         self, player: Any, seed: int, beliefs: Callable[[], Array] | None = None, **options: Any
     ) -> Iterator[Frame]:
         refuse_options("is for navigation only", **options)
-        player.seating.inner = task = self.test_task(player)
+        player.task.seating.inner = task = self.test_task(player)
         player.task.reset(np.random.default_rng([seed, EVALUATION]), 1)
         ours: list[int] = []
         believed: list[Array] = []

@@ -76,11 +76,10 @@ class Normalised(Wrapper):
     def __init__(self, inner: Any, gamma: float = 0.0) -> None:
         super().__init__(inner)
         self.statistics: dict[str, Statistics] = {}  # for `own` and `behaviour`
-        # Whether training updates the statistics. They are fixed in a run of format 4 or older.
+        # Whether training updates the statistics.
         self.follows_training = False
         self.is_learning = False  # Only training episodes enter the statistics.
-        # Whether outliers are compressed and returns are scaled. Runs of formats 1 and 2 did
-        # neither.
+        # Whether outliers are compressed and returns are scaled.
         self.compresses = False
         # Rewards are divided by this unit. It is the size of the largest reward in random play, or,
         # if random play earned nothing, the size of the first reward in training.
@@ -191,7 +190,7 @@ class Normalised(Wrapper):
         return own is not None and own.recent[0].sum() > GROWTH * own.count.sum()
 
     def update_statistics(self, replay: Arrays) -> None:
-        earlier = self.state()
+        earlier = self.saved_state()
         for statistics in self.statistics.values():
             statistics.update()
         self.exempt_action_mask()
@@ -206,10 +205,10 @@ class Normalised(Wrapper):
                 values = column[..., None, :] if column.ndim == agents.ndim + 1 else column
                 self.statistics[name].renormalise(values, agents, then)
 
-    def state(self) -> Arrays:
+    def saved_state(self) -> Arrays:
         state = {f"statistics/{name}": each.table.copy() for name, each in self.statistics.items()}
         state |= {name: np.array(getattr(self, name)) for name in self.kept}
-        return self.inner.state() | {f"task/{name}": array for name, array in state.items()}
+        return self.inner.saved_state() | {f"task/{name}": array for name, array in state.items()}
 
     def restore(self, arrays: Arrays) -> None:
         self.inner.restore(arrays)
@@ -219,7 +218,7 @@ class Normalised(Wrapper):
             setattr(self, name, array if array.ndim else array.item())
 
     def export_state(self) -> Arrays:
-        state = self.state()
+        state = self.saved_state()
         for statistics in self.statistics.values():
             statistics.recent[:] = 0
         return state

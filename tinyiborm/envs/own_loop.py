@@ -35,7 +35,7 @@ class LoopPolicy:
 
     def __init__(self, player: Player, translator: Translator, env: Any = None) -> None:
         self.env = env  # the user's own environment, if she handed it over
-        self.follower, self.translator = Follower(player, player.seating.bare), translator
+        self.follower, self.translator = Follower(player, player.task.unwrapped), translator
 
     def reset(self) -> None:
         """Call this at the start of an episode."""

@@ -1,8 +1,8 @@
 """Playing with partners: the learner takes one seat, and a frozen partner takes all the others."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,37 +11,51 @@ from tinyiborm.envs.protocol import Observation, Policy, Step
 from tinyiborm.envs.wrappers import Wrapper
 
 
-class Partner(ABC):
-    """Something that can be reset, acts, and drops ended episodes."""
+class Partner:
+    """A policy that doesn't learn. It plays beside a learner, or is scored in the learner's place.
 
-    name: str  # only a label
-    identity: str  # who it is: a run's weights, or the name and the bound values of some code
+    This class plays a script, which reads the state of a built-in task. A subclass that keeps a
+    state of its own overrides `reset`, `act` and `keep`.
+    """
+
+    script: Policy | None = None
     version = ""  # It changes when the user edits the partner's code.
+    any_team = False
+    task: "Seating"  # Only a partner from `as_player` has a task and a generator.
+    rng: np.random.Generator
+
+    def __init__(self, name: str, script: Policy | None = None) -> None:
+        self.name, self.script = name, script
+        self.identity = name  # who it is. A subclass may know better, as by a run's weights.
 
     def join(self, kind: Any) -> "Partner":
         """A copy that is ready to play this kind of task."""
         return self
 
-    def reset(self, rng: np.random.Generator, episodes: int) -> None:  # noqa: B027 (it is optional)
+    def reset(self, rng: np.random.Generator, episodes: int) -> None:
         """It is to play this many new episodes."""
 
-    @abstractmethod
     def act(self, task: "Seating", episodes: Array) -> Array:
         """An action for every seat of its episodes, which are those where the (E,) mask is true."""
+        if self.script is None:
+            raise NotImplementedError
+        return self.script(task.inner)[episodes]
 
-    def keep(self, running: Array) -> None:  # noqa: B027 (it is optional)
+    def keep(self, running: Array) -> None:
         """Some of its episodes have ended, as in `Task.keep`."""
 
+    def as_player(self, task: Any) -> Self:
+        """A copy that takes the learner's seat at this task, to be scored as a method is."""
+        player = copy(self)
+        player.task, player.rng = Seating(task, stand_in=player), np.random.default_rng(0)
+        return player
 
-class ScriptPartner(Partner):
-    """One of a built-in task's scripts, which reads that task's state."""
-
-    def __init__(self, name: str, script: Policy) -> None:
-        self.name = self.identity = name
-        self.script = script
-
-    def act(self, task: "Seating", episodes: Array) -> Array:
-        return self.script(task.inner)[episodes]
+    def policy(self, task: "Seating") -> Array:
+        episodes = np.ones(task.episodes, bool)
+        plays = episodes[:, None]  # Without partners, it plays every seat.
+        if task.partners:
+            plays = task.seats[:, None] == np.arange(task.observe().own.shape[1])
+        return task.actions_of(self, episodes, plays)
 
 
 class Seating(Wrapper):
@@ -55,17 +69,26 @@ class Seating(Wrapper):
 
     may_change_actions = False  # A partner's own seating is always empty.
 
-    def __init__(self, bare: Any) -> None:
-        super().__init__(bare)
-        self.bare = bare  # the task that the policy was made for. A test may change `inner`.
+    def __init__(self, inner: Any, seat: str = "", stand_in: Partner | None = None) -> None:
+        """A test puts its own task in the place of `inner`, and keeps the outer wrappers."""
+        super().__init__(inner)
+        self.seat = seat  # the learner's, by an agent's name or number, unless it is drawn
+        self.stand_in = stand_in  # a partner that plays in the learner's place
         self.partners: Sequence[Partner] = ()
         self.most_at_once: int | None = None  # how many of them may share a round of episodes
-        self.seat = ""  # the learner's, by an agent's name or number, unless it is drawn
         self.views: dict[Any, Observation] = {}
+
+    @property
+    def seating(self) -> "Seating":
+        """Wrappers pass on what they lack, so `task.seating` finds this one from outside."""
+        return self
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.inner.reset(rng, episodes)
         self.actions = self.inner.actions  # A test's team may be larger, and have more targets.
+        if self.stand_in:
+            self.episodes = episodes
+            self.stand_in.reset(self.stand_in.rng, episodes)
         if not self.partners:
             return
         self.views = {}
@@ -111,7 +134,7 @@ class Seating(Wrapper):
     @property
     def can_restart(self) -> bool:
         """A partner can only be reset for all its episodes at once."""
-        return not self.partners and self.inner.can_restart
+        return not (self.partners or self.stand_in) and self.inner.can_restart
 
     def observe(self, view: Any = None) -> Observation:
         """A partner may have been trained on another `view`. Each is worked out once a step."""
@@ -141,6 +164,9 @@ class Seating(Wrapper):
 
     def keep(self, running: Array) -> None:
         self.inner.keep(running)
+        if self.stand_in:
+            self.episodes = int(running.sum())
+            self.stand_in.keep(running)
         if not self.partners:
             return
         for number in np.unique(self.drawn[~running]):

@@ -1,4 +1,4 @@
-"""A player is what gets scored: a trained method, or a partner that plays in its own right."""
+"""A player is what gets scored: a trained method, or a partner from `Partner.as_player`."""
 
 from copy import deepcopy
 from typing import Any, Protocol
@@ -6,46 +6,16 @@ from typing import Any, Protocol
 import numpy as np
 
 from tinyiborm.common import Array, UserError
-from tinyiborm.envs.partners import Partner, Seating
 from tinyiborm.envs.protocol import Observation, Step
 from tinyiborm.envs.wrappers import Wrapper
 
 
 class Player(Protocol):
-    seating: Seating
-    task: Any  # what `policy` is shown: the seating, inside all of the player's wrappers
+    task: Any  # what `policy` is shown: a task in a `Seating`, and in any other wrappers
     rng: np.random.Generator  # for a policy that samples
     any_team: bool  # whether it can play in a team of any size
 
     def policy(self, task: Any) -> Array: ...
-
-
-class Script(Wrapper):
-    """A script or a user's own partner, as a player. It wraps the task to hear of its episodes."""
-
-    any_team = False
-
-    def __init__(self, partner: Partner, task: Any) -> None:
-        self.seating = Seating(task)
-        super().__init__(self.seating)
-        self.partner, self.task, self.rng = partner, self, np.random.default_rng(0)
-
-    def reset(self, rng: np.random.Generator, episodes: int) -> None:
-        self.inner.reset(rng, episodes)
-        self.partner.reset(self.rng, episodes)
-        self.episodes = np.ones(episodes, bool)
-
-    def keep(self, running: Array) -> None:
-        self.inner.keep(running)
-        self.partner.keep(running)
-        self.episodes = self.episodes[running]
-
-    def policy(self, task: Any) -> Array:
-        seating = self.seating
-        plays = self.episodes[:, None]  # Alone, it plays every seat.
-        if seating.partners:
-            plays = seating.seats[:, None] == np.arange(seating.observe().own.shape[1])
-        return seating.actions_of(self.partner, self.episodes, plays)
 
 
 class Follower(Wrapper):
@@ -58,9 +28,9 @@ class Follower(Wrapper):
     seen: Observation
 
     def __init__(self, player: Player, own_task: Any) -> None:
-        """`own_task` is a bare task like the one that the player was trained on."""
+        """`own_task` is an unwrapped task like the one that the player was trained on."""
         super().__init__(own_task)
-        self.player, player.seating.inner = player, self
+        self.player, player.task.seating.inner = player, self
         self.last: Array | None = None  # the policy's last actions, or None at a start
         self.may_change_actions, layer = False, player.task
         while layer is not self:
@@ -84,7 +54,8 @@ class Follower(Wrapper):
             return self.last
         # A step of a copy of the wrappers shows how they change the actions.
         self.received = []
-        deepcopy(player.task, {id(player.seating): player.seating}).step(self.last)
+        seating = player.task.seating
+        deepcopy(player.task, {id(seating): seating}).step(self.last)
         if len(self.received) != 1:
             raise UserError("this method's wrapper must take one step of the task for each step")
         return self.received[0]

@@ -113,8 +113,12 @@ class FullTask:
     can_restart = False  # whether the task implements `restart`
     left_out: list[str] = []  # the keys of a Dict observation that agents don't see
     remembers = False  # whether a wrapper shows an agent something of its past
-    # Whether that past includes the steps that the agent sat out, as it did up to run format 4.
-    remembers_waits = False
+    remembers_waits = False  # whether that past includes the steps that the agent sat out
+
+    @property
+    def unwrapped(self) -> Any:
+        """The task inside all wrappers, as in Gymnasium."""
+        return self
 
     def restart(self, rng: np.random.Generator, ended: Array) -> None:
         """Start a new episode wherever the (E,) mask is true. Call this instead of `keep`."""
@@ -140,16 +144,16 @@ class FullTask:
     def renormalise(self, rows: Arrays, earlier: Arrays) -> None:
         """Convert observations in `rows` from the `earlier` statistics to the current ones."""
 
-    def state(self) -> Arrays:
+    def saved_state(self) -> Arrays:
         """Return the arrays that a checkpoint stores for the task."""
         return {}
 
     def restore(self, arrays: Arrays) -> None:
-        """Load arrays that `state` returned."""
+        """Load arrays that `saved_state` returned."""
 
     def export_state(self) -> Arrays:
-        """Return a worker's `state` for `merge_state`. No observation is exported twice."""
-        return self.state()
+        """Return a worker's `saved_state` for `merge_state`. No observation is exported twice."""
+        return self.saved_state()
 
     def merge_state(self, arrays: Arrays) -> float:
         """Merge in the state that a worker process exported from its copy of the task.

@@ -31,6 +31,10 @@ class Wrapper:
         except AttributeError:  # A user's task may omit the optional attributes.
             return getattr(FullTask(), name)
 
+    @property
+    def unwrapped(self) -> Any:
+        return getattr(self.inner, "unwrapped", self.inner)
+
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.inner.reset(rng, episodes)
 

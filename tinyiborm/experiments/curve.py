@@ -1,15 +1,17 @@
 """Tests during training, so that a learning curve shows the policy that is scored."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from tinyiborm.common import CURVES
 from tinyiborm.envs.kind import BOARD_GAME
+from tinyiborm.envs.partners import Partner
 from tinyiborm.envs.protocol import Rollout, at_once
+from tinyiborm.experiments.partners import joined
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.runs import for_playing, put_state, state_of
+from tinyiborm.methods.assembly import assemble
 from tinyiborm.methods.base import Method, Row
 
 POINTS = 20
@@ -44,8 +46,9 @@ class CurveTester:
 
     saved = ("points", "done", "credit", "episode_steps", "trained")
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.points, self.done = plan, 0, 0
+    def __init__(self, plan: Plan, partners: list[Partner]) -> None:
+        self.plan, self.partners = plan, partners
+        self.points, self.done = 0, 0
         self.credit = 0.0  # the steps that tests may still take
         self.trained = 0.0  # the cost of training so far, in steps of a test
         self.episode_steps = 0.0  # how long the last test's episodes were
@@ -55,8 +58,8 @@ class CurveTester:
         if method.needs == BOARD_GAME or type(method).policy is Method.policy:
             return []
         names = [name for name in SCORES if name in row]
-        agents = len(method.seating.agent_names)
-        if "team_return" in names and any(self.plan.gather().values()):
+        agents = len(method.task.agent_names)
+        if "team_return" in names and self.partners:
             names.append("own_return")
         elif "team_return" in names and 1 < agents <= MOST_AGENTS:
             names += [f"return_{agent}" for agent in range(agents)]
@@ -88,11 +91,10 @@ class CurveTester:
         if (kind := self.plan.kind.apart()) is None:
             return []
         if self.twin is None or kind is not self.plan.kind:
-            plan = replace(self.plan, kind=kind)
-            self.twin = plan.assemble()
-            self.twin.seating.partners = plan.partners(test=True)
-            self.twin.seating.inner = kind.test_task(self.twin)
-            self.twin.seating.bare.alone = method.task.alone  # That spares it a probe of its own.
+            self.twin = assemble(self.plan.method_type, self.plan.config, kind)
+            self.twin.task.seating.partners = [joined(partner, kind) for partner in self.partners]
+            self.twin.task.seating.inner = kind.test_task(self.twin)
+            self.twin.task.unwrapped.alone = method.task.alone  # That spares it a probe of its own.
         put_state(self.twin, for_playing(state_of(method)), whole=False)
         self.twin.rng = np.random.default_rng([self.plan.config.seed, CURVES, point])
         rollouts, count = [], at_once(method.task, episodes)
@@ -103,4 +105,4 @@ class CurveTester:
 
     def close(self) -> None:
         if self.twin and self.plan.kind.apart() is self.plan.kind:
-            self.plan.close(self.twin)
+            self.plan.kind.close(self.twin.task)

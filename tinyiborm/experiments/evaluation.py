@@ -13,24 +13,21 @@ import numpy as np
 from tinyiborm.common import EVALUATION, MAX_SEED, UserError, Watch
 from tinyiborm.common.settings import checked
 from tinyiborm.engine.state import snapshot
-from tinyiborm.envs import find_kind
 from tinyiborm.envs.kind import Kind, refuse_options
 from tinyiborm.envs.outside.kind import HandedKind, OutsideKind
 from tinyiborm.envs.partners import Partner
-from tinyiborm.envs.players import Script
-from tinyiborm.experiments import migrations
+from tinyiborm.experiments.inputs import load_inputs
+from tinyiborm.experiments.kinds import find_kind
+from tinyiborm.experiments.own_partners import OwnPartner, names_code
 from tinyiborm.experiments.partners import (
-    OwnPartner,
     RunPartner,
-    digest_of_weights,
     find_partners,
     joined,
-    names_code,
 )
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.pools import acquaintance, met_by
 from tinyiborm.experiments.report import Scores
-from tinyiborm.experiments.runs import Run, refuse_run_file
+from tinyiborm.experiments.runs import Run, digest_of_weights, refuse_run_file
 from tinyiborm.experiments.trained import Trained, load
 from tinyiborm.methods.base import MAX_TEST_EPISODES, Method
 
@@ -93,27 +90,27 @@ def open_player(
             if env not in (None, kind.env):
                 raise UserError(f"the run was trained on {kind.env}, not on {env}")
             if partners is None:
-                trained.plan.gather(trained.run)
-                player.seating.partners = trained.plan.partners(test=True)
+                its_own = load_inputs(trained.plan, trained.run).test_partners
+                player.task.seating.partners = [joined(partner, kind) for partner in its_own]
         else:
             kind = _with_view(plan.kind if plan else _kind_for_script(env, task, partners), view)
             (script,) = find_partners([source], kind.scripts)
             if isinstance(kind, OutsideKind) and not kind.agents and not plan:
                 kind.agents = agents
-            player = Script(joined(script, kind), kind.make())
-            closing.callback(kind.close, player.seating.bare)
+            player = joined(script, kind).as_player(kind.make())
+            closing.callback(kind.close, player.task)
         if partners is not None:
             if kind.name == "board games":
                 raise UserError("a board game has an --opponent, and no --partners")
             found = find_partners(partners, kind.scripts)
-            player.seating.partners = [joined(partner, kind) for partner in found]
+            player.task.seating.partners = [joined(partner, kind) for partner in found]
         if seat is not None:
-            if seat != "" and not player.seating.partners:
+            if seat != "" and not player.task.seating.partners:
                 raise UserError("--seat is the learner's place among partners: add --partners")
-            player.seating.seat = str(seat)
+            player.task.seating.seat = str(seat)
         if view:
             shown = _with_view(kind, view).make().view
-            for partner in player.seating.partners:
+            for partner in player.task.seating.partners:
                 if isinstance(partner, OwnPartner):
                     partner.view = shown
         player.rng = np.random.default_rng([seed, EVALUATION, MAX_SEED])
@@ -168,10 +165,10 @@ def evaluate(
     if trace:
         refuse_run_file(Path(trace))
     rival = load(opponent) if opponent and Path(opponent, "config.json").exists() else opponent
-    seating = partners, env, seat, view, options.get("agents")
-    with open_player(source, seed, task, plan, *seating) as (kind, player):
+    company = partners, env, seat, view, options.get("agents")
+    with open_player(source, seed, task, plan, *company) as (kind, player):
         run = Run.open(source) if isinstance(player, Method) else None
-        everyone, first_draws = player.seating.partners, player.rng.bit_generator.state
+        everyone, first_draws = player.task.seating.partners, player.rng.bit_generator.state
         if kind.name != "board games":
             refuse_options("is for board games only", opponent=opponent)
         if len(everyone) > 1:
@@ -182,14 +179,14 @@ def evaluate(
             episodes = episodes or math.ceil(kind.test_episodes * FULL_TESTS / len(everyone))
 
         def score(*seated: Partner) -> dict[str, Any]:
-            player.seating.partners = seated
+            player.task.seating.partners = seated
             player.rng.bit_generator.state = first_draws
             return kind.score(player, episodes, seed, watch, trace=trace, opponent=rival, **options)
 
         each = {partner.name: score(partner) for partner in everyone}
         scores = Scores({"env": kind.env} | (_mean(list(each.values())) if each else score()))
     if "view" in kind.settings() and any(
-        isinstance(one, OwnPartner) for one in (*everyone, None if run else player.partner)
+        isinstance(one, OwnPartner) for one in (*everyone, player)
     ):
         scores["view"] = view or kind.values()["view"]
     if each:
@@ -198,7 +195,7 @@ def evaluate(
         scores["partners"] = {p.name: each[p.name] | acquaintance(p, met) for p in everyone}
     if run:
         scores.update(_about(run, player))
-        if "one_team" in scores and scores.get("team_reward") and not migrations.guessed(run):
+        if "one_team" in scores and scores.get("team_reward") and "team_reward" not in run.guessed:
             scores["one_team"] = True  # The user said so, by choosing the team's reward.
         scores.update(_against_random_play(scores))
     scores.update({"opponent": str(opponent)} if opponent else {})

@@ -1,4 +1,7 @@
-"""Reads run folders of formats 1 to 4 as if they had today's. Their files are left as they are."""
+"""All that is known of old formats. It reads runs and sweeps of formats 1 to 4 as today's.
+
+Their files are left as they are. Only `Run` and `SweepFolder` call it, as they open a folder.
+"""
 
 import re
 from typing import Any
@@ -34,33 +37,43 @@ BEFORE_FORMAT_5: dict[str, dict[str, Any]] = {
     },
     "ppo": {"relu_floor": -1.0, "init_scale": 0.4, "critic_width": 0.5},
 }
+# How Gymnasium and PettingZoo environments were read before format 5. See `OutsideKind`.
+TASK_RULES_BEFORE_FORMAT_5 = {
+    "tuples_are_teams": True,
+    "calls_action_masks": False,
+    "checks_wrappers": False,
+    "remembers_waits": True,
+}
 
 
-def current_settings(record: dict[str, Any]) -> dict[str, Any]:
-    """The settings of a config.json."""
-    settings = dict(record["settings"])
-    if record["format"] == 1:
-        settings = _from_format_1(record["algo"], record["own_task"], settings)
-    if record["algo"] in ("dqn", "vdn", "qmix"):
+def converted(record: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `Run` that depend on the format of its config.json."""
+    format_, algo, settings = record["format"], record["algo"], dict(record["settings"])
+    if format_ >= 5:
+        return {"settings": settings}
+    guessed = []
+    if format_ == 1:
+        settings = _from_format_1(algo, record["own_task"], settings)
+    if algo in ("dqn", "vdn", "qmix"):
         settings = {name: value for name, value in settings.items() if name not in SMADQN_ONLY}
-    if record["format"] == 3 and "gae_lambda" in settings and "central_critic" in settings:
+    if format_ == 3 and "gae_lambda" in settings and "central_critic" in settings:
         settings = {"entropy_floor": 0.0} | settings  # It is PPO, or a subclass of it.
-    if record["format"] < 5 and record["algo"] in METHODS:
-        return completed(settings, record["format"], METHODS[record["algo"]].config_type)
-    return settings
+        if settings.get("interests") == "auto":  # PPO took the agents for a team by itself.
+            guessed.append("team_reward")
+    if algo in METHODS:
+        settings = settings_for(METHODS[algo].config_type, settings, format_)
+    return {"settings": settings, "guessed": guessed, "task_rules": TASK_RULES_BEFORE_FORMAT_5}
 
 
-def completed(settings: dict[str, Any], format_: int, config_type: Any) -> dict[str, Any]:
-    """A run's settings, and the values that it ran with for those that it was too early to have."""
-    defaults = {name: spec.default for name, spec in config_type.settings().items()}
-    missing = defaults | added(format_, config_type)
-    return settings | {name: value for name, value in missing.items() if name not in settings}
-
-
-def guessed(run: Any) -> list[str]:
-    """The settings that nobody chose: in format 3, PPO took agents for a team by itself."""
-    is_ppo = run.format == 3 and "central_critic" in run.settings
-    return ["team_reward"] if is_ppo and run.settings.get("interests") == "auto" else []
+def settings_for(config_type: Any, settings: dict[str, Any], format_: int) -> dict[str, Any]:
+    """Adds the settings that a run was too early to record, and drops those that are retired."""
+    ran_with = {name: spec.default for name, spec in config_type.settings().items()}
+    for family in config_type.families if format_ < 5 else ():
+        earlier = BEFORE_FORMAT_5.get(family, {})
+        ran_with |= {name: value for name, value in earlier.items() if name in ran_with}
+    retired = set(SMADQN_ONLY) - ran_with.keys() if format_ < 3 else set()
+    kept = {name: value for name, value in settings.items() if name not in retired}
+    return kept | {name: value for name, value in ran_with.items() if name not in kept}
 
 
 def current_partners(about: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
@@ -98,20 +111,6 @@ def _from_format_1(algo: str, own_task: bool, old: dict[str, Any]) -> dict[str, 
     return settings
 
 
-def retired(format_: int, config_type: Any) -> set[str]:
-    """The recorded settings that a user's own subclass of a Q-learner no longer has."""
-    return set(SMADQN_ONLY) - config_type.settings().keys() if format_ < 3 else set()
-
-
-def added(format_: int, config_type: Any) -> dict[str, Any]:
-    """The settings that a run was too early to record, with the values that it ran with."""
-    families = config_type.families if format_ < 5 else ()
-    values = (BEFORE_FORMAT_5.get(family, {}).items() for family in families)
-    return {
-        name: value for each in values for name, value in each if name in config_type.settings()
-    }
-
-
 def current_arrays(old: Arrays) -> Arrays:
     """Format 1 kept m / (1 - β1) and v / (1 - β2), and its critics climbed where ours descend."""
     arrays = {}
@@ -141,7 +140,13 @@ def _with_fixed_statistics(arrays: Arrays) -> Arrays:
     return arrays
 
 
-def for_d4pg(arrays: Arrays, method: Any) -> Arrays:
+def arrays_for(method: Any, arrays: Arrays, recorded: dict[str, Any]) -> Arrays:
+    """The changes to a checkpoint that depend on its method, which may be a user's subclass."""
+    arrays = _for_plain_q_learning(arrays, method, recorded)
+    return _for_d4pg(_for_ppo(arrays, method), method)
+
+
+def _for_d4pg(arrays: Arrays, method: Any) -> Arrays:
     """Up to format 4, its atoms spanned every return that the rewards so far allowed."""
     if "reward_range" not in arrays or not isinstance(method, D4pg):
         return arrays
@@ -150,7 +155,7 @@ def for_d4pg(arrays: Arrays, method: Any) -> Arrays:
     return arrays | snapshot({"return_range": returns, "gamma": gamma}, "task")
 
 
-def for_plain_q_learning(arrays: Arrays, method: Any, recorded: dict[str, Any]) -> Arrays:
+def _for_plain_q_learning(arrays: Arrays, method: Any, recorded: dict[str, Any]) -> Arrays:
     """Up to format 2, `Dqn` kept behaviour in its replay, and weighed its loss by λ1."""
     if "format" in arrays or not isinstance(method, Dqn) or isinstance(method, Smadqn):
         return arrays
@@ -163,7 +168,7 @@ def for_plain_q_learning(arrays: Arrays, method: Any, recorded: dict[str, Any]) 
     }
 
 
-def for_ppo(arrays: Arrays, method: Any) -> Arrays:
+def _for_ppo(arrays: Arrays, method: Any) -> Arrays:
     """Its additions kept their state under other names. What format 3 lacked starts anew."""
     if not isinstance(method, Ppo) or "returns/centre" not in arrays:
         return arrays
@@ -180,3 +185,27 @@ def for_ppo(arrays: Arrays, method: Any) -> Arrays:
         "entropy_boost": "entropy_floor/boost",
     }
     return {names.get(name, name): array for name, array in arrays.items()}
+
+
+def swept_names(run: Any) -> list[str]:
+    """Up to format 3, only the folder's name said which settings a sweep's command had given."""
+    return [name for name in run.settings if f"_{name}=" in run.folder.name]
+
+
+def is_named_for(run: Any, job: Any) -> bool:
+    """Those names held every given setting, unless that was too long or could be mistaken."""
+    seed = run.settings.get("seed", 0)
+    whole = job.words(job.settings | {"seed": seed})
+    brief = f"{whole[:50].partition('_seed=')[0]}_{job.digest[:10]}_seed={seed}"
+    return run.format <= 3 and run.folder.name in (whole, brief)
+
+
+def is_retired(run: Any) -> bool:
+    """Whether it was swept over a setting that its method has since lost, as dqn has hindsight."""
+    swept = re.findall("_(hindsight|lambda1)=", run.folder.name)
+    return run.format <= 3 and any(name not in run.settings for name in swept)
+
+
+def kept_default_task(run: Any) -> bool:
+    """A sweep of format 1 let each method keep its own default task."""
+    return run.format == 1

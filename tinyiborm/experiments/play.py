@@ -38,7 +38,7 @@ class LeversWithPerson(Levers):
 
 def _play_levers(agent: Any, kind: Any, rng: np.random.Generator) -> None:
     print(f"Pull a lever from 0 to {LEVERS - 1}, or type quit. The agent tries to pull the same.")
-    agent.seating.inner = task = LeversWithPerson(0, kind.looks, kind.blur)
+    agent.task.seating.inner = task = LeversWithPerson(0, kind.looks, kind.blur)
     agent.task.reset(rng, 1)
     beliefs, believed, matches = beliefs_of(agent), [], 0
     for actions, _ in Rollout(agent.task, 1).play(agent.policy):
@@ -51,23 +51,19 @@ def _play_levers(agent: Any, kind: Any, rng: np.random.Generator) -> None:
     print(f"You matched in {matches} of {ROUNDS} rounds: a return of {matches / ROUNDS:.2f}.")
 
 
-class Forager(Partner):
-    """A person, who moves every player but the agent."""
-
-    name = identity = "you"
-
-    def act(self, task: Seating, episodes: Array) -> Array:
-        print(f"\n{as_text(task.rules, task.foods[0], task.players[0])}")
-        actions = np.zeros((1, task.rules.players), int)
-        for seat in np.delete(range(task.rules.players), task.seats[0]):
-            question = f"Step {task.time + 1} of {HORIZON}. Your move as {letter(seat)}"
-            actions[0, seat] = ask(question, MOVES)
-        return actions
+def _ask_moves(task: Seating) -> Array:
+    """A person moves every player but the agent."""
+    print(f"\n{as_text(task.rules, task.foods[0], task.players[0])}")
+    actions = np.zeros((1, task.rules.players), int)
+    for seat in np.delete(range(task.rules.players), task.seats[0]):
+        question = f"Step {task.time + 1} of {HORIZON}. Your move as {letter(seat)}"
+        actions[0, seat] = ask(question, MOVES)
+    return actions
 
 
 def _play_foraging(agent: Any, rng: np.random.Generator) -> None:
-    task, beliefs = agent.seating, beliefs_of(agent)
-    task.partners = [Forager()]
+    task, beliefs = agent.task.seating, beliefs_of(agent)
+    task.partners = [Partner("you", lambda _: _ask_moves(task))]
     agent.task.reset(rng, 1)
     seat, rollout = task.seats[0], Rollout(agent.task, 1)
     print(

@@ -8,13 +8,12 @@ import numpy as np
 
 from tinyiborm.common import Arrays
 from tinyiborm.common.files import read_arrays, write_arrays
-from tinyiborm.envs.partners import Partner, ScriptPartner
+from tinyiborm.envs.partners import Partner
 from tinyiborm.envs.protocol import Policy
-from tinyiborm.experiments import migrations
-from tinyiborm.experiments.partners import OwnPartner, RunPartner, without_values
+from tinyiborm.experiments.own_partners import OwnPartner, without_values
+from tinyiborm.experiments.partners import RunPartner
+from tinyiborm.experiments.plans import POOLS
 from tinyiborm.experiments.runs import PARTNERS, Run
-
-POOLS = ("partners", "test_partners")
 
 Pools = dict[str, list[Partner]]  # by the setting that names each
 Met = dict[str, str]  # the identity of each training partner -> its version at that time
@@ -39,39 +38,33 @@ def save_pools(run: Run, pools: Pools, met: Met) -> None:
 
 def kept_pools(run: Run, scripts: Mapping[str, Policy]) -> Pools:
     pools: Pools = {pool: [] for pool in POOLS}
-    if not (run.folder / PARTNERS).exists():
-        return pools
-    arrays = read_arrays(run.folder / PARTNERS)
-    about = migrations.current_partners(json.loads(arrays.pop("about").item()), run.settings)
-    weights: dict[int, Arrays] = {}
-    for key, array in arrays.items():
+    entries = run.partner_notes()["partners"]
+    weights: dict[str, Arrays] = {}
+    for key, array in read_arrays(run.folder / PARTNERS).items() if entries else ():
         number, _, name = key.partition("/")
-        weights.setdefault(int(number), {})[name] = array
-    for entry in about["partners"]:
+        weights.setdefault(number, {})[name] = array
+    for entry in entries:
         name = entry["name"]
         if "run" in entry:
             its_run = Run.parse(run.folder, entry["run"])
-            pools[entry["pool"]].append(RunPartner(name, its_run, weights[entry["weights"]]))
+            pools[entry["pool"]].append(RunPartner(name, its_run, weights[str(entry["weights"])]))
         elif "identity" in entry or name not in scripts:
             identity, version = entry.get("identity", name), entry.get("version", "")
             pools[entry["pool"]].append(OwnPartner(name, identity, version, run.shared))
         else:
-            pools[entry["pool"]].append(ScriptPartner(name, scripts[name]))
+            pools[entry["pool"]].append(Partner(name, scripts[name]))
     return pools
 
 
 def met_by(run: Run, own_identity: str) -> Met:
     """Those whom a run has trained with. In self-play, that includes itself."""
     met = {} if run.settings.get("partners") else {own_identity: ""}
-    if (run.folder / PARTNERS).exists():
-        about = json.loads(read_arrays(run.folder / PARTNERS, "about")["about"].item())
-        met |= migrations.current_partners(about, run.settings)["met"]
-    return met
+    return met | run.partner_notes()["met"]
 
 
 def acquaintance(partner: Partner, met: Met) -> dict[str, bool]:
     """Whether a run has trained with the partner, and whether its code has changed since."""
-    # Up to format 4, code that was handed over is known only by its bare name, and has no version.
+    # Where a run has no record of a partner's identity, it knows the partner by name.
     version = met.get(partner.identity, met.get(without_values(partner.name)))
     return {"seen": version is not None, "changed": version not in (None, "", partner.version)}
 

@@ -16,9 +16,12 @@ from tinyiborm.common.sources import (
     short_hash,
 )
 from tinyiborm.envs.outside.kind import OutsideKind
-from tinyiborm.experiments.partners import OwnPartner, RunPartner
+from tinyiborm.experiments.inputs import Inputs
+from tinyiborm.experiments.own_partners import OwnPartner
+from tinyiborm.experiments.partners import RunPartner
 from tinyiborm.experiments.plans import Plan, named_modules
 from tinyiborm.experiments.pools import Pools
+from tinyiborm.experiments.runs import Run, digest_of_weights
 
 REGISTRATION, TASK_OBJECT = "the registration of ", "the task object"
 
@@ -45,15 +48,15 @@ def _outside_object(plan: Plan, task: Any) -> Any:
     """The environment or the `Task` inside our checker. A built-in task has none."""
     if not isinstance(plan.kind, OutsideKind):
         return None
-    return task.adapter.pool[0].env if task.adapter else task.inner
+    checker = task.unwrapped
+    return checker.adapter.pool[0].env if checker.adapter else checker.inner
 
 
-def made_from(plan: Plan, task: Any) -> Hashes:
-    """Each hash by a name that a user knows. `task` is the bare task that the plan has made."""
-    pools = plan.gather()
+def made_from(plan: Plan, inputs: Inputs, task: Any) -> Hashes:
+    """Each hash by a name that a user knows. `task` is the one that was built from the plan."""
     found: Hashes = {}
     names = named_modules(plan.algo, plan.settings)
-    for partner in (each for pool in pools.values() for each in pool):
+    for partner in (each for pool in inputs.pools.values() for each in pool):
         if isinstance(partner, RunPartner):
             names += named_modules(partner.run.algo, partner.run.settings)
         elif isinstance(partner, OwnPartner):
@@ -63,9 +66,17 @@ def made_from(plan: Plan, task: Any) -> Hashes:
     found = dict(sorted(found.items())) | _registration(plan.kind.env)
     if plan.own_task:
         found[TASK_OBJECT] = plan.task_state
-    if plan.start:
-        found[f"--start-from {plan.start.name}"] = plan.start.identity
-    return found | hashes_of_pools(pools, plan.settings)
+    if inputs.start:
+        found[f"--start-from {plan.config.start_from}"] = digest_of_weights(inputs.start)
+    return found | hashes_of_pools(inputs.pools, plan.settings)
+
+
+def unrecorded(run: Run, pools: Pools, of_its_arm: Hashes | None) -> Hashes:
+    """For a run with no record: its partners are known, and all else of the user's is unknown."""
+    modules = (name.partition(":")[0] for name in named_modules(run.algo, run.settings))
+    names = [*hashes_of_modules(modules), *[TASK_OBJECT] * run.own_task, *(of_its_arm or ())]
+    unknown = dict.fromkeys(name for name in names if not name.startswith(REGISTRATION))
+    return unknown | hashes_of_pools(pools, run.settings)
 
 
 def changes(then: Hashes, now: Hashes) -> list[str]:

@@ -3,6 +3,7 @@
 import csv
 import json
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from tinyiborm.common import Arrays, UserError
 from tinyiborm.common.files import read_arrays, write_arrays, write_json
 from tinyiborm.engine.state import restore, snapshot
 from tinyiborm.experiments import migrations
-from tinyiborm.methods.base import Method
+from tinyiborm.methods.base import Config, Method
 
 FORMAT = 5
 CONFIG, METRICS, CHECKPOINT = "config.json", "metrics.csv", "checkpoint.npz"
@@ -32,16 +33,23 @@ class Run:
     own_task: bool = False  # It was trained on a task object of the user's, which isn't saved.
     format: int = FORMAT
     recorded: dict[str, Any] = field(default_factory=dict)  # the settings in that format's form
-    made_from: dict[str, str | None] | None = None  # See provenance.py. Format 4 had none.
+    made_from: dict[str, str | None] | None = None  # See provenance.py. None if it is unknown.
+    guessed: list[str] = field(default_factory=list)  # the settings that nobody chose
+    task_rules: dict[str, bool] = field(default_factory=dict)  # where they differ from today's
 
     @classmethod
     def parse(cls, folder: Path, record: dict[str, Any]) -> "Run":
         if record["format"] > FORMAT:
             raise UserError(f"its format {record['format']} is newer: upgrade tinyiborm")
-        algo, settings = str(record["algo"]), migrations.current_settings(record)
-        run = cls(folder, algo, settings, record["own_task"], record["format"], record["settings"])
-        run.made_from = record.get("made_from")
-        return run
+        return cls(
+            folder,
+            str(record["algo"]),
+            own_task=record["own_task"],
+            format=record["format"],
+            recorded=record["settings"],
+            made_from=record.get("made_from"),
+            **migrations.converted(record),
+        )
 
     @classmethod
     def open(cls, source: str | Path) -> "Run":
@@ -69,6 +77,24 @@ class Run:
         swept = (around / "results.csv").exists() and (self.folder / "result.json").exists()
         return around if swept or (around / ".lock").exists() else self.folder
 
+    @property
+    def env(self) -> str:
+        return str(self.settings.get("env", "navigation"))
+
+    def settings_for(self, config_type: type[Config]) -> dict[str, Any]:
+        """The settings, brought up to date for the class of the run's method.
+
+        Opening a run imports no code, so a user's own class can only be consulted later.
+        """
+        return migrations.settings_for(config_type, self.settings, self.format)
+
+    def partner_notes(self) -> dict[str, Any]:
+        """What partners.npz says of the run's partners. See pools.py."""
+        if not (self.folder / PARTNERS).exists():
+            return {"met": {}, "partners": []}
+        notes = json.loads(read_arrays(self.folder / PARTNERS, "about")["about"].item())
+        return migrations.current_partners(notes, self.settings)
+
     def has_diverged(self) -> bool:
         return bool(read_arrays(self.folder / CHECKPOINT, "diverged").get("diverged", False))
 
@@ -93,8 +119,7 @@ class Run:
 
     def restore(self, method: Method) -> Arrays:
         """Put the checkpoint into `method`. A shipped model comes without replay and Adam."""
-        arrays = migrations.for_plain_q_learning(self.checkpoint(), method, self.recorded)
-        arrays = migrations.for_d4pg(migrations.for_ppo(arrays, method), method)
+        arrays = migrations.arrays_for(method, self.checkpoint(), self.recorded)
         try:
             put_state(method, arrays, whole=self.folder.parent != PRETRAINED)
         except (KeyError, ValueError) as error:
@@ -114,18 +139,23 @@ class Run:
 
 
 def state_of(method: Method) -> Arrays:
-    return snapshot(method) | method.handed.state()
+    return snapshot(method) | method.task.saved_state()
 
 
 def put_state(method: Method, arrays: Arrays, whole: bool = True) -> None:
     """Unless the state is `whole`, what `arrays` lacks stays as it is."""
-    method.handed.restore(arrays)
+    method.task.restore(arrays)
     restore(method, arrays if whole else snapshot(method) | arrays)
 
 
 def for_playing(arrays: Arrays) -> Arrays:
     """The part of a state that a policy needs."""
     return {name: array for name, array in arrays.items() if not name.startswith(FOR_TRAINING_ONLY)}
+
+
+def digest_of_weights(arrays: Arrays) -> str:
+    weights = (array for name, array in arrays.items() if name.startswith("params/"))
+    return sha256(b"".join(array.tobytes() for array in weights)).hexdigest()
 
 
 def refuse_run_file(path: Path) -> None:

@@ -10,6 +10,7 @@ from tinyiborm.common import EVALUATION
 from tinyiborm.envs.own_loop import LoopPolicy
 from tinyiborm.experiments.plans import Plan
 from tinyiborm.experiments.runs import Run
+from tinyiborm.methods.assembly import assemble
 from tinyiborm.methods.base import Method
 
 
@@ -25,7 +26,7 @@ class Trained:
     def open(cls, source: str | Path, task: Any = None, plan: Plan | None = None) -> "Trained":
         run = Run.open(source)
         plan = plan or Plan.of(run, task)
-        method = plan.assemble()
+        method = assemble(plan.method_type, plan.config, plan.kind)
         run.restore(method)
         return cls(run, plan, method)
 
@@ -33,7 +34,7 @@ class Trained:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.plan.close(self.method)
+        self.plan.kind.close(self.method.task)
 
 
 def load(source: str | Path, task: Any = None) -> Any:

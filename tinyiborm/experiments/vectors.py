@@ -104,7 +104,7 @@ def update_vectors(method: Method) -> Arrays:
         raise UserError("export takes a run of iborm, a variant of it, smadron, smadqn or dqn")
     if not isinstance(method.optimizer, Adam):
         raise UserError("export takes a run that was trained with Adam, not RMSProp")
-    rng, shared_task = np.random.default_rng(0), {id(t): t for t in (method.task, method.seating)}
+    rng, shared_task = np.random.default_rng(0), {id(method.task): method.task}
     method = deepcopy(method, dict(shared_task))
     while method.optimizer.steps < ADAM_STEPS:  # The first steps turn on tiny gradients' signs.
         method.update(_fresh_batch(method, rng), learning_rate=0.0)

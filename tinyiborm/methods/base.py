@@ -12,8 +12,8 @@ import numpy as np
 from tinyiborm.common import MAX_SEED, TRAINING, Array, Arrays, UserError
 from tinyiborm.common.settings import Settings, setting
 from tinyiborm.envs.kind import DISCRETE, Kind
-from tinyiborm.envs.partners import Seating
 from tinyiborm.envs.protocol import Rollout, at_once
+from tinyiborm.envs.wrappers import Wrapper
 from tinyiborm.methods import caveats, defaults
 
 Row = dict[str, float]  # one line of metrics.csv
@@ -136,11 +136,11 @@ class Method(ABC):
     losses: tuple[str, ...] = ()  # the terms that `train` reports
     total: int
     params: Arrays
-    seating: Seating  # `Plan.assemble` sets this and the next.
-    handed: Any  # the task that it was given: the seating, wrapped in normalisation and history
 
     def __init__(self, config: Any, task: Any) -> None:
-        self.config, self.task = config, task
+        self.config = config
+        # A wrapper supplies the members of `FullTask` that a plain `Task` leaves out.
+        self.task: Any = task if hasattr(task, "needs_update") else Wrapper(task)
         self.rng = np.random.default_rng([config.seed, TRAINING])
         self.done = 0
         # Whoever saves the run sets this, so that long episodes are saved as they go.

@@ -116,7 +116,7 @@ def _as_reported(run: Run, is_team: bool) -> Arrays:
     metrics = run.metrics()
     if "own_return" in metrics:  # The worst-off agent may have been a partner.
         hidden += "|worst_return"
-    if "team_return" not in metrics:  # Older runs logged only the return per agent.
+    if "team_return" not in metrics:  # The return per agent is then all that there is to show.
         return metrics
     return {n: x for n, x in metrics.items() if not re.fullmatch(f"(test_)?({hidden})", n)}
 

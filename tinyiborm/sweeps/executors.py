@@ -13,10 +13,10 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 from weakref import WeakSet
 
-import tinyiborm
 from tinyiborm.common import UserError
 from tinyiborm.common.imports import import_extra
 from tinyiborm.engine.children import SPAWN, end_with_parent
+from tinyiborm.version import __version__
 
 WINDOWS_PROCESSES = 61  # Windows allows no more in one pool.
 SAVING_SECONDS = 5  # for a stopped run to save itself
@@ -94,7 +94,7 @@ def _refuse_other_versions(client: Any) -> None:
     found |= {f"the Dask worker at {at}": has for at, has in client.run(version).items()}
     for who, has in found.items():
         if has != version():
-            raise UserError(f"{who} {has}: install tinyiborm {tinyiborm.__version__} there")
+            raise UserError(f"{who} {has}: install tinyiborm {__version__} there")
 
 
 @contextmanager

@@ -7,22 +7,23 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import tinyiborm
 from tinyiborm.common import UserError
 from tinyiborm.common.files import write_json
 from tinyiborm.common.sources import Hashes, short_hash
-from tinyiborm.envs import find_kind
-from tinyiborm.experiments.migrations import completed
-from tinyiborm.experiments.plans import TASK_OPTIONS, Plan
-from tinyiborm.experiments.pools import POOLS, Pools, are_the_same, kept_pools
-from tinyiborm.experiments.provenance import changes
-from tinyiborm.experiments.runs import CHECKPOINT, CONFIG, Run
-from tinyiborm.sweeps import migrations
-from tinyiborm.sweeps.grid import Job, name_jobs
+from tinyiborm.experiments import migrations
+from tinyiborm.experiments.inputs import Inputs, load_inputs
+from tinyiborm.experiments.kinds import TASK_OPTIONS, find_kind
+from tinyiborm.experiments.plans import POOLS, Plan
+from tinyiborm.experiments.pools import are_the_same, kept_pools
+from tinyiborm.experiments.provenance import changes, unrecorded
+from tinyiborm.experiments.runs import CHECKPOINT, CONFIG, FORMAT, Run
+from tinyiborm.sweeps.grid import Job, name_jobs, refuse_unlike_tasks
 from tinyiborm.sweeps.tables import Result
+from tinyiborm.version import __version__
 
 RESULT, NOTES = "result.json", "sweep.json"  # what was swept, and the changes that were accepted
 
@@ -40,7 +41,7 @@ def _read(path: Path) -> dict[str, Any]:
 def saved_result(folder: Path) -> Result | None:
     """None if the run has to be scored, as it has if another release's tests gave its result."""
     result = _read(folder / RESULT)
-    return result if result.get("version") == tinyiborm.__version__ else None
+    return result if result.get("version") == __version__ else None
 
 
 def swept_names(run: Run) -> list[str]:
@@ -79,7 +80,7 @@ def _is_on_task(run: Run, plan: Plan) -> bool:
 def _difference(run: Run, plan: Plan) -> str | None:
     """The first setting that sets a run apart from a plan, besides its seed and its partners."""
     planned = plan.settings | {"algo": plan.algo, "task": plan.own_task}
-    settings = completed(run.settings, run.format, type(plan.config))
+    settings = run.settings_for(type(plan.config))
     for name, value in ({"algo": run.algo, "task": run.own_task} | settings).items():
         if name not in ("seed", *POOLS) and value != planned.get(name, value):
             return name
@@ -91,6 +92,23 @@ def _was_asked_alike(run: Run, job: Job) -> bool:
     given = {name: run.settings[name] for name in swept_names(run)} | {"seed": 0}
     same = run.algo == job.algo and given == job.settings | {"seed": 0}
     return same if "swept" in _read(run.folder / NOTES) else migrations.is_named_for(run, job)
+
+
+def _can_go_on_with(run: Run, job: Job) -> bool:
+    """The user must have named the run's method and task too, since those could name any code."""
+    asked = {name: value for name, value in job.settings.items() if name not in ("seed", *POOLS)}
+    return (
+        _was_asked_alike(run, job)
+        and (run.algo, run.own_task) == (job.algo, job.plan.own_task)
+        and (run.own_task or run.env == job.plan.kind.env)
+        and asked.items() <= run.settings.items()
+    )
+
+
+def _recorded_plan(run: Run, ours: Plan, given_pools: dict[str, Any]) -> Plan:
+    """A run's own plan, with the user's objects, which no folder keeps."""
+    plan = Plan.of(run, ours.kind.user_task)
+    return replace(plan, given_pools=given_pools, task_state=ours.task_state)
 
 
 def _gone_files(then: Hashes, now: Hashes) -> list[str]:
@@ -107,25 +125,38 @@ class SweepFolder:
         for run in self.runs:
             arms[repr((run.algo, run.own_task, run.settings | {"seed": 0}))].append(run)
         # For each arm, its runs and their partners.
-        self.arms = [(runs, self._pools(runs[0])) for runs in arms.values()]
+        self.arms = [
+            (runs, kept_pools(runs[0], find_kind(runs[0].env).scripts)) for runs in arms.values()
+        ]
 
-    @staticmethod
-    def _pools(run: Run) -> Pools:
-        return kept_pools(run, find_kind(str(run.settings.get("env", "navigation"))).scripts)
+    def _as_started(self, jobs: list[Job]) -> list[Job]:
+        """Defaults change between releases. An arm keeps those that it was started with."""
+        plans, kinds = {}, {}
+        earlier = [run for run in self.runs if run.format != FORMAT]
+        for job in {job.arm: job for job in jobs}.values():
+            for run in (run for run in earlier if _can_go_on_with(run, job)):
+                plans[job.arm] = _recorded_plan(run, job.plan, job.plan.given_pools)
+                kinds[repr(job.plan.kind)] = plans[job.arm].kind
 
-    def _gather(self, job: Job) -> None:
+        def plan(job: Job) -> Plan:
+            kind = kinds.get(repr(job.plan.kind), job.plan.kind)
+            return plans.get(job.arm, replace(job.plan, kind=kind))
+
+        return [job.at_seed(job.config.seed, plan(job)) for job in jobs] if plans else jobs
+
+    def _load_inputs(self, job: Job) -> Inputs:
         """If the partners' folders have gone, a run that names them alike has copies."""
         try:
-            job.plan.gather()
+            return load_inputs(job.plan)
         except UserError:
             alike = [runs[0] for runs, _ in self.arms if _was_asked_alike(runs[0], job)]
             if not alike:
                 raise
-            job.plan.gather(alike[0])
+            return load_inputs(job.plan, alike[0])
 
     def _runs_of(self, job: Job) -> list[Run]:
         """The folder's runs of the job's arm."""
-        found, ours = [], job.plan.gather()
+        found, ours = [], job.inputs.pools
         for runs, theirs in self.arms:
             # A pool that has changed under its name still belongs to the arm: see `changed_runs`.
             renamed = [p for p in ours if runs[0].settings.get(p, "") != job.plan.settings[p]]
@@ -142,24 +173,28 @@ class SweepFolder:
 
     def place(self, jobs: list[Job]) -> list[Job]:
         """The jobs as they will run, each with its folder's name. Equal jobs share one."""
-        jobs = migrations.as_started(jobs, self.runs, _was_asked_alike)
+        jobs = self._as_started(jobs)
         self.found: dict[str, list[Run]] = {}  # for each arm of the jobs
-        first: dict[str, Job] = {}
+        inputs: dict[str, Inputs] = {}  # The seeds of an arm share them.
         for job in jobs:
-            if job.arm not in first:
-                self._gather(job)
+            job.inputs = inputs[job.arm] = inputs.get(job.arm) or self._load_inputs(job)
+            if job.arm not in self.found:
                 self.found[job.arm] = self._runs_of(job)
-            arm = first.setdefault(job.arm, job).plan
-            job.plan.pools, job.plan.start, job.plan.met = arm.pools, arm.start, arm.met
         name_jobs(jobs, taken=[run.folder.name for run in self.runs])
         for job in jobs:
             for run in self.found[job.arm]:
                 if run.settings["seed"] == job.config.seed:
                     job.name = run.folder.name
             has_weights = (self.out / job.name / CHECKPOINT).exists()
-            if job.config.start_from and not (job.plan.start or has_weights):
+            if job.config.start_from and not (job.inputs.start or has_weights):
                 raise UserError(f"no run at {job.config.start_from}, which --start-from names")
         return jobs
+
+    def refuse_unlike_tasks(self, jobs: list[Job]) -> None:
+        """The jobs must share one task, unless the folder's runs already differ in that way."""
+        excused = {run.algo for run in self.runs if migrations.kept_default_task(run)}
+        if any(job.algo not in excused for job in jobs):
+            refuse_unlike_tasks(jobs)
 
     def refuse_other_tasks(self, jobs: list[Job]) -> None:
         plans = {repr(job.plan.kind): job.plan for job in jobs}.values()
@@ -169,8 +204,8 @@ class SweepFolder:
 
     def changed_runs(self, jobs: list[Job]) -> dict[Path, Hashes]:
         """For each run that differs from what the jobs are made from, the hashes that are new."""
-        everything = {k: v for job in jobs for k, v in (job.plan.made_from or {}).items()}
-        by_folder, found = {job.name: job.plan.made_from for job in jobs}, {}
+        everything = {k: v for job in jobs for k, v in job.made_from.items()}
+        by_folder, found = {job.name: job.made_from for job in jobs}, {}
         for runs, pools in self.arms:
             # An arm that the jobs don't name is compared in whatever it shares with them.
             own = next(filter(None, (by_folder.get(run.folder.name) for run in runs)), None)
@@ -178,7 +213,7 @@ class SweepFolder:
             for run in runs:
                 then = run.made_from
                 if then is None:
-                    then = migrations.made_from(run, pools, own)
+                    then = unrecorded(run, pools, own)
                 new = {name: now[name] for name in changes(then, now)}
                 if own and (gone := _gone_files(then, own)):
                     new |= dict.fromkeys(gone, short_hash(own))
@@ -212,12 +247,12 @@ class SweepFolder:
     def job_for(self, run: Run, jobs: list[Job]) -> Job:
         """A job that scores a finished run again."""
         of_its_arm = (job for job in jobs if run in self.found[job.arm])
-        if job := next(of_its_arm, None):
-            job = job.at_seed(run.settings["seed"])
+        if sibling := next(of_its_arm, None):
+            job = sibling.at_seed(run.settings["seed"])
+            job.inputs = sibling.inputs
         else:
-            job = Job(Plan.of(run, jobs[0].plan.kind.handed), swept_names(run))
-            job.plan.task_state = jobs[0].plan.task_state
-            job.plan.gather(run)
+            job = Job(_recorded_plan(run, jobs[0].plan, {}), swept_names(run))
+            job.inputs = load_inputs(job.plan, run)
         job.name = run.folder.name
         return job
 

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import as_typed, flag
-from tinyiborm.common.sources import hash_of_state
+from tinyiborm.common.sources import Hashes, hash_of_state
 from tinyiborm.envs.outside.factories import is_task, keywords, literal
+from tinyiborm.experiments.inputs import Inputs, load_inputs
+from tinyiborm.experiments.kinds import TASK_OPTIONS
 from tinyiborm.experiments.partners import is_one_partner
-from tinyiborm.experiments.plans import TASK_OPTIONS, Plan, UnusedSettings
-from tinyiborm.experiments.pools import POOLS
+from tinyiborm.experiments.plans import POOLS, Plan, UnusedSettings
 from tinyiborm.experiments.runs import Run
 from tinyiborm.methods import find_method
 from tinyiborm.sweeps.parcels import pickled
@@ -40,11 +41,14 @@ def as_words(name: str, value: Any) -> str:
 class Job:
     """One run. Jobs that differ only in their seed make up an arm."""
 
+    inputs: Inputs  # `SweepFolder.place` loads them, since the folder may hold the only copies.
+
     def __init__(self, plan: Plan, given: Iterable[str]) -> None:
         self.algo, self.plan = plan.algo, plan
         self.config, in_force = self.plan.config, self.plan.settings
         self.settings = {name: in_force[name] for name in (*given, "seed")}
         self.name = ""  # of its folder, which `name_jobs` chooses
+        self.made_from: Hashes = {}  # Trying the job out shows this: see provenance.py.
 
     @property
     def arm(self) -> str:
@@ -97,12 +101,13 @@ def _values(name: str, axis: Any) -> list[Any]:
     return [values] if one_pool else values
 
 
-def _job(algo: str, task: Any, given: dict[str, Any]) -> Job:
+def _job(algo: str, task: Any, task_state: str, given: dict[str, Any]) -> Job:
     """A setting that has no effect with the others is skipped, like one that the method lacks."""
     try:
-        return Job(Plan.make(algo, task, **given), given)
+        return Job(replace(Plan.make(algo, task, **given), task_state=task_state), given)
     except UnusedSettings as unused:
-        return _job(algo, task, {k: v for k, v in given.items() if k not in unused.names})
+        used = {name: value for name, value in given.items() if name not in unused.names}
+        return _job(algo, task, task_state, used)
 
 
 @contextmanager
@@ -116,7 +121,7 @@ def naming_method(algo: str) -> Iterator[None]:
 
 
 def _have_one_pool(first: Job, second: Job) -> bool:
-    ours, theirs = (sum(job.plan.gather().values(), []) for job in (first, second))
+    ours, theirs = (sum(load_inputs(job.plan).pools.values(), []) for job in (first, second))
     return len(ours) == len(theirs) and all(map(is_one_partner, ours, theirs))
 
 
@@ -140,10 +145,9 @@ def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any)
         for combination in product(*(values[axis] for axis in used)):
             given = dict(zip(used, combination, strict=True))
             with naming_method(name):
-                job = _job(name, task, given)
-            job.plan.task_state = task_state
+                job = _job(name, task, task_state, given)
             other = arms.setdefault(job.arm, job)
-            if job.plan.asked != other.plan.asked and not _have_one_pool(job, other):
+            if job.plan.given_pools != other.plan.given_pools and not _have_one_pool(job, other):
                 raise UserError("two different partners have one name: rename one of them")
     for axis in values:
         if not any(axis in job.settings for job in arms.values()):

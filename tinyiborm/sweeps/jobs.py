@@ -10,16 +10,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
-import tinyiborm
 from tinyiborm.common import UserError
 from tinyiborm.common.files import locked, write_json
 from tinyiborm.common.progress import Progress
 from tinyiborm.common.settings import checked
 from tinyiborm.engine.process import cores
+from tinyiborm.experiments.building import build
 from tinyiborm.experiments.evaluation import evaluate
+from tinyiborm.experiments.inputs import refuse_unopenable
 from tinyiborm.experiments.logbook import Interrupted
-from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.pools import POOLS
+from tinyiborm.experiments.plans import POOLS
 from tinyiborm.experiments.provenance import made_from
 from tinyiborm.experiments.runner import Diverged, carry_out
 from tinyiborm.experiments.runs import CONFIG
@@ -29,6 +29,7 @@ from tinyiborm.sweeps.grid import Job, naming_method
 from tinyiborm.sweeps.parcels import Files, importable, pack, pickled, unpack, users_sources
 from tinyiborm.sweeps.summaries import Record, flat_scores, result_rows
 from tinyiborm.sweeps.tables import Result
+from tinyiborm.version import __version__
 
 ATTEMPTS = 3  # One killed process breaks the whole local pool, so its runs are tried again.
 
@@ -48,9 +49,17 @@ def train_and_score(job: Job, folder: Path, **scoring: Any) -> Result:
     status, sweep = "ok", getattr(_serving, "sweep", "")
     try:
         resume = (folder / CONFIG).exists()
-        carry_out(job.plan, folder, resume, lambda *_: _end_if_stopped(sweep))
+        carry_out(
+            job.plan,
+            job.inputs,
+            folder,
+            resume,
+            lambda *_: _end_if_stopped(sweep),
+            hashes=job.made_from,
+        )
     except Diverged:
         status = "diverged"
+    scoring.setdefault("partners", job.inputs.test_partners or None)
     scores = evaluate(folder, plan=job.plan, agents=job.settings.get("agents"), **scoring)
     return {"status": status} | flat_scores(scores)
 
@@ -76,8 +85,8 @@ def _work(
             unpack(place, folder)
         try:
             _end_if_stopped(sweep)
-            if version != tinyiborm.__version__:
-                raise UserError(f"a worker has tinyiborm {tinyiborm.__version__}, not {version}")
+            if version != __version__:
+                raise UserError(f"a worker has tinyiborm {__version__}, not {version}")
             with importable(sources):
                 work, job = pickle.loads(parcel)
                 result = work(job, folder) | {"version": version}
@@ -86,7 +95,7 @@ def _work(
         return result, pack(Path(scratch))
 
 
-def _try_out(jobs: list[Job], out: Path, tell: Callable[[Plan], None]) -> None:
+def _try_out(jobs: list[Job], out: Path, tell: Callable[[str], None]) -> None:
     """Builds each method on each task, to refuse a misfit before any run starts.
 
     That also shows what each job is made from.
@@ -95,14 +104,16 @@ def _try_out(jobs: list[Job], out: Path, tell: Callable[[Plan], None]) -> None:
     for job in jobs:
         pools = (job.plan.settings.get(name) for name in (*POOLS, "start_from", "seat"))
         if (pair := (job.algo, repr(job.plan.kind), *pools)) not in tried:
-            plan = pickle.loads(pickled(job.plan))  # Every run starts from an untouched copy.
+            # Every run starts from an untouched copy.
+            plan, inputs = pickle.loads(pickled((job.plan, job.inputs)))
             with naming_method(job.algo):
-                plan.refuse_unopenable(out)
-                method = plan.build(fresh=not (out / job.name / CONFIG).exists())
-            tried[pair] = made_from(plan, method.seating.bare)
-            plan.close(method)
-            tell(plan)
-        job.plan.made_from = tried[pair]
+                refuse_unopenable(plan, inputs, out)
+                method = build(plan, inputs, fresh=not (out / job.name / CONFIG).exists())
+            tried[pair] = made_from(plan, inputs, method.task)
+            plan.kind.close(method.task)
+            if caveat := plan.config.caveat(plan.kind):
+                tell(f"Warning, for {plan.algo}: {caveat}")
+        job.made_from = tried[pair]
 
 
 def _as_they_end(
@@ -129,7 +140,7 @@ def run_placed(
     executor: Executor | None = None,
     work: Work = train_and_score,
     watch: Callable[[int, int], None] | None = None,
-    tell: Callable[[Plan], None] = lambda plan: None,
+    tell: Callable[[str], None] = lambda warning: None,
     accept_changes: bool = False,
 ) -> list[Record]:
     """As `run_jobs`, for jobs that `SweepFolder.place` has given their folders."""
@@ -156,7 +167,7 @@ def run_placed(
                     if not (out / name / CONFIG).exists():
                         write_json(out / name / NOTES, {"swept": [*job.settings]})
                     place = out / name if local else pack(out / name)
-                    parcel = pickled((work, job)), sources, tinyiborm.__version__
+                    parcel = pickled((work, job)), sources, __version__
                     futures[submit(_work, *parcel, sweep, place)] = name
                 for name, future in _as_they_end(futures, check):
                     error = UserError("dropped") if future.cancelled() else future.exception()

@@ -51,7 +51,7 @@ class ForagingKind(Kind):
         self, player: Any, seed: int, beliefs: Callable[[], Array] | None = None, **options: Any
     ) -> Iterator[Frame]:
         refuse_options("is for navigation only", **options)
-        task, foods, players = player.seating, [], []
+        task, foods, players = player.task.seating, [], []
         player.task.reset(np.random.default_rng([seed, EVALUATION]), 1)
         roles = task.partners and (task.seats[0], task.partners[task.drawn[0]].name)
         observer = task.seats[0] if task.partners else 0
@@ -68,4 +68,4 @@ class ForagingKind(Kind):
             yield frame(beliefs and (observer, in_sight(task, observer, beliefs()), chosen))
 
     def translator(self, player: Any) -> PackageTranslator:
-        return PackageTranslator(player.seating.bare)
+        return PackageTranslator(player.task.unwrapped)

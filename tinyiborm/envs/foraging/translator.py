@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array
+from tinyiborm.envs.checks import whole_numbers
 from tinyiborm.envs.foraging.rules import MOVES, Rules, distances
 from tinyiborm.envs.foraging.task import Foraging
-from tinyiborm.envs.outside.checker import whole_numbers
 from tinyiborm.envs.own_loop import Translator
 from tinyiborm.envs.protocol import Observation
 

@@ -7,15 +7,8 @@ from tinyiborm.common import UserError, Watch
 from tinyiborm.envs.games.go import Go5
 from tinyiborm.envs.games.position import Position, TicTacToe
 from tinyiborm.envs.kind import BOARD_GAME, Kind, refuse_options
-from tinyiborm.envs.protocol import FullTask
 
 GAMES: dict[str, type[Position]] = {"tictactoe": TicTacToe, "go5": Go5}
-
-
-class NoTask(FullTask):
-    """A planner moves the pieces itself, so this stands where other methods have their task."""
-
-    actions = 0
 
 
 @dataclass

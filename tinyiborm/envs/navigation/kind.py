@@ -21,7 +21,8 @@ from tinyiborm.envs.navigation.task_files import read_layouts
 from tinyiborm.envs.navigation.translator import NavigationTranslator
 from tinyiborm.envs.navigation.trials import Trial, add_step, new_episodes
 from tinyiborm.envs.navigation.views import View
-from tinyiborm.envs.players import Player, Script
+from tinyiborm.envs.partners import Partner
+from tinyiborm.envs.players import Player
 
 
 @dataclass
@@ -48,16 +49,16 @@ class NavigationKind(Kind):
             changes.setdefault("agents", 7)  # That is the paper's hardest.
             if changes.get("behaviour") == "headings":
                 raise UserError("iborm-set reads its teammates' positions: leave out --behaviour")
-        elif not isinstance(player, Script):
+        elif not isinstance(player, Partner):
             for name in changes.keys() - {"strangers"}:  # The others change a network's inputs.
                 if changes[name] != (trained := getattr(self, name)):
                     was = f"{flag(name)} {trained}" if name == "behaviour" else f"{trained} {name}"
                     raise UserError(f"the run was trained for {was}, not {changes[name]}")
         task = replace(self, **changes).make()
-        if player.seating.partners and isinstance(task, Strangers):
+        if player.task.partners and isinstance(task, Strangers):
             raise UserError("--strangers already fills the other seats: leave out --partners")
         task.view = replace(task.view, training=False)
-        if player.seating.bare.view.behaviour == "authors":
+        if player.task.view.behaviour == "authors":
             task.use_authors_view()
         return task
 
@@ -107,7 +108,7 @@ class NavigationKind(Kind):
             raise UserError("this policy has no classifier: --beliefs is for methods like iborm")
         trial = self.trial(player, None if options.get("tasks") else 1, seed, **options)
         task, rollout = trial.task, trial.start(player, 0, 1)
-        (episode,), believed = new_episodes(task, player.seating), []
+        (episode,), believed = new_episodes(task, player.task.seating), []
         for _, step in rollout.play(player.policy):
             add_step(episode, task, step, row=0)
             seat = 0 if step.seats is None else step.seats[0]

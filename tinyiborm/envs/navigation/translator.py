@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, UserError
+from tinyiborm.envs.checks import numbers
 from tinyiborm.envs.navigation.task import Strangers
 from tinyiborm.envs.navigation.views import SCALE, View
-from tinyiborm.envs.outside.checker import numbers
 from tinyiborm.envs.own_loop import Translator
 from tinyiborm.envs.protocol import Observation
 

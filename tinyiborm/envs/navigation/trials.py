@@ -10,15 +10,15 @@ from tinyiborm.common import EVALUATION, Array, Watch
 from tinyiborm.common.intervals import wilson_interval
 from tinyiborm.envs.navigation.scripted import SCRIPTED
 from tinyiborm.envs.navigation.task import Navigation
-from tinyiborm.envs.partners import ScriptPartner, Seating
-from tinyiborm.envs.players import Player, Script
+from tinyiborm.envs.partners import Partner, Seating
+from tinyiborm.envs.players import Player
 from tinyiborm.envs.protocol import Rollout, Step
 
 Episode = dict[str, Any]  # one line of a trace file
 
 
-def scripted(name: str, task: Navigation) -> Script:
-    return Script(ScriptPartner(name, SCRIPTED[name]), task)
+def scripted(name: str, task: Navigation) -> Partner:
+    return Partner(name, SCRIPTED[name]).as_player(task)
 
 
 @dataclass
@@ -32,14 +32,14 @@ class Trial:
 
     def start(self, player: Player, first: int, count: int) -> Rollout:
         self.task.layouts = layouts = self.layouts[first : first + count]
-        player.seating.inner = self.task
+        player.task.seating.inner = self.task
         player.task.reset(np.random.default_rng([self.seed, EVALUATION, 1 + first]), len(layouts))
         return Rollout(player.task, len(layouts))
 
     def play(self, player: Player, first: int, count: int, trace: BinaryIO | None = None) -> Array:
         """Four rows: each episode's success, steps, mean return, and its learner's return."""
         rollout = self.start(player, first, count)
-        episodes = new_episodes(self.task, player.seating) if trace else []
+        episodes = new_episodes(self.task, player.task.seating) if trace else []
         steps = np.zeros(len(rollout.live), int)
         for _, step in rollout.play(player.policy):
             steps[rollout.live] = self.task.steps_taken()
@@ -54,20 +54,21 @@ class Trial:
     def scores(self, trace: BinaryIO | None = None, watch: Watch | None = None) -> dict[str, Any]:
         size = max(1, min(500, 20_000 // self.task.agents**2))  # This bounds the memory.
         yardsticks, parts = [scripted(name, self.task) for name in ("rank", "optimal")], []
+        seating = self.player.task.seating
+        earlier_task = seating.inner
         for first in range(0, len(self.layouts), size):
             played = self.play(self.player, first, size, trace)
             parts.append([played, *(self.play(script, first, size) for script in yardsticks)])
             if watch:
                 watch(first + size, len(self.layouts), "episodes")
-        self.player.seating.inner = self.player.seating.bare
+        seating.inner = earlier_task
         dice = scripted("random", self.task)
-        dice.seating.partners = self.player.seating.partners
-        dice.seating.seat = self.player.seating.seat
+        dice.task.partners, dice.task.seat = seating.partners, seating.seat
         at_random = self.play(dice, 0, size)
         ours, by_rank, best = np.concatenate(parts, -1)
         scores = {"agents": self.task.agents} | _scores(ours, best)
         scores["random_success_rate"] = float(at_random[0].mean())
-        if self.player.seating.partners:
+        if seating.partners:
             scores["own_return"] = float(ours[3].mean())
         baselines = {"rank": _scores(by_rank, best), "optimal": _scores(best, best)}
         return scores | {"baselines": baselines}

@@ -13,8 +13,8 @@ import numpy as np
 
 from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
+from tinyiborm.envs.checks import flags, shaped, whole_numbers
 from tinyiborm.envs.kind import CONTINUOUS
-from tinyiborm.envs.outside.checker import flags, shaped, whole_numbers
 
 MAX_CHOICES = 1024  # Each choice needs its own output in the network.
 MAX_ACTION_BOUND = 1e6  # Larger bounds usually stand for "unbounded".

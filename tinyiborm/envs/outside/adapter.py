@@ -27,7 +27,10 @@ class Options(NamedTuple):
     needs: str  # the sort of actions that the method takes
     masks: bool  # whether to obey action masks
     agents: int | None  # how many agents Tuple spaces stand for, if the user has said so
-    as_format_4: bool  # A run from before format 5 is shown its environment as in its training.
+    tuples_are_teams: bool  # This option and the next three are explained in `OutsideKind`.
+    calls_action_masks: bool
+    checks_wrappers: bool
+    remembers_waits: bool
 
 
 def _close(episodes: list[Episode]) -> None:
@@ -58,7 +61,7 @@ def _choose_api(episode: Episode, options: Options) -> ParallelApi:
     can_be_a_team = has_tuples and len(env.observation_space) == entries
     agents = options.agents or next(iter(declared(env, "n_agents")), None)
     if can_be_a_team and (
-        options.as_format_4
+        options.tuples_are_teams
         or agents == entries
         or (not agents and _rewards_each_entry(episode, options))
     ):
@@ -78,7 +81,7 @@ def _choose_api(episode: Episode, options: Options) -> ParallelApi:
 def _spaces(episode: Episode, api: ParallelApi, options: Options) -> Spaces:
     spaces = Spaces(api, options.needs, options.masks, *episode.reset(0))
     has_method = (
-        episode.action_masks and isinstance(api, SingleAgentApi) and not options.as_format_4
+        episode.action_masks and isinstance(api, SingleAgentApi) and options.calls_action_masks
     )
     if has_method and spaces.obeys_masks and not spaces.gives_masks:
         spaces.masked = spaces.masks_by_method = True
@@ -107,7 +110,7 @@ class Adapter:
         self.original, self.copied = original, original and original.digest()
         self.pool = [episode := Episode(factory() if first is None else first)]
         weakref.finalize(self, _close, self.pool)  # for whoever never calls `close`
-        if not options.as_format_4:
+        if options.checks_wrappers:
             copies.refuse_unfit_wrappers(episode.env)
         with seeded_globals(0):
             api = _choose_api(episode, options)
@@ -115,7 +118,7 @@ class Adapter:
         self.actions, self.masked = self.spaces.actions, self.spaces.masked
         self.continuous, self.agent_names = self.spaces.continuous, self.spaces.agents
         self.own_limit = _own_limit(episode.env, api)
-        api.remembers_waits = options.as_format_4 and api.takes_turns
+        api.remembers_waits = options.remembers_waits and api.takes_turns
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process gets the factory, even a lambda, and makes environments of its own."""

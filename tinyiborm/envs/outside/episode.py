@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, UserError
+from tinyiborm.envs.checks import flags, shaped
 from tinyiborm.envs.outside.apis import MASK, ByAgent, SingleAgentApi
-from tinyiborm.envs.outside.checker import flags, shaped
 from tinyiborm.envs.outside.copies import declared, generators_in, reseed
 from tinyiborm.envs.outside.factories import OLD_GYM
 from tinyiborm.envs.outside.spaces import Spaces

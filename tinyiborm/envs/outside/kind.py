@@ -36,7 +36,11 @@ def _take_agents(options: dict[str, Any], checker: EnvChecker) -> None:
 @dataclass
 class OutsideKind(Kind):
     name = "outside"
-    as_format_4 = False  # A run from before format 5 is shown its task as in its training.
+    # No flag changes these rules. A run that was trained under other rules brings its own.
+    tuples_are_teams = False  # whether Tuple spaces mean several agents, though nothing says so
+    calls_action_masks = True  # whether an environment's `action_masks()` gives its masks
+    checks_wrappers = True  # whether wrappers that don't survive copying are refused
+    remembers_waits = False  # whether an agent's history includes the steps that it sat out
 
     env_arg: str = setting("", "NAME=VALUE for the task's constructor. May be repeated.")
     time_limit: int | None = setting(None, "Steps after which an episode is cut off.", 1, 10**9)
@@ -74,9 +78,17 @@ class OutsideKind(Kind):
             continuous = bool(getattr(made, "continuous", needs == CONTINUOUS))
             self.require(needs, CONTINUOUS if continuous else DISCRETE)
             checker = EnvChecker(made, self.time_limit or TASK_LIMIT, continuous)
-            checker.remembers_waits = self.as_format_4
+            checker.remembers_waits = self.remembers_waits
         else:
-            options = Options(needs, self.masks, self.agents, self.as_format_4)
+            options = Options(
+                needs,
+                self.masks,
+                self.agents,
+                self.tuples_are_teams,
+                self.calls_action_masks,
+                self.checks_wrappers,
+                self.remembers_waits,
+            )
             adapter = Adapter(self.factory, made, options, self.original)
             limit = max(ENVIRONMENT_LIMIT, adapter.own_limit or 0)
             checker = EnvChecker(adapter, self.time_limit or limit, adapter.continuous, adapter)
@@ -122,14 +134,15 @@ class OutsideKind(Kind):
                 "without --team-reward. If they are one team after all, add --interests shared"
             )
 
-    def close(self, task: EnvChecker) -> None:
-        if hasattr(task.inner, "close"):
-            task.inner.close()
+    def close(self, task: Any) -> None:
+        made = task.unwrapped.inner
+        if hasattr(made, "close") and made is not self.user_task:  # The user closes her own task.
+            made.close()
 
     def score(
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
-        checker = player.seating.bare
+        checker = player.task.unwrapped
         _take_agents(options, checker)
         # Copies whose randomness we can't seed might all play the same episode, so one plays all.
         self.side_by_side = 1 if checker.adapter and not checker.repeatable else 50
@@ -143,8 +156,8 @@ class OutsideKind(Kind):
 
     def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
         """An environment draws only if it was made with a render mode, so we make it again."""
-        _take_agents(options, player.seating.bare)
-        if adapter := player.seating.bare.adapter:
+        _take_agents(options, player.task.unwrapped)
+        if adapter := player.task.unwrapped.adapter:
             first = adapter.pool[0].env
             if "rgb_array" not in getattr(first, "metadata", {}).get("render_modes", ()):
                 raise UserError(f"{self.env} doesn't draw itself: it has no rgb_array render mode")
@@ -154,7 +167,7 @@ class OutsideKind(Kind):
         return super().film(player, seed, **options)
 
     def picture(self, player: Any) -> Frame:
-        if not hasattr(task := player.seating.bare.inner, "render"):
+        if not hasattr(task := player.task.unwrapped.inner, "render"):
             raise UserError(f"{self.env} doesn't draw itself: it has no render()")
         try:
             pixels = np.array(task.render())
@@ -172,7 +185,7 @@ class OutsideKind(Kind):
         return (scale * pixels[..., :3]).astype(np.uint8)
 
     def translator(self, player: Any) -> TaskTranslator:
-        checker = player.seating.bare
+        checker = player.task.unwrapped
         remembers = player.task.remembers or bool(checker.adapter and player.shown != "nothing")
         return (EnvironmentTranslator if checker.adapter else TaskTranslator)(checker, remembers)
 
@@ -193,7 +206,7 @@ class HandedKind(OutsideKind):
         super().__init__(HandedKind.env, **options)
 
     @property
-    def handed(self) -> Any:
+    def user_task(self) -> Any:
         return self.task
 
     def find_factory(self, arguments: dict[str, Any]) -> factories.EnvFactory:
@@ -215,7 +228,3 @@ class HandedKind(OutsideKind):
             return deepcopy(self)
         except Exception:  # It may hold a connection, for example.
             return None
-
-    def close(self, task: EnvChecker) -> None:
-        if task.inner is not self.task:  # The user closes her own task.
-            super().close(task)

@@ -12,7 +12,7 @@ import numpy as np
 
 from tinyiborm.common import Array, UserError
 from tinyiborm.common.imports import import_extra
-from tinyiborm.envs.outside.checker import shaped
+from tinyiborm.envs.checks import shaped
 
 Flatten = Callable[[Any], Array]
 

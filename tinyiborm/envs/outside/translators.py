@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tinyiborm.common import Array, UserError
+from tinyiborm.envs.checks import flags
 from tinyiborm.envs.outside.apis import MASK, ByAgent
-from tinyiborm.envs.outside.checker import EnvChecker, flags
+from tinyiborm.envs.outside.checker import EnvChecker
 from tinyiborm.envs.own_loop import Translator
 from tinyiborm.envs.protocol import Observation, Step
 

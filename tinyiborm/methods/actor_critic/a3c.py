@@ -53,7 +53,8 @@ class A3c(A2c):
         shared = [SharedArrays(part) for part in (self.params, adam.m, adam.v)]
 
         def next_job() -> tuple[Job, int]:
-            return Job(int(self.rng.integers(2**63)), self.done, self.task.state()), adam.steps
+            job = Job(int(self.rng.integers(2**63)), self.done, self.task.saved_state())
+            return job, adam.steps
 
         reports = results(self.config.workers, next_job, Worker, self.config, self.task, shared)
         updates: list[Arrays] = []

@@ -114,7 +114,7 @@ class D4pg(Ddpg):
 
     def train(self) -> Rows:
         def next_job() -> tuple[Job, Array]:
-            job = Job(int(self.rng.integers(2**63)), self.done, self.task.state())
+            job = Job(int(self.rng.integers(2**63)), self.done, self.task.saved_state())
             return job, self.params["actor"]
 
         reports = results(self.config.workers, next_job, Worker, self.config, self.task)

@@ -6,6 +6,7 @@ The "expert" is plain rollout search. No human games are used.
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class AlphaGo(GameMethod):
     saved = (*Method.saved, "optimizers", "expert_moves", "own_moves")
     losses = ("imitation_loss", "reinforce_loss", "value_loss")
 
-    def __init__(self, config: AlphaGoConfig, task: type[Position]) -> None:
+    def __init__(self, config: AlphaGoConfig, task: Any) -> None:
         super().__init__(config, task)
         self.policy_network, self.value = MLP(*self.sizes, self.game.actions), MLP(*self.sizes, 1)
         networks = {

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
@@ -43,7 +44,7 @@ class AlphaZero(GameMethod):
     saved = (*Method.saved, "best", "optimizer", "replay")
     losses = ("value_loss", "policy_loss")
 
-    def __init__(self, config: AlphaZeroConfig, task: type[Position]) -> None:
+    def __init__(self, config: AlphaZeroConfig, task: Any) -> None:
         super().__init__(config, task)
         self.network = MLP(*self.sizes, self.game.actions + 1)
         self.params = {"network": self.network.init(self.rng, last_scale=0.01)}

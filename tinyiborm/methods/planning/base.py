@@ -43,9 +43,9 @@ class GameMethod(Method):
     config: GameConfig
     default_task, needs, unit = {"env": "tictactoe"}, BOARD_GAME, "games"
 
-    def __init__(self, config: GameConfig, task: type[Position]) -> None:
+    def __init__(self, config: GameConfig, task: Any) -> None:
         super().__init__(config, task)
-        self.game = task
+        self.game: type[Position] = self.task.unwrapped
         self.sizes = features([self.game()]).shape[1], config.hidden1, config.hidden2
 
     @abstractmethod

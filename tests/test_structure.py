@@ -1,0 +1,121 @@
+"""The engine works alone, and the package's imports point one way."""
+
+import ast
+import subprocess
+import sys
+from graphlib import TopologicalSorter
+
+import numpy as np
+import pytest
+from conftest import ROOT, SMALL
+
+import tinyiborm
+from tinyiborm.envs.navigation.kind import NavigationKind
+from tinyiborm.envs.returns import score_policy
+from tinyiborm.envs.wrappers import Wrapper
+from tinyiborm.methods import METHODS
+from tinyiborm.methods.dqn import Dqn, DqnConfig
+from tinyiborm.methods.iborm import Iborm, IbormConfig
+
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "tinyiborm").rglob("*.py")
+}
+LOOP = """
+from tinyiborm.envs.navigation.task import Navigation
+from tinyiborm.methods.iborm import Iborm, IbormConfig
+method = Iborm(IbormConfig(episodes=40), Navigation(agents=3))
+for row in method.train():
+    pass
+"""
+
+
+def imports_of(module):
+    """The package's modules that this one imports, also inside its functions."""
+    found = set()
+    for node in ast.walk(ast.parse(FILES[module].read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            found |= {name if name in FILES else node.module for name in names}
+    return found & FILES.keys()
+
+
+def is_in_engine(module):
+    folder = module.partition(".")[2].partition(".")[0]
+    return folder in ("common", "engine", "envs", "methods") and ".outside" not in module
+
+
+def test_no_files_import_each_other_in_a_circle():
+    order = TopologicalSorter({module: imports_of(module) for module in FILES}).static_order()
+    assert set(order) == FILES.keys()
+
+
+def test_the_engine_imports_only_the_engine():
+    for module in filter(is_in_engine, FILES):
+        assert all(map(is_in_engine, imports_of(module))), module
+
+
+def test_old_formats_are_converted_only_where_a_folder_is_opened():
+    callers = {name for name in FILES if "tinyiborm.experiments.migrations" in imports_of(name)}
+    assert callers == {"tinyiborm.experiments.runs", "tinyiborm.sweeps.folder"}
+
+
+def test_a_method_trains_in_five_lines_without_the_laboratory(tmp_path):
+    code = f"{LOOP}import sys; print(method.done, method.optimizer.steps, *sys.modules)"
+    code = f"import sys; sys.path.insert(0, {str(ROOT)!r})\n{code}"
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    episodes, updates, *modules = printed.split()
+    assert int(episodes) == 40 and int(updates) > 0 and not list(tmp_path.iterdir())
+    ours = {name for name in modules if name.startswith("tinyiborm.")} - {"tinyiborm.version"}
+    assert ours and all(map(is_in_engine, ours))
+
+
+def test_the_engine_alone_learns_the_weights_that_train_does(small_run):
+    kind = NavigationKind(agents=3)
+    method = Iborm(IbormConfig().suited(kind, SMALL), kind.make())
+    list(method.train())
+    np.testing.assert_equal(method.params, tinyiborm.load(small_run).params)
+
+
+class Guess:
+    """A plain `Task` of one step, which rewards naming the cue."""
+
+    actions = 2
+
+    def reset(self, rng, episodes):
+        self.cues = rng.integers(2, size=(episodes, 1))
+
+    def observe(self):
+        own = np.eye(2, dtype=np.float32)[self.cues]
+        return tinyiborm.Observation(own, np.zeros((len(own), 1, 0, 0), np.float32))
+
+    def step(self, actions):
+        over, nobody = np.ones(len(actions), bool), np.zeros((len(actions), 1, 0), int)
+        return tinyiborm.Step(1.0 * (actions == self.cues), nobody, over, ~over)
+
+    def keep(self, running):
+        self.cues = self.cues[running]
+
+
+@pytest.mark.parametrize("algo", ["dqn", "a2c", "ppo"])
+def test_the_engine_alone_learns_a_plain_task(algo):
+    method_type = METHODS[algo]
+    often = {"update_every": 64} if algo == "ppo" else {}
+    method = method_type(method_type.config_type(steps=3000, **often), Guess())
+    list(method.train())
+    assert score_policy(method.task, method.policy, 100, 0, 100)["mean_return"] > 0.9
+
+
+def test_a_wrapper_may_keep_a_state_of_its_own(tmp_path, monkeypatch):
+    class Stateful(Wrapper):
+        state = 0
+
+    class Mine(Dqn):
+        def __init__(self, config: DqnConfig, task):
+            super().__init__(config, Stateful(task))
+
+    monkeypatch.setitem(METHODS, "mine", Mine)
+    run = tinyiborm.train("mine", tmp_path, task=Guess(), steps=50)
+    assert tinyiborm.load(run, Guess()).task.statistics["own"].count.sum() > 0
