@@ -11,7 +11,7 @@ OPPOSED = -0.4  # Two agents compete if their rewards have a correlation below t
 
 
 def competes(task: Any) -> bool:
-    """Whether one agent tends to lose reward on the steps on which another agent differences reward.
+    """Whether one agent tends to lose reward when another agent gains reward.
 
     True is evidence that the agents compete. False doesn't show that they are a team, because
     competitors with sparse rewards may go unnoticed.
