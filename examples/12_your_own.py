@@ -124,7 +124,8 @@ figure.savefig("lesson12.png")
 # help, since there is none to read before the only step. A strong optimist catches the stag. Near
 # the predicted limit, on either side, luck may decide, and a team may catch the stag in one wood
 # only: the network's values are noisy, and a teammate doesn't stay random for long. The picture
-# shows one hunter's return, and the table's `team_return` is the sum of both.
+# shows the mean of the two hunters' returns. The table keeps them apart, since each hunter has a
+# reward of its own, and we haven't told the package that they are one team.
 #
 # That is a result about one task, which was built to suit the method. Before you believe in the
 # method, look for the task that is built to break it.
