@@ -32,7 +32,7 @@ def estimate_mi(x: ArrayLike, y: ArrayLike, seed: int = 0) -> float:
         seed: Seeds the critics.
 
     Returns:
-        The estimate, in nats. It is a lower bound, independent from sampling noise.
+        The estimate, in nats. It is a lower bound, apart from sampling noise.
     """
     xs, ys = _table("x", x), _table("y", y)
     if len(xs) != len(ys):

@@ -91,9 +91,7 @@ class Mine:
         return grads
 
     def track(self, log_batch_mean: float) -> None:
-        """Move the moving average toward this batch's E[exp T]. Both are logs, to avoid
-        overflow.
-        """
+        """Move the moving average toward this batch's E[exp T], using logs to avoid overflow."""
         old = self.log_average if self.optimizer.steps else log_batch_mean
         kept, added = old + math.log1p(-AVERAGE_RATE), log_batch_mean + math.log(AVERAGE_RATE)
         self.log_average = float(np.logaddexp(kept, added))

@@ -17,8 +17,9 @@ def cores() -> int:
 
 
 def use_one_blas_thread() -> None:
-    """Our matrices are too small to gain from threads. On a busy machine, threads make a run five
-    times slower.
+    """Limit BLAS to one thread, since our matrices are too small to gain from more.
+
+    On a busy machine, extra threads make a run five times slower.
     """
     if os.environ.keys() & {*THREAD_VARIABLES, "OMP_NUM_THREADS", "GOTO_NUM_THREADS"}:
         return

@@ -1,4 +1,4 @@
-"""Turns what outside code hands over into arrays, or says what is wrong with it."""
+"""Converts values from the user's code to arrays, or raises an error that says what is wrong."""
 
 import math
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from tinyiborm.common import Array, UserError
 
-Shape = tuple[int | str, ...]  # a name stands for any size
+Shape = tuple[int | str, ...]  # A name in place of a number allows any size.
 
 
 def _refusal(field: str, found: str, shape: Shape) -> UserError:
@@ -31,7 +31,7 @@ def shaped(field: str, value: Any, shape: Shape) -> Array:
 
 
 def numbers(field: str, value: Any, shape: Shape, dtype: type = np.float32) -> Array:
-    """In `dtype`, or in float64 if that is what it takes to keep all their digits."""
+    """Check for finite numbers. Return them as `dtype`, or as float64 if they need it."""
     array = shaped(field, value, shape)
     if array.size and not (peak := float(np.abs(array).max())) < 1e30:
         found = "NaN" if math.isnan(peak) else f"{peak:g}"

@@ -1,4 +1,7 @@
-"""A kind of task needs a name and `make`. It may also bring options, scores, scripts and a film."""
+"""A `Kind` is a family of tasks, such as navigation. It needs a name and a `make` method.
+
+It may also have its own settings, evaluation, scripted policies and rendering.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -29,14 +32,14 @@ def refuse_options(reason: str, **options: Any) -> None:
 
 @dataclass
 class Kind(Settings, ABC):
-    """Its fields are the task's options. A method may ignore none of them."""
+    """A family of tasks. The dataclass's fields are the settings of those tasks."""
 
     name: ClassVar[str]
-    normalised: ClassVar[bool] = True  # False if its features and rewards already suit a network
+    normalised: ClassVar[bool] = True  # False if the observations and rewards need no normalisation
     scripts: ClassVar[Mapping[str, Policy]] = {}  # hand-written policies, by name
-    chooses_behaviour = True  # False if its behaviour only repeats an agent's own observations
+    chooses_behaviour = True  # False if `behaviour` only repeats an agent's own observation
     test_episodes = 100
-    side_by_side = 50  # test episodes at once
+    side_by_side = 50  # the number of test episodes that are played in parallel
 
     env: str = setting("navigation", "The task.")
 
@@ -46,15 +49,15 @@ class Kind(Settings, ABC):
 
     @abstractmethod
     def make(self, needs: str = ANY_ACTIONS) -> Any:
-        """The task to train on, for a method that `needs` this sort of task."""
+        """Make the task to train on. `needs` says which type of action the method requires."""
 
     def make_for_run(self, needs: str, seed: int) -> Any:
-        """As `make`, for a task that may draw something once for a whole run."""
+        """Like `make`, but with the run's seed, for a task that draws something once per run."""
         return self.make(needs)
 
     @property
     def user_task(self) -> Any:
-        """The user's own object, if she handed one over in place of a name."""
+        """The object that the user passed as `task=`, or None if she named the task."""
         return None
 
     def check_new_run(self, task: Any, config: Any) -> None:  # noqa: B027 (most tasks take any)
@@ -70,13 +73,13 @@ class Kind(Settings, ABC):
 
     @cached_property
     def sample(self) -> Observation:
-        """One observation, to size things by."""
+        """One observation, whose shapes give the networks' input sizes."""
         seen = peek(task := self.make(ANY_ACTIONS))
         self.close(task)
         return seen
 
     def apart(self) -> "Kind | None":
-        """This kind, for play that must leave training untouched. None if there can be none."""
+        """A kind that can be played without affecting training, or None if there is none."""
         return self
 
     def test_task(self, player: Player) -> Any:
@@ -86,19 +89,19 @@ class Kind(Settings, ABC):
     def score(
         self, player: Player, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
-        """Play episodes that training never draws."""
+        """Evaluate a player on test episodes, whose seeds training never uses."""
         refuse_options(f"is not an option of {self.env}", **options)
         episodes = episodes or self.test_episodes
         return score_returns(player.task, player.policy, episodes, seed, watch, self.side_by_side)
 
     def picture(self, player: Player) -> Frame:
-        """The present moment of the task's first episode."""
+        """Draw the current state of the task's first episode."""
         if not hasattr(player.task.unwrapped, "render"):
             raise UserError(f"{self.env} doesn't draw itself: it has no render()")
         return player.task.unwrapped.render()
 
     def film(self, player: Player, seed: int, **options: Any) -> Iterator[Frame]:
-        """One test episode, step by step."""
+        """Yield a frame for each step of one test episode."""
         refuse_options("is for navigation only", **options)
         player.task.reset(np.random.default_rng([seed, EVALUATION]), 1)
         yield self.picture(player)
@@ -106,5 +109,5 @@ class Kind(Settings, ABC):
             yield self.picture(player)
 
     def translator(self, player: Player) -> Translator:
-        """For `tinyiborm.policy`."""
+        """The translator with which `tinyiborm.policy` reads the user's observations."""
         return Translator()

@@ -1,7 +1,8 @@
-"""Levers: a task that can't be solved without reading the partner. Rules: docs/reading.md.
+"""Levers: a task that can only be solved by modelling the partner. Rules: docs/reading.md.
 
-It was built to show one effect. A partner's look says who it is, and only its pulls say what it
-does. A learner that memorises looks does well with its acquaintances, and with nobody else.
+The task was built to show one effect. A partner's appearance (its `looks`) identifies the partner,
+but only its pulls reveal its favourite lever. A learner that memorises appearances does well with
+its training partners (its `acquaintances`), and badly with new partners.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,8 +19,9 @@ from tinyiborm.envs.protocol import FullTask, Observation, Rollout, Step
 from tinyiborm.envs.returns import score_policy
 
 LEVERS, ROUNDS = 5, 20
-LOYALTY = 0.5  # the chance that a partner pulls its favourite, and not any lever at random
-# The returns that are known for a new partner. The tests work them out.
+# A partner pulls its favourite lever with this probability, and otherwise a random lever.
+LOYALTY = 0.5
+# The expected returns of three policies with a new partner. The tests derive these numbers.
 CEILINGS = {"counting its true pulls": 0.53, "copying its last pull": 0.39, "chance": 0.2}
 
 
@@ -29,7 +31,7 @@ class Levers(FullTask):
     actions = LEVERS
 
     def __init__(self, acquaintances: int, looks: int, blur: float, seed: int = 0) -> None:
-        """With no `acquaintances`, every partner is new. The `seed` chooses their looks."""
+        """With 0 `acquaintances`, every partner is new. `seed` chooses the acquaintances' looks."""
         self.blur, rng = blur, np.random.default_rng([seed, ACQUAINTANCES])
         self.known_looks = rng.standard_normal((acquaintances, looks), np.float32)
 
@@ -39,13 +41,13 @@ class Levers(FullTask):
         self.favourites = who % LEVERS
         new_looks = rng.standard_normal((episodes, looks), np.float32)
         self.looks = self.known_looks[who] if acquaintances else new_looks
-        # The partner has dice of its own, so every policy meets the same pulls.
-        self.dice, self.time = np.random.default_rng(rng.integers(2**63)), 0
-        self.pulls = np.zeros((episodes, 0), int)  # the partner's, round by round
+        # The partner has its own generator, so its pulls are the same whichever policy plays.
+        self.partner_rng, self.time = np.random.default_rng(rng.integers(2**63)), 0
+        self.pulls = np.zeros((episodes, 0), int)  # the partner's pull in each round so far
         self.show(np.zeros((episodes, LEVERS)))
 
     def show(self, last_pull: Array) -> None:
-        blurred = self.dice.normal(last_pull, self.blur)
+        blurred = self.partner_rng.normal(last_pull, self.blur)
         self.behaviour = np.concatenate([blurred, self.looks], 1, dtype=np.float32)
 
     def observe(self) -> Observation:
@@ -54,8 +56,8 @@ class Levers(FullTask):
 
     def partner_pulls(self) -> Array:
         episodes = len(self.favourites)
-        is_loyal = self.dice.random(episodes) < LOYALTY
-        return np.where(is_loyal, self.favourites, self.dice.integers(LEVERS, size=episodes))
+        is_loyal = self.partner_rng.random(episodes) < LOYALTY
+        return np.where(is_loyal, self.favourites, self.partner_rng.integers(LEVERS, size=episodes))
 
     def step(self, actions: Array) -> Step:
         pulls = self.partner_pulls()
@@ -71,12 +73,12 @@ class Levers(FullTask):
 
 
 def count(task: Levers) -> Array:
-    """Pull what the partner has truly pulled most often. Nothing does better with a new one."""
+    """Pull the lever that the partner has pulled most often. This is optimal with a new partner."""
     return np.eye(LEVERS)[task.pulls].sum(1).argmax(1)[:, None]
 
 
 def copy(task: Levers) -> Array:
-    """Pull what the partner has just pulled. Nothing does better with a new one and no memory."""
+    """Repeat the partner's last pull. With a new partner, this is optimal without memory."""
     return task.pulls[:, -1:] if task.time else np.zeros((len(task.pulls), 1), int)
 
 
@@ -92,7 +94,7 @@ def _draw_beliefs(axis: Any, believed: list[Array], theirs: Array) -> None:
 def draw(
     ours: list[int], theirs: Array, favourite: int, believed: list[Array], figure: Any
 ) -> None:
-    """The rounds so far. `believed` has the learner's belief about each pull, or is empty."""
+    """Draw the rounds so far. `believed` holds a belief about each pull, or is empty."""
     panels = 2 if believed else 1
     figure.set_size_inches(6, 2.8 * panels)
     axis, rounds = figure.add_subplot(panels, 1, 1), np.arange(1, len(ours) + 1)
@@ -112,9 +114,13 @@ class LeversKind(Kind):
     name, normalised, scripts = "levers", False, {"count": count, "copy": copy}
     test_episodes, side_by_side = 2000, 500
 
-    acquaintances: int = setting(20, "Partners met in training; with 0, all are new.", 0, 100_000)
-    looks: int = setting(8, "Numbers by which a partner can be recognised.", 0, 256)
-    blur: float = setting(0.25, "Deviation of the noise on a partner's last pull.", 0, 100)
+    acquaintances: int = setting(
+        20, "Number of training partners. With 0, every episode has a new partner.", 0, 100_000
+    )
+    looks: int = setting(8, "Number of features that make up a partner's appearance.", 0, 256)
+    blur: float = setting(
+        0.25, "Standard deviation of the noise on the observation of a partner's last pull.", 0, 100
+    )
 
     def make(self, needs: str = DISCRETE) -> Levers:
         return self.make_for_run(needs, seed=0)
@@ -129,7 +135,7 @@ class LeversKind(Kind):
     def score(
         self, player: Any, episodes: int | None, seed: int, watch: Watch, **options: Any
     ) -> dict[str, Any]:
-        """With new partners. The same policy with its acquaintances is among the baselines."""
+        """Evaluate with new partners. The score with training partners becomes a baseline."""
         episodes = episodes or self.test_episodes
         known = score_policy(player.task, player.policy, episodes, seed, self.side_by_side)
         player.task.seating.inner = new = self.test_task(player)

@@ -1,4 +1,7 @@
-"""Playing with partners: the learner takes one seat, and a frozen partner takes all the others."""
+"""Playing with partners: the learner controls one agent, and a partner controls the others.
+
+An agent's place in the task is called a seat.
+"""
 
 from collections.abc import Sequence
 from copy import copy
@@ -12,80 +15,85 @@ from tinyiborm.envs.wrappers import Wrapper
 
 
 class Partner:
-    """A policy that doesn't learn. It plays beside a learner, or is scored in the learner's place.
+    """A policy that doesn't learn. It plays beside a learner, or is evaluated in its place.
 
-    This class plays a script, which reads the state of a built-in task. A subclass that keeps a
-    state of its own overrides `reset`, `act` and `keep`.
+    This class runs a script, which reads the state of a built-in task. A subclass that keeps its
+    own state overrides `reset`, `act` and `keep`.
     """
 
     script: Policy | None = None
-    version = ""  # It changes when the user edits the partner's code.
+    version = ""  # The version changes when the user edits the partner's code.
     any_team = False
     task: "Seating"  # Only a partner from `as_player` has a task and a generator.
     rng: np.random.Generator
 
     def __init__(self, name: str, script: Policy | None = None) -> None:
         self.name, self.script = name, script
-        self.identity = name  # who it is. A subclass may know better, as by a run's weights.
+        # Partners with equal identities count as the same partner. A subclass may identify itself
+        # by something better than its name, such as a run's weights.
+        self.identity = name
 
     def join(self, kind: Any) -> "Partner":
-        """A copy that is ready to play this kind of task."""
+        """Return a partner that is ready to play this kind of task."""
         return self
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
-        """It is to play this many new episodes."""
+        """Prepare to play this many new episodes."""
 
     def act(self, task: "Seating", episodes: Array) -> Array:
-        """An action for every seat of its episodes, which are those where the (E,) mask is true."""
+        """Return an action for every seat, in the episodes where the (E,) mask is true."""
         if self.script is None:
             raise NotImplementedError
         return self.script(task.inner)[episodes]
 
     def keep(self, running: Array) -> None:
-        """Some of its episodes have ended, as in `Task.keep`."""
+        """Drop this partner's episodes that have ended, as `Task.keep` does."""
 
     def as_player(self, task: Any) -> Self:
-        """A copy that takes the learner's seat at this task, to be scored as a method is."""
+        """Return a copy that takes the learner's seat, to be evaluated like a method."""
         player = copy(self)
         player.task, player.rng = Seating(task, stand_in=player), np.random.default_rng(0)
         return player
 
     def policy(self, task: "Seating") -> Array:
         episodes = np.ones(task.episodes, bool)
-        plays = episodes[:, None]  # Without partners, it plays every seat.
+        plays = episodes[:, None]  # Without other partners, this partner plays every seat.
         if task.partners:
             plays = task.seats[:, None] == np.arange(task.observe().own.shape[1])
         return task.actions_of(self, episodes, plays)
 
 
 class Seating(Wrapper):
-    """The innermost wrapper of every policy: the task that it plays now, and who else plays.
+    """The innermost wrapper of every task. It lets partners play some of the seats.
 
-    Each episode draws the learner's seat, unless `seat` fixes it, and one of the `partners` for
-    the other seats. The task keeps its shape, so any policy can take a seat: it chooses for all of
-    them, and is overruled in all but its own. `Step.acting` keeps the others out of its learning.
-    With no partners, the policy plays every seat.
+    Each episode draws the learner's seat, unless `seat` fixes it, and draws one of the `partners`
+    for all the other seats. The task's arrays keep their shapes, so any policy can be the learner:
+    the policy chooses an action for every seat, and the partner's actions replace all but the
+    learner's. `Step.acting` keeps the partner's seats out of the training data. With no partners,
+    the policy plays every seat.
     """
 
-    may_change_actions = False  # A partner's own seating is always empty.
+    # A run that plays as a partner has no partners in its own `Seating`.
+    may_change_actions = False
 
     def __init__(self, inner: Any, seat: str = "", stand_in: Partner | None = None) -> None:
-        """A test puts its own task in the place of `inner`, and keeps the outer wrappers."""
+        """An evaluation may later replace `inner` with a test task, and keep the outer wrappers."""
         super().__init__(inner)
-        self.seat = seat  # the learner's, by an agent's name or number, unless it is drawn
+        # the learner's seat, as an agent's name or number, or "" for a random seat
+        self.seat = seat
         self.stand_in = stand_in  # a partner that plays in the learner's place
         self.partners: Sequence[Partner] = ()
-        self.most_at_once: int | None = None  # how many of them may share a round of episodes
+        self.most_at_once: int | None = None  # the most partners that one rollout may use
         self.views: dict[Any, Observation] = {}
 
     @property
     def seating(self) -> "Seating":
-        """Wrappers pass on what they lack, so `task.seating` finds this one from outside."""
+        """Wrappers forward unknown attributes, so `task.seating` works on any outer wrapper."""
         return self
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         self.inner.reset(rng, episodes)
-        self.actions = self.inner.actions  # A test's team may be larger, and have more targets.
+        self.actions = self.inner.actions  # A test task may have more agents, and so more targets.
         if self.stand_in:
             self.episodes = episodes
             self.stand_in.reset(self.stand_in.rng, episodes)
@@ -98,14 +106,15 @@ class Seating(Wrapper):
         self.seats = rng.integers(seats, size=episodes)
         if self.seat:
             self.seats[:] = self.seat_number(seats)
-        # Partners get a generator of their own, so all of them meet the same episodes and seats.
-        dice = np.random.default_rng(rng.integers(2**63))
+        # Partners get their own generator. So the episodes and seats are the same, whichever
+        # partners play.
+        partner_rng = np.random.default_rng(rng.integers(2**63))
         present = np.arange(len(self.partners))
         if self.most_at_once and len(present) > self.most_at_once:
-            present = dice.choice(present, self.most_at_once, replace=False)
-        self.drawn = present[dice.integers(len(present), size=episodes)]
+            present = partner_rng.choice(present, self.most_at_once, replace=False)
+        self.drawn = present[partner_rng.integers(len(present), size=episodes)]
         for number, count in zip(*np.unique(self.drawn, return_counts=True), strict=True):
-            self.partners[number].reset(dice, int(count))
+            self.partners[number].reset(partner_rng, int(count))
 
     def seat_number(self, seats: int) -> int:
         for names in (self.agent_names, [str(number) for number in range(seats)]):
@@ -116,7 +125,10 @@ class Seating(Wrapper):
         raise UserError(f"--seat must be {choices}, not {self.seat!r}")
 
     def actions_of(self, partner: Partner, episodes: Array, plays: Array) -> Array:
-        """A partner's actions in its episodes. They count in the (E, L) seats that it `plays`."""
+        """Get a partner's actions in its episodes, and check them against the action mask.
+
+        Only the seats in the (E, L) mask `plays` are checked, since the other actions are not used.
+        """
         try:
             actions = partner.act(self, episodes)
             if self.masked:
@@ -133,11 +145,14 @@ class Seating(Wrapper):
 
     @property
     def can_restart(self) -> bool:
-        """A partner can only be reset for all its episodes at once."""
+        """Episodes can't restart one by one, since a partner resets all its episodes at once."""
         return not (self.partners or self.stand_in) and self.inner.can_restart
 
     def observe(self, view: Any = None) -> Observation:
-        """A partner may have been trained on another `view`. Each is worked out once a step."""
+        """Observe in the given `view`, since a partner may have been trained on a different view.
+
+        Each view is computed once per step.
+        """
         if not self.partners:
             return self.inner.observe()
         view = None if view == self.view else view

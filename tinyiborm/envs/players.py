@@ -1,4 +1,4 @@
-"""A player is what gets scored: a trained method, or a partner from `Partner.as_player`."""
+"""A player is anything that can be evaluated: a trained method, or a `Partner.as_player`."""
 
 from copy import deepcopy
 from typing import Any, Protocol
@@ -11,7 +11,7 @@ from tinyiborm.envs.wrappers import Wrapper
 
 
 class Player(Protocol):
-    task: Any  # what `policy` is shown: a task in a `Seating`, and in any other wrappers
+    task: Any  # the task that `policy` receives, inside a `Seating` and any other wrappers
     rng: np.random.Generator  # for a policy that samples
     any_team: bool  # whether it can play in a team of any size
 
@@ -19,10 +19,11 @@ class Player(Protocol):
 
 
 class Follower(Wrapper):
-    """Lets a trained method act in episodes that someone else runs: as a partner, or in a user's
-    loop. It takes the place of the method's task, and shows there what `respond` is given.
+    """Lets a trained method act in episodes that other code runs, as a partner or in a user's loop.
 
-    The method's wrappers are stepped along with those episodes. They learn of no rewards.
+    The follower replaces the task inside the method's wrappers, and passes on the observations that
+    `respond` is given. The wrappers are stepped along with the real episodes, but they receive
+    rewards of zero.
     """
 
     seen: Observation
@@ -31,16 +32,17 @@ class Follower(Wrapper):
         """`own_task` is an unwrapped task like the one that the player was trained on."""
         super().__init__(own_task)
         self.player, player.task.seating.inner = player, self
-        self.last: Array | None = None  # the policy's last actions, or None at a start
+        self.last: Array | None = None  # the policy's last actions, or None before the first step
         self.may_change_actions, layer = False, player.task
         while layer is not self:
             self.may_change_actions |= getattr(layer, "may_change_actions", True)
             layer = getattr(layer, "inner", self)
 
     def respond(self, seen: Observation, task: Any = None, acted: Array | None = None) -> Array:
-        """The player's actions. `task` is the real one, for a policy that reads its state.
+        """Return the player's actions for the observation `seen`.
 
-        `acted` is the `Step.acting` of the step that has led here.
+        `task` is the real task, for a policy that reads its state. `acted` is the `Step.acting` of
+        the step that led to this observation.
         """
         player = self.player
         self.seen, self.inner, self.acted = seen, task or self.inner, acted
@@ -52,7 +54,7 @@ class Follower(Wrapper):
         self.last = player.policy(player.task)
         if not self.may_change_actions:
             return self.last
-        # A step of a copy of the wrappers shows how they change the actions.
+        # The wrappers may change the actions. To find out how, we step a copy of the wrappers.
         self.received = []
         seating = player.task.seating
         deepcopy(player.task, {id(seating): seating}).step(self.last)
@@ -65,7 +67,7 @@ class Follower(Wrapper):
             self.player.task.keep(running)
             self.last = self.last[running]
 
-    # The rest is what the player's wrappers call, as they would on any task.
+    # The player's wrappers call the methods below, as they would on any task.
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         pass

@@ -1,4 +1,4 @@
-"""Scores a policy by its returns, beside random play: the yardstick of any task without its own."""
+"""Evaluates a policy by its returns, with random play as the baseline."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -23,8 +23,11 @@ def random_policy(rng: np.random.Generator) -> Policy:
 
 
 def random_play(task: Task, seed: int, budget: int) -> Iterator[tuple[Observation, Step]]:
-    """What eight episodes of random play see before each step, and the step. They stop early once
-    they have taken `budget` steps in all. A task that has to be played alone gets one episode."""
+    """Play eight episodes at random, and yield each step with the observation before it.
+
+    Play stops early once the episodes have taken `budget` steps in total. A task that can't run
+    episodes in parallel plays only one episode.
+    """
     episodes = at_once(task, 8)
     task.reset(rng := np.random.default_rng(seed), episodes)
     seen: list[Observation] = []
@@ -37,7 +40,7 @@ def random_play(task: Task, seed: int, budget: int) -> Iterator[tuple[Observatio
 
 
 def _interval(returns: Array) -> list[float] | None:
-    """A task doesn't say what returns are possible, so it keeps to those that were seen."""
+    """A confidence interval for the mean return, clipped to the range of the observed returns."""
     mean, half = mean_interval(returns.tolist())
     ends = np.clip([mean - half, mean + half], returns.min(), returns.max())
     return ends.tolist() if len(returns) > 1 else None
@@ -81,7 +84,7 @@ def score_policy(
     side_by_side: int,
     watch: Callable[[int], None] = lambda done: None,
 ) -> dict[str, Any]:
-    """On the test episodes of this seed."""
+    """Score a policy on the test episodes of this seed."""
     rng, rollouts = np.random.default_rng([seed, EVALUATION]), []
     side_by_side = at_once(task, side_by_side)
     for done in range(0, episodes, side_by_side):
@@ -94,8 +97,11 @@ def score_policy(
 def score_returns(
     task: Any, policy: Policy, episodes: int, seed: int, watch: Watch, side_by_side: int = 50
 ) -> dict[str, Any]:
-    """Random play comes afterwards, from the same starts. Were the two to take turns, a task that
-    remembers its last episode would meet each seed twice in a row, which skews its starts."""
+    """Score a policy, and then score random play from the same starts.
+
+    The two don't alternate. If they did, a task that remembers its last episode would get each seed
+    twice in a row, which would bias its starts.
+    """
 
     def play(player: Policy, done_before: int) -> dict[str, Any]:
         def show(done: int) -> None:
@@ -103,5 +109,5 @@ def score_returns(
 
         return score_policy(task, player, episodes, seed, side_by_side, show)
 
-    dice = np.random.default_rng([seed, EVALUATION, 1])
-    return play(policy, 0) | {"baselines": {"random": play(random_policy(dice), episodes)}}
+    rng = np.random.default_rng([seed, EVALUATION, 1])
+    return play(policy, 0) | {"baselines": {"random": play(random_policy(rng), episodes)}}

@@ -49,9 +49,7 @@ class Wrapper:
 
     @property
     def can_restart(self) -> bool:
-        """Whether `restart` works. A subclass that overrides `reset` must override `restart`
-        too.
-        """
+        """A subclass that overrides `reset` can restart only if it overrides `restart` too."""
         cls = type(self)
         is_able = cls.reset is Wrapper.reset or cls.restart is not Wrapper.restart
         return is_able and self.__getattr__("can_restart")
@@ -83,9 +81,7 @@ class Memory(Wrapper):
         self.remembers_waits = self.__getattr__("remembers_waits")
 
     def moved(self, step: Step) -> Array:
-        """An (E, L, 1) mask of the agents that moved. Unlike `Step.acting`, it includes
-        partners.
-        """
+        """An (E, L, 1) mask of who moved. Unlike `Step.acting`, it includes partners."""
         if step.acting is None or self.remembers_waits:
             return np.ones((*step.rewards.shape, 1), bool)
         return (step.acting | step.partners())[..., None]

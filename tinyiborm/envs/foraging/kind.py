@@ -1,4 +1,4 @@
-"""Foraging as a kind of task: its option, its scripts, its film, and the lbforaging package."""
+"""Foraging as a kind of task, with its setting, its scripted players and its rendering."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,11 +18,11 @@ from tinyiborm.envs.foraging.views import VIEWS
 from tinyiborm.envs.kind import DISCRETE, Frame, Kind, refuse_options
 from tinyiborm.envs.protocol import Rollout
 
-PLAYERS_AT_ONCE = 512  # in all the episodes that run side by side
+PLAYERS_AT_ONCE = 512  # the total number of players in all parallel episodes
 
 
 def in_sight(task: Any, observer: int, beliefs: Array) -> dict[int, Array]:
-    """One player's beliefs in the first episode, by the number of each teammate that it sees."""
+    """One player's beliefs in the first episode, keyed by the number of each visible teammate."""
     pairs = zip(task.shown[0, observer], beliefs[0, observer], strict=True)
     return {teammate: belief for teammate, belief in pairs if teammate >= 0}
 
@@ -32,7 +32,12 @@ class ForagingKind(Kind):
     name, normalised, scripts, test_episodes = "foraging", False, SCRIPTS, 1000
     horizon = HORIZON
 
-    view: str = setting("relative", "What a player sees; raw is lbforaging's own.", *VIEWS)
+    view: str = setting(
+        "relative",
+        "What a player observes: offsets to foods and teammates (relative), or lbforaging's own "
+        "observation (raw).",
+        *VIEWS,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -45,8 +45,7 @@ def _matched(teammates: Array, earlier: Array, tried: Array) -> tuple[int, Array
 
 
 def _moves_in_window(rules: Rules, now: Array, before: Array, mine: Array, theirs: Array) -> Array:
-    """Infer the teammates' last moves from one player's (F + P, 3) observations, under limited
-    sight.
+    """Infer the teammates' last moves from a player's (F + P, 3) views, under limited sight.
 
     `mine` is the move that the player tried, and `theirs` are the moves that its teammates tried.
     lbforaging's window moves with the player, and the observation doesn't say whether the player's

@@ -37,9 +37,7 @@ class Go5(Position):
         return (theirs, mine) if self.ply % 2 else (mine, theirs)
 
     def _place(self, point: int) -> tuple[int, int] | None:
-        """Both sides' stones after the mover plays on an empty point, or None if that is
-        illegal.
-        """
+        """Both sides' stones after a move on an empty point, or None if the move is illegal."""
         mine, theirs = self.mine | 1 << point, self.theirs
         if NEIGHBOURS[point] & theirs:
             # Stones that touch no empty point are captured.
@@ -53,9 +51,7 @@ class Go5(Position):
         return [point for point in range(PASS) if not taken >> point & 1]
 
     def _after(self, stones: tuple[int, int] | None) -> Position:
-        """The next position, given both sides' stones after the move. `stones` is None for a
-        pass.
-        """
+        """The next position. `stones` is the board after the move, or None for a pass."""
         mine, theirs = stones or (self.mine, self.theirs)
         history = self.history | {self._board(self.mine, self.theirs)}
         return Go5(theirs, mine, self.ply + 1, 0 if stones else self.passes + 1, history)

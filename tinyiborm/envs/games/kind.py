@@ -32,7 +32,7 @@ class GameKind(Kind):
         opponent: Any = None,
         **options: Any,
     ) -> dict[str, Any]:
-        """A match. Both sides search, so it is the method that plays it."""
+        """Let the method play a match, because both sides need its tree search."""
         refuse_options("is not an option of a board game", **options)
         return {"opponent": "random"} | player.match(
             opponent or "random", episodes or 200, seed, watch

@@ -30,13 +30,17 @@ class NavigationKind(Kind):
     name, normalised, scripts, side_by_side = "navigation", False, SCRIPTED, 200
     test_episodes = 2000
 
-    agents: int = setting(3, "Agents, and targets.", MIN_AGENTS, MAX_AGENTS)
-    strangers: bool = setting(False, "One agent learns; the rest walk to hidden targets.")
+    agents: int = setting(3, "Number of agents, and of targets.", MIN_AGENTS, MAX_AGENTS)
+    strangers: bool = setting(False, "Only one agent learns. The others walk to hidden targets.")
     behaviour: str = setting(
         "positions", "How a teammate's move is shown.", "positions", "headings"
     )
-    distractors: int = setting(0, "Features of a teammate that mislead in the test.", 0, 64)
-    badges: int = setting(0, "Random features that a teammate wears for an episode.", 0, 256)
+    distractors: int = setting(
+        0, "Features that reveal a teammate's pick, but only in training.", 0, 64
+    )
+    badges: int = setting(
+        0, "Random features of a teammate that stay fixed for an episode.", 0, 256
+    )
 
     def make(self, needs: str = DISCRETE) -> Navigation:
         self.require(needs, DISCRETE)
@@ -44,13 +48,17 @@ class NavigationKind(Kind):
         return (Strangers if self.strangers else Navigation)(self.agents, view)
 
     def test_task(self, player: Player, **changes: Any) -> Navigation:
-        """In a test, distractors give nothing away. `changes` are to this kind's options."""
+        """The task to evaluate on, in which distractors carry no information.
+
+        `changes` override this kind's settings.
+        """
         if player.any_team:
-            changes.setdefault("agents", 7)  # That is the paper's hardest.
+            changes.setdefault("agents", 7)  # Seven agents are the paper's hardest case.
             if changes.get("behaviour") == "headings":
                 raise UserError("iborm-set reads its teammates' positions: leave out --behaviour")
         elif not isinstance(player, Partner):
-            for name in changes.keys() - {"strangers"}:  # The others change a network's inputs.
+            # Any other setting would change the network's inputs.
+            for name in changes.keys() - {"strangers"}:
                 if changes[name] != (trained := getattr(self, name)):
                     was = f"{flag(name)} {trained}" if name == "behaviour" else f"{trained} {name}"
                     raise UserError(f"the run was trained for {was}, not {changes[name]}")
@@ -70,7 +78,7 @@ class NavigationKind(Kind):
         tasks: str | Path | None = None,
         **options: Any,
     ) -> Trial:
-        """On that many random layouts, or on those in the file `tasks`."""
+        """Set up an evaluation on random layouts, or on the layouts in the file `tasks`."""
         others = {name: options[name] for name in options.keys() - self.settings()}
         refuse_options("is not an option of navigation", **others)
         given = {name: value for name, value in options.items() if value is not None}

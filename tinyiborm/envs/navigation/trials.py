@@ -1,4 +1,4 @@
-"""Plays a policy on navigation test tasks, and scores or records the episodes."""
+"""Evaluates a policy on navigation layouts, and can record the episodes."""
 
 import json
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ def scripted(name: str, task: Navigation) -> Partner:
 
 @dataclass
 class Trial:
-    """A player, and the layouts on which it is to play `task`."""
+    """One evaluation: a player, a task, and the layouts from which the episodes start."""
 
     player: Player
     task: Navigation
@@ -37,7 +37,11 @@ class Trial:
         return Rollout(player.task, len(layouts))
 
     def play(self, player: Player, first: int, count: int, trace: BinaryIO | None = None) -> Array:
-        """Four rows: each episode's success, steps, mean return, and its learner's return."""
+        """Play `count` layouts, beginning with the layout at the index `first`.
+
+        Return four rows, with a column for each episode: success, number of steps, mean return, and
+        the learner's own return.
+        """
         rollout = self.start(player, first, count)
         episodes = new_episodes(self.task, player.task.seating) if trace else []
         steps = np.zeros(len(rollout.live), int)
@@ -52,19 +56,19 @@ class Trial:
         return np.array([rollout.success, steps, returns, own_returns])
 
     def scores(self, trace: BinaryIO | None = None, watch: Watch | None = None) -> dict[str, Any]:
-        size = max(1, min(500, 20_000 // self.task.agents**2))  # This bounds the memory.
-        yardsticks, parts = [scripted(name, self.task) for name in ("rank", "optimal")], []
+        size = max(1, min(500, 20_000 // self.task.agents**2))  # Batches limit the memory used.
+        scripts, parts = [scripted(name, self.task) for name in ("rank", "optimal")], []
         seating = self.player.task.seating
         earlier_task = seating.inner
         for first in range(0, len(self.layouts), size):
             played = self.play(self.player, first, size, trace)
-            parts.append([played, *(self.play(script, first, size) for script in yardsticks)])
+            parts.append([played, *(self.play(script, first, size) for script in scripts)])
             if watch:
                 watch(first + size, len(self.layouts), "episodes")
         seating.inner = earlier_task
-        dice = scripted("random", self.task)
-        dice.task.partners, dice.task.seat = seating.partners, seating.seat
-        at_random = self.play(dice, 0, size)
+        random_player = scripted("random", self.task)
+        random_player.task.partners, random_player.task.seat = seating.partners, seating.seat
+        at_random = self.play(random_player, 0, size)
         ours, by_rank, best = np.concatenate(parts, -1)
         scores = {"agents": self.task.agents} | _scores(ours, best)
         scores["random_success_rate"] = float(at_random[0].mean())
@@ -89,7 +93,7 @@ def _scores(played: Array, best: Array) -> dict[str, Any]:
 
 
 def new_episodes(task: Navigation, seating: Seating | None = None) -> list[Episode]:
-    """An episode names its learner if there is just one: among strangers, or among partners."""
+    """Start a record for each episode. If only one agent learns, the record gives its number."""
     seats = seating.seats[:, None] if seating and seating.partners else task.learners
     starts = zip(task.positions.tolist(), task.targets.tolist(), seats.tolist(), strict=True)
     return [

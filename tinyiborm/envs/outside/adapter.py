@@ -1,4 +1,4 @@
-"""Copies of a Gymnasium or PettingZoo environment, played side by side as one `Task`."""
+"""Runs parallel copies of a Gymnasium or PettingZoo environment as one batched `Task`."""
 
 import pickle
 import weakref
@@ -18,13 +18,14 @@ from tinyiborm.envs.outside.episode import Episode
 from tinyiborm.envs.outside.spaces import Spaces
 from tinyiborm.envs.protocol import Observation, Step, random_actions
 
-STEP_LIMITS = "max_episode_steps", "_max_episode_steps", "max_steps"  # the usual names
+# These are the usual names of the attribute that holds an environment's time limit.
+STEP_LIMITS = "max_episode_steps", "_max_episode_steps", "max_steps"
 
 
 class Options(NamedTuple):
-    """How an environment is to be read."""
+    """The settings that say how to interpret an environment."""
 
-    needs: str  # the sort of actions that the method takes
+    needs: str  # whether the method needs discrete actions or continuous actions
     masks: bool  # whether to obey action masks
     agents: int | None  # how many agents Tuple spaces stand for, if the user has said so
     tuples_are_teams: bool  # This option and the next three are explained in `OutsideKind`.
@@ -53,7 +54,11 @@ def _rewards_each_entry(episode: Episode, options: Options) -> bool:
 
 
 def _choose_api(episode: Episode, options: Options) -> ParallelApi:
-    """Tuple spaces may have an entry for each agent, or for each part of what one agent does."""
+    """Decide which multi-agent API the environment uses.
+
+    Tuple spaces are ambiguous. They may have an entry for each agent, or an entry for each part of
+    a single agent's observation and action.
+    """
     env, gym = episode.env, import_extra("gymnasium", "gym").spaces
     if not has_tuple_actions(env):
         return ParallelApi(env) if hasattr(env, "possible_agents") else SingleAgentApi(env)
@@ -89,7 +94,10 @@ def _spaces(episode: Episode, api: ParallelApi, options: Options) -> Spaces:
 
 
 def _own_limit(env: Any, api: ParallelApi) -> int | None:
-    """The steps that an environment allows an episode. PettingZoo's `max_cycles` counts rounds."""
+    """The environment's own time limit in steps, or None if it declares no limit.
+
+    PettingZoo's `max_cycles` counts cycles, in each of which every agent moves once.
+    """
     round_steps = len(api.agents) if api.takes_turns else 1
     units = dict.fromkeys(STEP_LIMITS, 1) | {"max_cycles": round_steps}
     limits = ((n, steps) for name, steps in units.items() for n in declared(env, name))
@@ -97,7 +105,10 @@ def _own_limit(env: Any, api: ParallelApi) -> int | None:
 
 
 class Adapter:
-    """Discrete actions count from 0, and continuous ones lie in [-1, 1]."""
+    """A `Task` made of copies of one environment, with one copy for each parallel episode.
+
+    Its discrete actions count from 0, and its continuous actions lie in [-1, 1].
+    """
 
     def __init__(
         self,
@@ -109,7 +120,7 @@ class Adapter:
         self.factory, self.arguments = factory, (factory, None, options)
         self.original, self.copied = original, original and original.digest()
         self.pool = [episode := Episode(factory() if first is None else first)]
-        weakref.finalize(self, _close, self.pool)  # for whoever never calls `close`
+        weakref.finalize(self, _close, self.pool)  # This closes the copies if nobody calls `close`.
         if options.checks_wrappers:
             copies.refuse_unfit_wrappers(episode.env)
         with seeded_globals(0):
@@ -121,13 +132,16 @@ class Adapter:
         api.remembers_waits = options.remembers_waits and api.takes_turns
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker process gets the factory, even a lambda, and makes environments of its own."""
+        """Pickle only the factory, so that a worker process makes its own environments.
+
+        cloudpickle is used because the factory may be a lambda.
+        """
         return _unpickled, (import_extra("cloudpickle", "gym").dumps(self.arguments),)
 
     def close(self) -> None:
         _close(self.pool)
 
-    drop_copies = close  # The next `reset` makes new ones.
+    drop_copies = close  # The next `reset` makes new copies.
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
         if self.original and (digest := self.original.digest()) != self.copied:
@@ -138,8 +152,9 @@ class Adapter:
         self.restart(rng, np.ones(episodes, bool))
 
     def restart(self, rng: np.random.Generator, ended: Array) -> None:
-        seeds = rng.integers(2**31, size=ended.sum()).tolist()  # These fit any generator.
-        self.seed = seeds[0] + 2**30  # of the global generators; it grows with each step
+        seeds = rng.integers(2**31, size=ended.sum()).tolist()  # Every generator accepts 31 bits.
+        # This seeds the global generators. It grows by 1 at each step.
+        self.seed = seeds[0] + 2**30
         with seeded_globals(self.seed):
             for episode, seed in zip(compress(self.episodes, ended), seeds, strict=True):
                 episode.start(self.spaces, seed)
@@ -173,7 +188,7 @@ class Adapter:
         )
 
     def traces(self, seeds: list[int], steps: int = 20) -> list[list[Any]]:
-        """What new copies see and earn, when they play these seeds at random side by side."""
+        """Play a new copy at random for each seed, in parallel, and record what happens."""
         self.drop_copies()
         self.pool += [Episode(self.factory()) for _ in seeds]
         traces: list[list[Any]] = [[] for _ in seeds]
@@ -190,12 +205,13 @@ class Adapter:
         return traces
 
     def copies_interfere(self) -> bool:
-        """Whether episodes play otherwise beside others, as they do on one shared simulator."""
+        """Whether copies behave differently in parallel, as they do if they share a simulator."""
         seeds = list(range(8))
         alone = [self.traces([seed])[0] for seed in seeds]
         try:
             return self.traces(seeds) != alone
-        except Exception:  # Alone they raised nothing, so it is the company that they can't bear.
+        # Each copy ran without error by itself, so the copies must share a resource.
+        except Exception:
             return True
         finally:
             self.drop_copies()

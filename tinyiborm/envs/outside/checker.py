@@ -20,24 +20,27 @@ def _unpacked(form: Any, call: str, given: Any) -> Any:
 
 
 class EnvChecker(FullTask):
-    """A `Task` that is safe to learn from, whatever `inner` does. Every episode of it ends."""
+    """Wraps a user's task, and checks everything that the task returns.
+
+    It also enforces a time limit, so that every episode ends.
+    """
 
     def __init__(
         self, inner: Any, time_limit: int, continuous: bool = False, adapter: Any = None
     ) -> None:
-        """`inner` is also the `adapter`, if the task is a Gymnasium or PettingZoo environment."""
+        """For a Gymnasium or PettingZoo environment, `inner` and `adapter` are the same object."""
         self.inner, self.adapter, self.time_limit, self.cut_off = inner, adapter, time_limit, 0
         self.masked = bool(getattr(inner, "masked", False))
         self.continuous, self.can_restart = continuous, bool(adapter)
         self.winnable = False
-        self.has_equal_rewards = True  # At every step so far, all agents got the same reward.
-        self.someone_waits = False  # An agent that hadn't finished has sat out a step.
+        self.has_equal_rewards = True  # whether all agents got the same reward at every step so far
+        self.someone_waits = False  # whether an agent has sat out a step before it finished
         self.learners: int | str = "learners"
         self.shapes: tuple[Shape, Shape] = ("features",), ("teammates", "features")
         self.reset(np.random.default_rng(0), 1)
         count = getattr(inner, "actions", None)
         self.actions = int(whole_numbers("the task's `actions`", count, (), 1, 100_000))
-        own, behaviour = seen = self.observe()  # From now on, all must have these sizes.
+        own, behaviour = seen = self.observe()  # Every later observation must have these sizes.
         self.sizes = sizes(self, seen)
         self.learners, self.shapes = own.shape[1], (own.shape[2:], behaviour.shape[2:])
         numbered = [f"agent {number}" for number in range(own.shape[1])]
@@ -73,12 +76,14 @@ class EnvChecker(FullTask):
         if self.masked:
             mask = own[..., : self.actions]
             flags("the task's action mask", mask, (*own.shape[:2], self.actions))
-            mask[~mask.any(-1)] = 1  # Tasks often allow nothing after an agent's last step.
+            # Tasks often give an empty mask after an agent's last step. We then allow every action.
+            mask[~mask.any(-1)] = 1
         return Observation(own, behaviour)
 
     def step(self, actions: Array) -> Step:
         if actions.dtype.kind == "f" and not np.isfinite(actions).all():
-            raise FloatingPointError("the actions became NaN")  # The method is at fault.
+            # The method caused this, and not the task.
+            raise FloatingPointError("the actions became NaN")
         given = _unpacked(Step, "step()", self.inner.step(actions.copy()))
         each, team = (self.episodes,), (self.episodes, self.learners)
 
@@ -110,7 +115,8 @@ class EnvChecker(FullTask):
         if step.acting is not None and not (self.adapter or self.someone_waits):
             is_gone = False if step.finished is None else step.finished
             self.someone_waits = not (step.acting | is_gone).all()
-        self.winnable |= step.success is not None  # Some tasks mention success only when it comes.
+        # Some tasks report success only on the step when it happens.
+        self.winnable |= step.success is not None
         if self.winnable and step.success is None:
             step = step._replace(success=np.zeros(each, bool))
         if (is_late := self.time >= self.time_limit).any():
@@ -153,7 +159,7 @@ class EnvChecker(FullTask):
 
 
 def _or_no_teammates(value: Any, empty_shape: tuple[Any, ...]) -> Any:
-    """With no teammates, None and empty lists will do."""
+    """Convert None or an empty list to an empty array, for a task without teammates."""
     if isinstance(value, np.ndarray) and (value.size or value.ndim == len(empty_shape)):
         return value
     empty = value is None or not np.array(value, object).size

@@ -119,9 +119,7 @@ class Episode:
         return [(_reward(agent, reward), True, ended, False)]
 
     def step(self, actions: list[Any]) -> list[tuple[float, bool, bool, bool]]:
-        """Play one step. Return a tuple (reward, acted, has finished, waits next) for each
-        agent.
-        """
+        """Play one step. Return (reward, acted, has finished, waits next) for each agent."""
         if type(self.api) is SingleAgentApi:
             return self.step_single_agent(*actions)
         api, asked, moved, cut_short = self.api, self.present, self.movers, []

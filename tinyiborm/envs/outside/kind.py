@@ -1,4 +1,4 @@
-"""Outside tasks as kinds: one that is named by --env, and one that is handed over in Python."""
+"""The kinds of task that aren't built in: one is named by --env, and one is passed as an object."""
 
 import math
 import os
@@ -20,7 +20,8 @@ from tinyiborm.envs.outside.checker import EnvChecker
 from tinyiborm.envs.outside.copies import Original
 from tinyiborm.envs.outside.translators import EnvironmentTranslator, TaskTranslator
 
-ENVIRONMENT_LIMIT, TASK_LIMIT = 1000, 10_000  # steps in an episode, where none is declared
+# These are the time limits, in steps, for an environment and for a `Task` that declare none.
+ENVIRONMENT_LIMIT, TASK_LIMIT = 1000, 10_000
 NO_SCREEN = (
     ". This machine has no screen: run the command under xvfb-run, "
     "or for MuJoCo set MUJOCO_GL to egl or osmesa"
@@ -28,7 +29,7 @@ NO_SCREEN = (
 
 
 def _take_agents(options: dict[str, Any], checker: EnvChecker) -> None:
-    """A test may name the number of agents, but it can't change that number."""
+    """Remove --agents from an evaluation's options, and check that it matches the task."""
     if (agents := options.pop("agents", None)) not in (None, checker.learners):
         raise UserError(f"--agents is {agents}, but this task has {checker.learners}")
 
@@ -42,13 +43,18 @@ class OutsideKind(Kind):
     checks_wrappers = True  # whether wrappers that don't survive copying are refused
     remembers_waits = False  # whether an agent's history includes the steps that it sat out
 
-    env_arg: str = setting("", "NAME=VALUE for the task's constructor. May be repeated.")
+    env_arg: str = setting(
+        "", "An argument for the task's constructor, as NAME=VALUE. May be repeated."
+    )
     time_limit: int | None = setting(None, "Steps after which an episode is cut off.", 1, 10**9)
-    agents: int | None = setting(None, "How many agents the Tuple spaces stand for.", 1, 10_000)
+    agents: int | None = setting(
+        None, "Number of agents in a Gymnasium environment with Tuple spaces.", 1, 10_000
+    )
     masks: bool = setting(True, "Obey the task's action masks.")
     interests: str = setting(
         "auto",
-        "Shared pays all the team's reward; opposed forbids that.",
+        "Whether the agents are one team (shared), which turns on --team-reward, or compete "
+        "(opposed), which forbids it.",
         "auto",
         "shared",
         "opposed",
@@ -100,7 +106,10 @@ class OutsideKind(Kind):
 
     @cached_property
     def horizon(self) -> int:
-        """The task's time limit: the user's, or its own, or else that for an environment."""
+        """The time limit in steps: the lower of the user's limit and the task's own limit.
+
+        If neither exists, it is ENVIRONMENT_LIMIT.
+        """
         checker = self.make()
         declared = checker.adapter and checker.adapter.own_limit
         limit = declared or probes.truncation(checker, ENVIRONMENT_LIMIT)
@@ -119,19 +128,21 @@ class OutsideKind(Kind):
         return not checker.adapter and self.sample.behaviour.size > 0
 
     def check_new_run(self, checker: EnvChecker, config: Any) -> None:
-        """Refuses settings that would do something other than what they say."""
+        """Refuse settings that would have no effect, or the wrong effect, on this task."""
         own_limit = (checker.adapter and checker.adapter.own_limit) or math.inf
         asked = self.time_limit or factories.keywords(self.env_arg).get("max_episode_steps") or 0
         if asked > own_limit:
             raise UserError(
                 f"{self.env} ends its episodes after {own_limit:,} steps, so a limit of {asked:,} "
-                "would do nothing: raise its own, as with --env-arg max_episode_steps or max_cycles"
+                "would do nothing: raise the environment's own limit, for example with "
+                "--env-arg max_episode_steps or max_cycles"
             )
         if getattr(config, "team_reward", False) and checker.competes:
             raise UserError(
                 f"the agents of {self.env} compete, so learning from their summed reward would "
-                "teach one side to lose. Choose a method that pays each its own, such as dqn "
-                "without --team-reward. If they are one team after all, add --interests shared"
+                "teach one side to lose. Choose a method in which each agent learns from its own "
+                "reward, such as dqn without --team-reward. If the agents are one team after all, "
+                "add --interests shared"
             )
 
     def close(self, task: Any) -> None:
@@ -144,7 +155,8 @@ class OutsideKind(Kind):
     ) -> dict[str, Any]:
         checker = player.task.unwrapped
         _take_agents(options, checker)
-        # Copies whose randomness we can't seed might all play the same episode, so one plays all.
+        # If we can't seed the copies, they might all play the same episode. In that case, a single
+        # copy plays all the episodes in turn.
         self.side_by_side = 1 if checker.adapter and not checker.repeatable else 50
         competes, repeatable, checker.cut_off = checker.competes, checker.repeatable, 0
         scores = super().score(player, episodes, seed, watch, **options)
@@ -155,7 +167,7 @@ class OutsideKind(Kind):
         return scores | ({"cut_off_at": checker.time_limit} if checker.cut_off else {})
 
     def film(self, player: Any, seed: int, **options: Any) -> Iterator[Frame]:
-        """An environment draws only if it was made with a render mode, so we make it again."""
+        """Render one episode. If the environment has no render mode, it is made again with one."""
         _take_agents(options, player.task.unwrapped)
         if adapter := player.task.unwrapped.adapter:
             first = adapter.pool[0].env
@@ -171,7 +183,7 @@ class OutsideKind(Kind):
             raise UserError(f"{self.env} doesn't draw itself: it has no render()")
         try:
             pixels = np.array(task.render())
-        except Exception as error:  # Each graphics library has errors of its own.
+        except Exception as error:  # Each graphics library raises its own types of error.
             screen = os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")
             cause = f"{type(error).__name__}: {' '.join(str(error).split()):.300}"
             advice = "" if screen or sys.platform != "linux" else NO_SCREEN
@@ -191,12 +203,17 @@ class OutsideKind(Kind):
 
 
 def _itself(task: Any) -> Any:
+    """The env factory of a `Task` object, which always returns that same object."""
     return task
 
 
 @dataclass
 class HandedKind(OutsideKind):
-    """A `tinyiborm.Task` is used as it is. An environment is copied, again if it has changed."""
+    """A task or an environment that the user passed as an object, with `task=`.
+
+    A `tinyiborm.Task` is used directly. An environment is copied, and is copied again whenever the
+    user has changed it.
+    """
 
     env: str = field(default="your own task", init=False)
     env_arg: str = field(default="", init=False)
@@ -221,10 +238,10 @@ class HandedKind(OutsideKind):
         return self.original
 
     def apart(self) -> "Kind | None":
-        """A `Task` may count its episodes, or change in other ways, so tests play a copy of it."""
+        """Return a copy for evaluation, since playing a `Task` may change its state."""
         if self.original:
             return self
         try:
             return deepcopy(self)
-        except Exception:  # It may hold a connection, for example.
+        except Exception:  # A task can't be copied if it holds a connection, for example.
             return None

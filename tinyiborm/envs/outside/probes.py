@@ -32,7 +32,7 @@ def competes(task: Any) -> bool:
 
 
 def repeats(checker: Any) -> bool:
-    """Whether the same seeds give the same episodes, whatever was step_hashes before them."""
+    """Whether the same seeds give the same episodes, whatever was played before them."""
 
     def step_hashes(seed: int) -> list[int]:
         # Only seed 0 plays past the first steps.

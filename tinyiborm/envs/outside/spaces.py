@@ -57,9 +57,7 @@ class Spaces:
         return None
 
     def rows(self, observations: ByAgent, infos: ByAgent) -> Array:
-        """One row for each agent, with its mask and its observation. An absent agent observes
-        zeros.
-        """
+        """A row for each agent, with its mask and observation. An absent agent sees zeros."""
         start = self.actions if self.masked else 0
         rows = np.zeros((len(self.agents), start + max(self.sizes)))
         for number, agent in enumerate(self.agents):
