@@ -150,7 +150,7 @@ def test_the_study_scores_a_planted_player(monkeypatch):
     swaps = Partner("", lambda task: 1 - task.learners).as_player(Navigation(2))
     scores = sets.main_scores(swaps, 8)
     assert (scores["row_success_rate"], scores["row_steps_over_optimal"]) == (1, 10 / 8)
-    swaps.partner.script = lambda task: 0 * task.learners
+    swaps.script = lambda task: 0 * task.learners
     scores = sets.main_scores(swaps, 8)
     assert (scores["row_success_rate"], scores["row_steps_over_optimal"]) == (0, None)
 

@@ -95,8 +95,8 @@ def render(
     """
     if out:
         check_suffix(out, ".gif", *FORMATS)
-    seating = partners, env, seat, view, options.get("agents")
-    with open_player(source, seed, task, None, *seating) as (kind, player):
+    company = partners, env, seat, view, options.get("agents")
+    with open_player(source, seed, task, None, *company) as (kind, player):
         believed = beliefs_of(player) if beliefs else None
         if beliefs and not believed:
             raise UserError("this policy has no classifier: --beliefs is for methods like iborm")
