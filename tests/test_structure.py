@@ -10,6 +10,7 @@ import pytest
 from conftest import ROOT, SMALL
 
 import tinyiborm
+from tinyiborm.envs.kind import CONTINUOUS
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.envs.returns import score_policy
 from tinyiborm.envs.wrappers import Wrapper
@@ -22,9 +23,12 @@ FILES = {
     for path in (ROOT / "tinyiborm").rglob("*.py")
 }
 LOOP = """
-from tinyiborm.envs.navigation.task import Navigation
+from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.methods.iborm import Iborm, IbormConfig
-method = Iborm(IbormConfig(episodes=40), Navigation(agents=3))
+
+kind = NavigationKind(agents=3)
+config = IbormConfig().suited(kind, {"episodes": 40})
+method = Iborm(config, kind.make())
 for row in method.train():
     pass
 """
@@ -79,6 +83,19 @@ def test_the_engine_alone_learns_the_weights_that_train_does(small_run):
     np.testing.assert_equal(method.params, tinyiborm.load(small_run).params)
 
 
+@pytest.mark.parametrize("algo", [name for name in METHODS if METHODS[name].unit != "games"])
+def test_every_method_is_built_on_a_task_with_no_wrappers(algo):
+    method_type, kind = METHODS[algo], NavigationKind(agents=3)
+    if method_type.needs == CONTINUOUS:
+        method = method_type(
+            method_type.config_type(), type("Dial", (Guess,), {"continuous": True})()
+        )
+    else:
+        method = method_type(method_type.config_type().suited(kind, {}), kind.make())
+    method.task.reset(method.rng, 5)
+    assert len(method.policy(method.task)) == 5
+
+
 class Guess:
     """A plain `Task` of one step, which rewards naming the cue."""
 
@@ -99,7 +116,7 @@ class Guess:
         self.cues = self.cues[running]
 
 
-@pytest.mark.parametrize("algo", ["dqn", "a2c", "ppo"])
+@pytest.mark.parametrize("algo", ["dqn", "vdn", "a2c", "ppo"])
 def test_the_engine_alone_learns_a_plain_task(algo):
     method_type = METHODS[algo]
     often = {"update_every": 64} if algo == "ppo" else {}

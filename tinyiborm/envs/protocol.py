@@ -5,7 +5,7 @@ J teammates.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -113,6 +113,7 @@ class FullTask:
     can_restart = False  # whether the task implements `restart`
     left_out: list[str] = []  # the keys of a Dict observation that agents don't see
     remembers = False  # whether a wrapper shows an agent something of its past
+    partners: Sequence[Any] = ()  # the fixed policies that play beside the learner: see `Seating`
     remembers_waits = False  # whether that past includes the steps that the agent sat out
 
     @property

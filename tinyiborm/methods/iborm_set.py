@@ -68,7 +68,7 @@ class IbormSet(Method):
 
     def __init__(self, config: IbormSetConfig, task: Any) -> None:
         super().__init__(config, task)
-        if type(task.unwrapped) is not Navigation or task.view != View(training=True):
+        if type(self.task.unwrapped) is not Navigation or task.view != View(training=True):
             raise UserError(
                 "iborm-set trains on plain navigation only, with no --env, --strangers, "
                 "--behaviour, --distractors or --badges"
