@@ -31,8 +31,8 @@ CONTROL_SUITE = (
 )
 TUNED_ON = [
     *(
-        Row(algo, env, 5, 100)
-        for algo in ("dqn", "a2c", "a3c")
+        Row(algo, env, 5, 100, {}, first_seed)
+        for algo, first_seed in (("dqn", 50), ("a2c", 60), ("a3c", 60))
         for env in ("CartPole-v1", "Acrobot-v1", "LunarLander-v3")
     ),
     Row("dqn", "MountainCar-v0", 5, 100),

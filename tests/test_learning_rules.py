@@ -80,7 +80,7 @@ def test_a2cs_return_scales_rewards_and_bootstraps_until_the_episode_ends():
 
 
 def test_a2cs_loss_rewards_entropy():
-    method = build("a2c", Countdown(), entropy=0.3, standardise=False)
+    method = build("a2c", Countdown(), entropy=0.3, standardise=False, wait_for_signal=False)
     make_constant(method.actor, method.params["actor"], np.log([0.25, 0.75]))
     make_constant(method.critic, method.params["critic"], 1)
     batch = {"own": np.zeros((1, 1), "f"), "action": np.array([0])}
@@ -90,13 +90,25 @@ def test_a2cs_loss_rewards_entropy():
 
 
 def test_standardised_advantages_ignore_the_returns_origin_and_unit():
-    method = build("a2c", Countdown(), standardise=True)
+    method = build("a2c", Countdown(), standardise=True, wait_for_signal=False)
     make_constant(method.actor, method.params["actor"], np.log([0.25, 0.75]))
     make_constant(method.critic, method.params["critic"], 1)
     batch = {"own": np.zeros((2, 1), "f"), "action": np.array([0, 1])}
     for returns in ([3, 1], [700, -20]):
         loss = method.loss(method.params, batch, np.float32(returns))["policy_loss"]
         assert loss == pytest.approx((-np.log(0.25) + np.log(0.75)) / 2)
+
+
+@pytest.mark.parametrize(
+    "rewards, continues, learns",
+    [([1, 1], [1, 1], False), ([1, 2], [1, 1], True), ([1, 1], [1, 0], True)],
+)
+def test_a2cs_actor_waits_for_a_reward_or_an_ending_that_differs(rewards, continues, learns):
+    method = build("a2c", Countdown())
+    make_constant(method.actor, method.params["actor"], np.log([0.25, 0.75]))
+    batch = {"own": np.zeros((2, 1), "f"), "action": np.array([0, 1])}
+    batch |= {"reward": np.float32(rewards), "continues": np.float32(continues)}
+    assert bool(method.loss(method.params, batch, np.float32([3, 1]))["policy_loss"]) == learns
 
 
 @pytest.mark.parametrize("double, best", [(False, 7), (True, 3)])

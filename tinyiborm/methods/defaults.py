@@ -228,6 +228,7 @@ def outside(kind: Any, config: Any) -> ByFamily:
         "entropy": 0.003,
         "reward_scale": 10.0,
         "standardise": True,
+        "wait_for_signal": True,
     }
     if config.is_of("ddpg"):
         entries["ddpg"] = {"replay_size": _replay_size(kind, config, config.replay_size)}

@@ -38,6 +38,31 @@ def repeating(
     return explore
 
 
+class StickyNoise:
+    """Samples by the Gumbel-max trick. In half of the episodes, the noise lasts about 20 steps.
+
+    Each action stays as likely as the policy says. Fresh draws cancel each other out, and so search
+    near the start, while long stretches of one action go far. A task may need both. This is
+    what `repeating` does, for a policy that samples its actions.
+    """
+
+    chances = 1.0, 0.05  # Each episode has one of these as its chance of new noise at a step.
+
+    def __init__(self, rollout: Rollout, rng: np.random.Generator) -> None:
+        self.rollout, self.rng, self.episodes = rollout, rng, len(rollout.live)
+        self.noise: Array | None = None
+
+    def sample(self, logits: Array) -> Array:
+        """Actions for the running episodes, from their (E, L, actions) logits."""
+        if self.noise is None:
+            self.noise = self.rng.gumbel(size=(self.episodes, *logits.shape[1:]))
+            self.chance = self.rng.choice(self.chances, (self.episodes, 1, 1))
+        live = self.rollout.live
+        changes = self.rng.random((*logits.shape[:2], 1)) < self.chance[live]
+        self.noise[live] = np.where(changes, self.rng.gumbel(size=logits.shape), self.noise[live])
+        return (logits + self.noise[live]).argmax(-1)
+
+
 def drifting_noise(rollout: Rollout, rng: np.random.Generator) -> Callable[[float], Array]:
     """Ornstein-Uhlenbeck noise with a standard deviation of 1, for each continuous action.
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import autograd.numpy as anp
+import numpy as np
 
 from tinyiborm.common import Array, Arrays
 from tinyiborm.engine.autodiff import differentiate, stop_gradient
@@ -12,6 +13,7 @@ from tinyiborm.engine.ops import log_softmax, mean, pick, row_sum, sample, squar
 from tinyiborm.engine.optim import Adam, annealed
 from tinyiborm.envs.protocol import Observation, Rollout, Task, masked, peek, stack
 from tinyiborm.methods.base import LearnerConfig, Method, Rows, setting
+from tinyiborm.methods.exploration import StickyNoise
 from tinyiborm.methods.returns import n_step
 
 
@@ -22,6 +24,7 @@ class A2cConfig(LearnerConfig):
     n_step: int = setting(32, "Steps of rewards in a target, before it bootstraps.", 1, 1000)
     entropy: float = setting(0.01, "Weight of the entropy bonus.", 0, 10)
     standardise: bool = setting(False, "Give each update's advantages mean 0 and deviation 1.")
+    wait_for_signal: bool = setting(False, "While all rewards are alike, only explore.")
     reward_scale: float = setting(0.1, "Multiplies rewards for learning only.", 1e-6, 1000)
     steps: int | None = 400_000
     side_by_side: int = 8
@@ -73,11 +76,20 @@ class A2c(Method):
         sums, left, last = n_step(rewards, discounts, batch["trajectory"], config.n_step)
         return sums + left * self.value(self.params, batch["next_own"][last])
 
+    def is_waiting(self, batch: Arrays) -> bool:
+        """If all rewards are alike and no episode has ended, advantages are only the critic's
+        errors. A policy that followed them would stop exploring before its first success."""
+        if not self.config.wait_for_signal:
+            return False
+        return not np.ptp(batch["reward"]) and bool(batch["continues"].all())
+
     def loss(self, params: Arrays, batch: Arrays, returns: Array) -> Arrays:
         values = self.value(params, batch["own"])
         log_p = log_softmax(self.logits(params, batch["own"]))
         advantages = returns - stop_gradient(values)
-        if self.config.standardise:
+        if self.is_waiting(batch):
+            advantages = np.zeros_like(advantages)
+        elif self.config.standardise:
             advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         policy_loss = mean(pick(log_p, batch["action"]) * -advantages)
         value_loss = squared_error(values, returns)
@@ -104,11 +116,18 @@ class A2c(Method):
         """
         config, segment = self.config, []
         size, played = config.n_step * len(rollout.live), 0
-        for transitions in rollout.transitions(self.explore, config.team_reward, config.gamma):
+        sticky, is_waiting = StickyNoise(rollout, self.rng), False
+
+        def act(seen: Observation) -> Array:
+            if is_waiting:
+                return sticky.sample(self.logits(self.params, seen.own))
+            return self.explore(seen)
+
+        for transitions in rollout.transitions(act, config.team_reward, config.gamma):
             segment.append(transitions)
             if rollout.steps.sum() >= played + size:
-                yield self.update(stack(segment))
-                segment, played = [], rollout.steps.sum()
+                yield self.update(batch := stack(segment))
+                segment, played, is_waiting = [], rollout.steps.sum(), self.is_waiting(batch)
         if segment:
             yield self.update(stack(segment))
 

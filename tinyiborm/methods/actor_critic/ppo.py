@@ -26,6 +26,7 @@ from tinyiborm.envs.wrappers import Recalling
 from tinyiborm.methods.actor_critic import ppo_additions as additions
 from tinyiborm.methods.actor_critic.policies import Gaussian, Softmax
 from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, setting
+from tinyiborm.methods.exploration import StickyNoise
 from tinyiborm.methods.readers import (
     BeliefReader,
     BottleneckReader,
@@ -115,7 +116,7 @@ class Ppo(Method):
 
     def collect(self, rollout: Rollout) -> Iterator[Arrays]:
         """Play, and yield the transitions that each step of the task completes."""
-        config, sticky = self.config, additions.StickyNoise(rollout, self.rng)
+        config, sticky = self.config, StickyNoise(rollout, self.rng)
         drawn: Arrays = {}  # the last actions, and their log-probabilities
 
         def act(seen: Observation) -> Array:
