@@ -14,7 +14,7 @@ import gymnasium
 import numpy as np
 
 import tinyiborm
-from tinyiborm.sweeps.tables import table
+from tinyiborm.lab.sweeps.tables import table
 
 BOARD, COOP = "--env foraging-8x8-2p-3f", "--env foraging-7x7-2p-3f-coop"
 COMMANDS = [

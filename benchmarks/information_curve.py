@@ -19,8 +19,8 @@ from tinyiborm.engine.mine import Mine
 from tinyiborm.engine.mlp import MLP
 from tinyiborm.engine.ops import squared_error
 from tinyiborm.engine.optim import Adam, annealed
+from tinyiborm.lab.plots.canvas import panels, save
 from tinyiborm.methods.readers import rate_of
-from tinyiborm.plots.canvas import panels, save
 
 RHO, WEIGHTS = 0.9, (0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.9)
 VARIATIONAL, MINE, NOISY_MINE = "variational", "MINE, as in IBORM", "MINE on a noisy code"

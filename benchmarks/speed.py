@@ -20,11 +20,11 @@ import torch
 import tinyiborm
 from tinyiborm.envs.navigation import Navigation
 from tinyiborm.envs.protocol import Rollout
-from tinyiborm.experiments.building import build
-from tinyiborm.experiments.inputs import load_inputs
-from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.vectors import update_vectors
-from tinyiborm.sweeps.tables import table
+from tinyiborm.lab.building import build
+from tinyiborm.lab.inputs import load_inputs
+from tinyiborm.lab.plans import Plan
+from tinyiborm.lab.sweeps.tables import table
+from tinyiborm.lab.vectors import update_vectors
 
 sys.path.append(str(Path(__file__).parents[1] / "examples"))
 import jax_port  # noqa: E402

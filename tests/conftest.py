@@ -12,10 +12,10 @@ import tinyiborm
 from tinyiborm.commands.main import main
 from tinyiborm.common.settings import as_typed
 from tinyiborm.envs.navigation.kind import NavigationKind
-from tinyiborm.experiments import building
-from tinyiborm.experiments.inputs import load_inputs
-from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.runs import Run
+from tinyiborm.lab import building
+from tinyiborm.lab.inputs import load_inputs
+from tinyiborm.lab.plans import Plan
+from tinyiborm.lab.runs import Run
 
 ROOT = Path(__file__).parents[1]
 SMALL = {"episodes": 40, "warmup": 20, "hidden1": 16, "hidden2": 12}

@@ -5,7 +5,7 @@ import pytest
 from conftest import build, trained
 
 from tinyiborm import Step
-from tinyiborm.envs.outside.kind import HandedKind
+from tinyiborm.adapters.kind import HandedKind
 from tinyiborm.envs.protocol import Rollout, stack
 
 STEPS, GAMMA = 7, 0.5

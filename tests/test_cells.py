@@ -1,7 +1,7 @@
 import pytest
 
-from tinyiborm.plots.comparisons import plot_seeds
-from tinyiborm.sweeps.tables import cell, difference
+from tinyiborm.lab.plots.comparisons import plot_seeds
+from tinyiborm.lab.sweeps.tables import cell, difference
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,9 @@ from conftest import ROOT, cli, flags, refused
 
 import tinyiborm
 from tinyiborm import UserError
-from tinyiborm.common.sources import hashes_of_code, hashes_of_modules
-from tinyiborm.experiments.runs import FORMAT, Run
-from tinyiborm.sweeps import executors
+from tinyiborm.lab.runs import FORMAT, Run
+from tinyiborm.lab.sources import hashes_of_code, hashes_of_modules
+from tinyiborm.lab.sweeps import executors
 
 gym = pytest.importorskip("gymnasium")
 
@@ -66,7 +66,7 @@ def sweep(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(import_module("tinyiborm.comparing.sweep"), "_draw", lambda *_: None)
+    monkeypatch.setattr(import_module("tinyiborm.lab.comparing.sweep"), "_draw", lambda *_: None)
     with ThreadPoolExecutor(1) as here:
         monkeypatch.setattr(executors, "open_pool", lambda *_: executors.given_executor(here, "s"))
         yield lambda **axes: tinyiborm.sweep("out", **{"algo": "dqn"} | BRIEF | axes)

@@ -11,7 +11,7 @@ import pytest
 from conftest import ROOT, assert_same_run, flags, refused, rows_logged, wait_until
 
 import tinyiborm
-from tinyiborm.sweeps import executors
+from tinyiborm.lab.sweeps import executors
 
 pytest.importorskip("distributed")
 pytest.importorskip("pettingzoo")
@@ -71,7 +71,7 @@ def test_a_cluster_that_cannot_do_the_work_is_refused_at_once(tmp_path, monkeypa
     install("b", "__version__ = '0.1.0'")
     with scheduler(tmp_path / "a", package=tmp_path / "a") as (address, _):
         line = "sweep", "--out", tmp_path / "out", "--scheduler", address
-        monkeypatch.setattr("tinyiborm.common.progress.Progress.show", lambda *_: None)
+        monkeypatch.setattr("tinyiborm.lab.progress.Progress.show", lambda *_: None)
         assert "has no workers" in refused(*line)
         with worker(address, tmp_path / "b", package=tmp_path / "b"):
             assert "the Dask scheduler can't import tinyiborm (not here)" in refused(*line)

@@ -12,7 +12,7 @@ from PIL import Image
 import tinyiborm
 from tinyiborm.envs.navigation.drawing import draw_paths
 from tinyiborm.envs.navigation.kind import NavigationKind
-from tinyiborm.plots.canvas import new_figure
+from tinyiborm.lab.plots.canvas import new_figure
 
 TASK = '{"agents": [[1.0, 1.0], [9.0, 2.0]], "targets": [[2.0, 8.0], [9.0, 5.0]]}'
 

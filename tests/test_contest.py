@@ -15,7 +15,7 @@ import contest
 import handout
 
 import tinyiborm
-from tinyiborm.experiments.evaluation import open_player
+from tinyiborm.lab.evaluation import open_player
 
 YARDSTICKS = ROOT / "examples" / "contest"
 FOLLOWER = (YARDSTICKS / "follower.py").read_text("utf-8")

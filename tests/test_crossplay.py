@@ -10,7 +10,7 @@ import pytest
 from conftest import cli, refused
 
 import tinyiborm
-from tinyiborm.sweeps.grid import grid
+from tinyiborm.lab.sweeps.grid import grid
 
 TINY = {"env": "foraging-5x5-2p-1f", "steps": 100, "hidden1": 4, "hidden2": 4, "test_episodes": 5}
 
@@ -18,7 +18,7 @@ TINY = {"env": "foraging-5x5-2p-1f", "steps": 100, "hidden1": 4, "hidden2": 4, "
 @pytest.fixture
 def sweep(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(import_module("tinyiborm.comparing.sweep"), "_draw", lambda *_: None)
+    monkeypatch.setattr(import_module("tinyiborm.lab.comparing.sweep"), "_draw", lambda *_: None)
     with ThreadPoolExecutor(1) as here:
         yield lambda out, **axes: tinyiborm.sweep(out, executor=here, algo="dqn", **TINY | axes)
 
@@ -52,7 +52,7 @@ def test_scripts_play_beside_runs_and_own_partners_in_a_team_of_any_size(tmp_pat
 
 
 def test_a_label_shows_a_digest_only_if_nothing_else_tells_runs_apart():
-    labels = import_module("tinyiborm.comparing.crossplay")._labels
+    labels = import_module("tinyiborm.lab.comparing.crossplay")._labels
     names = ["a/dqn_0123abcd_seed=1", "a/ppo_4567abcd_seed=2", "top"]
     assert labels(names) == ["dqn seed=1", "ppo seed=2", "top"]
     assert labels([*names, "a/dqn_89abcdef_seed=1"])[0] == "dqn 0123abcd seed=1"

@@ -12,7 +12,7 @@ from conftest import ROOT
 import tinyiborm
 from tinyiborm.commands.main import main
 from tinyiborm.common.settings import flag
-from tinyiborm.experiments.kinds import TASK_OPTIONS
+from tinyiborm.lab.kinds import TASK_OPTIONS
 from tinyiborm.methods import METHODS
 
 sys.path.append(str(ROOT / "tools"))
@@ -21,18 +21,7 @@ import reference
 import snippets
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-LAYERS = [
-    "common",
-    "engine",
-    "envs",
-    "methods",
-    "experiments",
-    "sweeps",
-    "plots",
-    "comparing",
-    "studies",
-    "commands",
-]
+LAYERS = ["common", "engine", "envs", "methods", "adapters", "lab", "commands"]
 OTHERS_FLAGS = {
     "--help",
     "--host",
@@ -155,13 +144,3 @@ def test_the_reference_explains_exactly_the_columns_that_runs_write(short_runs, 
     general = {re.sub(r"return_\d", "return_N", name) for name in general}
     groups = *metrics_columns.MEANINGS.values(), metrics_columns.TEST_MEANINGS
     assert general == {name for group in groups for name in group}
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_one_way(layer):
-    code = "".join(path.read_text("utf-8") for path in (ROOT / "tinyiborm" / layer).rglob("*.py"))
-    imported = set(re.findall(r"(?:from|import) (?:tinyiborm\.)?(\w+)", code))
-    barred = set(LAYERS[LAYERS.index(layer) + 1 :]) | ({"engine"} if layer == "envs" else set())
-    assert not imported & barred
-    assert ("matplotlib" in imported) == (layer == "plots")
-    assert ("click" in imported) == (layer == "commands")

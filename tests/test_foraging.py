@@ -13,8 +13,8 @@ from tinyiborm.envs.foraging.task import Foraging
 from tinyiborm.envs.foraging.translator import PackageTranslator
 from tinyiborm.envs.foraging.views import VIEWS, relative
 from tinyiborm.envs.protocol import Rollout
-from tinyiborm.experiments.trained import Trained
-from tinyiborm.plots.canvas import new_figure
+from tinyiborm.lab.plots.canvas import new_figure
+from tinyiborm.lab.trained import Trained
 
 
 def package(name):

@@ -8,7 +8,7 @@ from tinyiborm.engine.autodiff import differentiate, stop_gradient
 from tinyiborm.engine.ops import mean
 from tinyiborm.envs.navigation import Navigation
 from tinyiborm.envs.protocol import Rollout, stack
-from tinyiborm.experiments.plans import Plan
+from tinyiborm.lab.plans import Plan
 from tinyiborm.methods.iborm import Iborm, IbormConfig
 
 

@@ -16,8 +16,8 @@ from tinyiborm.envs.navigation.maps import NUDGE, SQUARE, draw_maps
 from tinyiborm.envs.navigation.trials import scripted
 from tinyiborm.envs.partners import Partner
 from tinyiborm.envs.protocol import Observation, Rollout
+from tinyiborm.lab.studies import sets
 from tinyiborm.methods.iborm_set import UNITS, true_pairs
-from tinyiborm.studies import sets
 
 
 @pytest.fixture(scope="module")

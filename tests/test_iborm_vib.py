@@ -7,7 +7,7 @@ from conftest import ROOT, SMALL, assert_matches_finite_differences, refused, tr
 
 import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
-from tinyiborm.experiments.runs import Run
+from tinyiborm.lab.runs import Run
 from tinyiborm.methods.readers import rate_of
 
 gaussian = runpy.run_path(ROOT / "benchmarks" / "information_curve.py")

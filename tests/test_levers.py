@@ -13,7 +13,7 @@ from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.envs.levers import CEILINGS, Levers
 from tinyiborm.envs.protocol import Rollout, stack
 from tinyiborm.envs.returns import score_policy
-from tinyiborm.experiments.kinds import make_task
+from tinyiborm.lab.kinds import make_task
 
 
 def counting_return():

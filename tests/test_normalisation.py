@@ -9,7 +9,7 @@ from tinyiborm.envs.normalisation import Normalised
 from tinyiborm.envs.protocol import FullTask, Observation, Rollout, Step
 from tinyiborm.envs.statistics import Statistics
 from tinyiborm.envs.wrappers import Wrapper
-from tinyiborm.experiments.migrations import current_arrays
+from tinyiborm.lab.migrations import current_arrays
 
 UNITS = [{"pay": 0.001}, {"pay": 100_000}, {"size": 0.001}, {"size": 1000}, {"offset": 1e9}]
 

@@ -12,12 +12,12 @@ from conftest import assert_same_run, build
 
 import tinyiborm
 from tinyiborm import UserError
-from tinyiborm.envs.outside.kind import HandedKind
+from tinyiborm.adapters.kind import HandedKind
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.envs.returns import random_policy, score_returns
-from tinyiborm.experiments.kinds import make_task
-from tinyiborm.experiments.report import describe
-from tinyiborm.experiments.runs import Run
+from tinyiborm.lab.kinds import make_task
+from tinyiborm.lab.report import describe
+from tinyiborm.lab.runs import Run
 
 pytest.importorskip("pettingzoo")
 import gymnasium as gym  # noqa: E402

@@ -14,8 +14,8 @@ from conftest import ROOT, assert_same_run, build, cli, refused, trained
 
 import tinyiborm
 from tinyiborm.common.files import read_arrays, write_arrays
-from tinyiborm.common.sources import hash_of_state as identity
 from tinyiborm.envs.protocol import Rollout
+from tinyiborm.lab.sources import hash_of_state as identity
 from tinyiborm.methods import METHODS
 
 TASK = {"env": "foraging-6x6-2p-2f-coop", "view": "raw"}

@@ -13,10 +13,10 @@ from conftest import SMALL, assert_same_run, build, cli, refused
 import tinyiborm
 from tinyiborm import Observation, Step
 from tinyiborm.envs.protocol import Rollout
-from tinyiborm.experiments.evaluation import open_player
-from tinyiborm.experiments.messages import progress_watcher
-from tinyiborm.experiments.report import describe
-from tinyiborm.experiments.runs import Run
+from tinyiborm.lab.evaluation import open_player
+from tinyiborm.lab.messages import progress_watcher
+from tinyiborm.lab.report import describe
+from tinyiborm.lab.runs import Run
 
 FORAGING = "foraging-5x5-2p-1f"
 TINY = {"env": FORAGING, "steps": 600, "side_by_side": 4, "hidden1": 8, "hidden2": 8}
@@ -244,7 +244,7 @@ def test_a_folder_never_takes_a_scripts_place_nor_a_script_a_folders(pool, tmp_p
 
 @pytest.mark.parametrize("env, usual", [("navigation", 2000), ("foraging-5x5-2p-1f", 1000)])
 def test_many_partners_share_the_episodes_of_a_few_tests(env, usual, monkeypatch):
-    monkeypatch.setattr("tinyiborm.experiments.evaluation.FULL_TESTS", 1)
+    monkeypatch.setattr("tinyiborm.lab.evaluation.FULL_TESTS", 1)
     pool = ["nearest", "rank" if env == "navigation" else "top"]
     assert tinyiborm.evaluate("nearest", env=env, partners=pool[:1])["episodes"] == usual
     assert tinyiborm.evaluate("nearest", env=env, partners=pool)["episodes"] == usual / 2
@@ -306,7 +306,7 @@ def test_a_partner_must_obey_the_mask_in_the_seats_that_it_plays():
 
 
 def test_a_sweep_shows_training_and_unseen_partners_apart(tmp_path, monkeypatch):
-    monkeypatch.setattr(import_module("tinyiborm.comparing.sweep"), "_draw", lambda *_: None)
+    monkeypatch.setattr(import_module("tinyiborm.lab.comparing.sweep"), "_draw", lambda *_: None)
     axes = {"partners": [zeros], "test_partners": [zeros, ones], "gamma": [0.1, 0.2], "steps": 9}
     with ThreadPoolExecutor(1) as here:
         rows = tinyiborm.sweep(tmp_path, algo="dqn", task=Tug(), executor=here, **axes)

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 import tinyiborm
 from tinyiborm.envs.foraging.drawing import ACTIONS
-from tinyiborm.experiments.beliefs import beliefs_of
-from tinyiborm.experiments.evaluation import open_player
+from tinyiborm.lab.beliefs import beliefs_of
+from tinyiborm.lab.evaluation import open_player
 
 BOARD = "foraging-6x6-2p-2f-coop"
 

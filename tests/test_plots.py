@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import tinyiborm
-from tinyiborm.experiments.runs import Run
-from tinyiborm.plots import comparisons, curves
+from tinyiborm.lab.plots import comparisons, curves
+from tinyiborm.lab.runs import Run
 
 RISING, WAVY = np.arange(10.0), np.sin(np.arange(10.0))
 

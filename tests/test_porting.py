@@ -10,7 +10,7 @@ from conftest import ROOT, SMALL, cli, refused
 
 import tinyiborm
 from tinyiborm import Observation, Step
-from tinyiborm.experiments.vectors import update_vectors
+from tinyiborm.lab.vectors import update_vectors
 
 
 class Menu:

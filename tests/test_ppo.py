@@ -11,7 +11,7 @@ from conftest import assert_matches_finite_differences, assert_same_run, build, 
 import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.envs.protocol import Rollout, stack
-from tinyiborm.experiments.plans import Plan
+from tinyiborm.lab.plans import Plan
 from tinyiborm.methods.actor_critic.ppo_additions import EntropyFloor, ValueScale
 from tinyiborm.methods.returns import gae, successors
 

@@ -13,7 +13,7 @@ from conftest import ROOT, rows_logged
 
 import tinyiborm
 from tinyiborm.engine.state import snapshot
-from tinyiborm.experiments.runs import Run
+from tinyiborm.lab.runs import Run
 from tinyiborm.methods import METHODS
 from tinyiborm.methods.vdn import Vdn
 

@@ -7,7 +7,7 @@ from conftest import build
 import tinyiborm
 from tinyiborm.envs.protocol import Rollout, by_learner, stack
 from tinyiborm.envs.wrappers import Wrapper
-from tinyiborm.experiments import logbook
+from tinyiborm.lab import logbook
 from tinyiborm.methods.exploration import drifting_noise, repeating
 from tinyiborm.methods.returns import multi_step
 

@@ -21,7 +21,7 @@ from conftest import (
 )
 
 import tinyiborm
-from tinyiborm.experiments import logbook
+from tinyiborm.lab import logbook
 from tinyiborm.methods.dqn import Dqn
 
 LONG = SMALL | {"episodes": 600, "update_every": 20}
@@ -215,7 +215,7 @@ def test_training_stops_at_the_first_checkpoint_that_cannot_be_written(
         return open(path, mode)
 
     with monkeypatch.context() as patch, pytest.raises(PermissionError, match="checkpoint.npz"):
-        for module in ("experiments.logbook", "common.files"):
+        for module in ("lab.logbook", "common.files"):
             patch.setattr(f"tinyiborm.{module}.open", opening, raising=False)
         patch.setattr(logbook, "IS_WINDOWS", False)
         patch.setattr(logbook, "CHECKPOINT_SECONDS", -1)

@@ -10,7 +10,7 @@ from conftest import build, cli, refused
 
 import tinyiborm
 from tinyiborm import UserError
-from tinyiborm.envs.outside.kind import HandedKind
+from tinyiborm.adapters.kind import HandedKind
 
 pytest.importorskip("pettingzoo")
 import gymnasium as gym  # noqa: E402

@@ -1,6 +1,7 @@
 """The engine works alone, and the package's imports point one way."""
 
 import ast
+import re
 import subprocess
 import sys
 from graphlib import TopologicalSorter
@@ -22,6 +23,8 @@ FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (ROOT / "tinyiborm").rglob("*.py")
 }
+LAYERS = ["common", "engine", "envs", "methods", "adapters", "lab"]
+LAYERS += ["lab.sweeps", "lab.plots", "lab.comparing", "lab.studies", "commands"]
 LOOP = """
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.methods.iborm import Iborm, IbormConfig
@@ -48,7 +51,7 @@ def imports_of(module):
 
 def is_in_engine(module):
     folder = module.partition(".")[2].partition(".")[0]
-    return folder in ("common", "engine", "envs", "methods") and ".outside" not in module
+    return folder in ("common", "engine", "envs", "methods")
 
 
 def test_no_files_import_each_other_in_a_circle():
@@ -61,9 +64,35 @@ def test_the_engine_imports_only_the_engine():
         assert all(map(is_in_engine, imports_of(module))), module
 
 
+def layer_of(module):
+    """The deepest of the layers that holds the module."""
+    return max(
+        n for n, layer in enumerate(LAYERS) if f"{module}.".startswith(f"tinyiborm.{layer}.")
+    )
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_those_before_it(layer):
+    layered = {name for name in FILES if name.partition(".")[2].startswith(tuple(LAYERS))}
+    for module in (name for name in layered if LAYERS[layer_of(name)] == layer):
+        imported = {LAYERS[layer_of(name)] for name in imports_of(module) & layered}
+        assert imported <= set(LAYERS[: LAYERS.index(layer) + 1]), module
+        assert not (layer == "envs" and "engine" in imported), module
+
+
+@pytest.mark.parametrize(
+    "library, folder",
+    [("matplotlib", "lab.plots"), ("click", "commands"), ("gymnasium|pettingzoo", "adapters")],
+)
+def test_a_library_is_imported_in_one_folder(library, folder):
+    imports = re.compile(rf"""(from |import |import_\w+\(")({library})\b""")
+    users = [name for name, path in FILES.items() if imports.search(path.read_text("utf-8"))]
+    assert users and all(name.startswith(f"tinyiborm.{folder}.") for name in users), users
+
+
 def test_old_formats_are_converted_only_where_a_folder_is_opened():
-    callers = {name for name in FILES if "tinyiborm.experiments.migrations" in imports_of(name)}
-    assert callers == {"tinyiborm.experiments.runs", "tinyiborm.sweeps.folder"}
+    callers = {name for name in FILES if "tinyiborm.lab.migrations" in imports_of(name)}
+    assert callers == {"tinyiborm.lab.runs", "tinyiborm.lab.sweeps.folder"}
 
 
 def test_a_method_trains_in_five_lines_without_the_laboratory(tmp_path):

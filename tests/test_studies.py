@@ -10,15 +10,15 @@ from conftest import ROOT, build
 
 import tinyiborm
 from tinyiborm import UserError
-from tinyiborm.common import progress
 from tinyiborm.envs.foraging import kind
 from tinyiborm.envs.levers import LeversKind
 from tinyiborm.envs.navigation.kind import NavigationKind
-from tinyiborm.experiments.kinds import make_task
-from tinyiborm.experiments.runs import Run
-from tinyiborm.studies import foraging, paper, partners, reading, sets, study
-from tinyiborm.studies.reproduction import STUDIES
-from tinyiborm.sweeps.grid import grid
+from tinyiborm.lab import progress
+from tinyiborm.lab.kinds import make_task
+from tinyiborm.lab.runs import Run
+from tinyiborm.lab.studies import foraging, paper, partners, reading, sets, study
+from tinyiborm.lab.studies.reproduction import STUDIES
+from tinyiborm.lab.sweeps.grid import grid
 
 DATA = ROOT / "docs" / "data"
 

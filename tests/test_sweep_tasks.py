@@ -18,14 +18,14 @@ import tinyiborm
 from tinyiborm import UserError
 from tinyiborm.commands.sweeps import _alternatives
 from tinyiborm.envs.navigation.kind import NavigationKind
-from tinyiborm.experiments import logbook
-from tinyiborm.experiments.plans import Plan
-from tinyiborm.experiments.runs import Run
+from tinyiborm.lab import logbook
+from tinyiborm.lab.plans import Plan
+from tinyiborm.lab.runs import Run
+from tinyiborm.lab.sweeps import executors, jobs
+from tinyiborm.lab.sweeps.grid import as_words, grid
 from tinyiborm.methods import METHODS
 from tinyiborm.methods.base import setting
 from tinyiborm.methods.smadqn import Dqn, SmadqnConfig
-from tinyiborm.sweeps import executors, jobs
-from tinyiborm.sweeps.grid import as_words, grid
 
 pytest.importorskip("pettingzoo")
 from toys import Cue, Echo  # noqa: E402
@@ -37,7 +37,7 @@ BRIEF = {"steps": 40, "warmup": 10, "hidden1": 4, "hidden2": 4}
 def sweep(tmp_path, monkeypatch):
     """In a thread, where patches hold, and without the figures, which take most of the time."""
     monkeypatch.setattr(NavigationKind, "test_episodes", 20)
-    monkeypatch.setattr(import_module("tinyiborm.comparing.sweep"), "_draw", lambda *_: None)
+    monkeypatch.setattr(import_module("tinyiborm.lab.comparing.sweep"), "_draw", lambda *_: None)
     with ThreadPoolExecutor(2) as threads:
         yield lambda out=tmp_path, **axes: tinyiborm.sweep(out, executor=threads, **axes)
 

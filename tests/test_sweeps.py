@@ -21,10 +21,10 @@ from conftest import (
 import tinyiborm
 from tinyiborm.common.files import locked, write_csv
 from tinyiborm.common.intervals import mean_interval, t_quantile, wilson_interval
-from tinyiborm.sweeps.grid import grid
-from tinyiborm.sweeps.jobs import run_jobs, train_and_score
-from tinyiborm.sweeps.summaries import Record, Summary
-from tinyiborm.sweeps.tables import table
+from tinyiborm.lab.sweeps.grid import grid
+from tinyiborm.lab.sweeps.jobs import run_jobs, train_and_score
+from tinyiborm.lab.sweeps.summaries import Record, Summary
+from tinyiborm.lab.sweeps.tables import table
 
 GRID = ["--algo", "iborm, smadqn", "--seed", "0-1", *flags(SMALL)]
 SLOW = SMALL | {"algo": "smadqn", "episodes": 1000, "update_every": 50}

@@ -9,7 +9,7 @@ from conftest import build
 
 import tinyiborm
 from tinyiborm import Step, UserError
-from tinyiborm.envs.outside.kind import HandedKind
+from tinyiborm.adapters.kind import HandedKind
 from tinyiborm.envs.protocol import Rollout, stack
 
 pytest.importorskip("pettingzoo")

@@ -11,7 +11,7 @@ import tinyiborm
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.engine.ops import mean
 from tinyiborm.envs.protocol import Observation, Rollout, Step, peek
-from tinyiborm.experiments.logbook import Interrupted
+from tinyiborm.lab.logbook import Interrupted
 
 BOTH = pytest.mark.parametrize("algo", ["vdn", "qmix"])
 PAIRS = np.array(list(product(range(2), repeat=2)))

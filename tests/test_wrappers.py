@@ -11,9 +11,9 @@ from tinyiborm import Observation, Step
 from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.envs.wrappers import History, Wrapper
-from tinyiborm.experiments import curve, kinds
-from tinyiborm.experiments.kinds import make_task
-from tinyiborm.experiments.runs import Run
+from tinyiborm.lab import curve, kinds
+from tinyiborm.lab.kinds import make_task
+from tinyiborm.lab.runs import Run
 from tinyiborm.methods import METHODS
 from tinyiborm.methods.dqn import Dqn, DqnConfig
 

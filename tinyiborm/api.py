@@ -1,18 +1,18 @@
 """The names that `import tinyiborm` offers. Each command is one function here."""
 
 from tinyiborm.common import UserError
-from tinyiborm.comparing.crossplay import crossplay
-from tinyiborm.comparing.sweep import sweep
 from tinyiborm.engine.information import estimate_mi
 from tinyiborm.envs.protocol import Observation, Step, Task
-from tinyiborm.experiments.evaluation import evaluate
-from tinyiborm.experiments.play import play
-from tinyiborm.experiments.runner import train
-from tinyiborm.experiments.trained import load, policy
-from tinyiborm.experiments.vectors import check_port, export
-from tinyiborm.plots.curves import plot
-from tinyiborm.plots.film import render
-from tinyiborm.studies.reproduction import reproduce
+from tinyiborm.lab.comparing.crossplay import crossplay
+from tinyiborm.lab.comparing.sweep import sweep
+from tinyiborm.lab.evaluation import evaluate
+from tinyiborm.lab.play import play
+from tinyiborm.lab.plots.curves import plot
+from tinyiborm.lab.plots.film import render
+from tinyiborm.lab.runner import train
+from tinyiborm.lab.studies.reproduction import reproduce
+from tinyiborm.lab.trained import load, policy
+from tinyiborm.lab.vectors import check_port, export
 
 __all__ = [
     "Observation",

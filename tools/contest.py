@@ -21,13 +21,13 @@ from submissions import Submission, short, submissions
 
 import tinyiborm
 from tinyiborm.common.files import write_csv
-from tinyiborm.common.progress import Progress
 from tinyiborm.envs.foraging.scripts import SCRIPTS
 from tinyiborm.envs.foraging.views import raw
 from tinyiborm.envs.partners import Partner, Seating
-from tinyiborm.experiments.partners import RunPartner
-from tinyiborm.plots.canvas import save
-from tinyiborm.plots.comparisons import plot_matrix
+from tinyiborm.lab.partners import RunPartner
+from tinyiborm.lab.plots.canvas import save
+from tinyiborm.lab.plots.comparisons import plot_matrix
+from tinyiborm.lab.progress import Progress
 
 ENV = "foraging-7x7-2p-3f-coop"
 LOADING_FACTOR = 3  # Loading gets longer than a match, since the file may import a large package.

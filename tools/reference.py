@@ -12,10 +12,10 @@ from metrics_columns import MEANINGS, TEST_MEANINGS
 import tinyiborm
 from tinyiborm.commands.main import main
 from tinyiborm.common.settings import Setting, flag
-from tinyiborm.experiments.building import build
-from tinyiborm.experiments.inputs import load_inputs
-from tinyiborm.experiments.kinds import KINDS
-from tinyiborm.experiments.plans import Plan
+from tinyiborm.lab.building import build
+from tinyiborm.lab.inputs import load_inputs
+from tinyiborm.lab.kinds import KINDS
+from tinyiborm.lab.plans import Plan
 from tinyiborm.methods import METHODS
 
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"

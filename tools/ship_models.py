@@ -6,7 +6,7 @@ import tempfile
 
 import tinyiborm
 from tinyiborm.common.files import read_arrays, write_arrays
-from tinyiborm.experiments.runs import CHECKPOINT, CONFIG, METRICS, PRETRAINED
+from tinyiborm.lab.runs import CHECKPOINT, CONFIG, METRICS, PRETRAINED
 
 BADGES = {"agents": 4, "strangers": True, "behaviour": "headings", "badges": 64, "episodes": 20_000}
 MODELS = {"iborm": {}, "iborm-set": {}, "iborm-vib": BADGES}  # all else by default, so seed 0

@@ -7,14 +7,14 @@ from typing import Any
 
 import click
 
+from tinyiborm.adapters.factories import FORMS
 from tinyiborm.common import UserError
 from tinyiborm.common.settings import Setting, flag
-from tinyiborm.envs.outside.factories import FORMS
-from tinyiborm.experiments.kinds import TASK_OPTIONS
-from tinyiborm.experiments.plans import POOLS, Plan, parse
-from tinyiborm.experiments.runs import Run
+from tinyiborm.lab.kinds import TASK_OPTIONS
+from tinyiborm.lab.plans import POOLS, Plan, parse
+from tinyiborm.lab.runs import Run
+from tinyiborm.lab.sweeps.grid import MAX_RUNS
 from tinyiborm.methods import METHODS, find_method
-from tinyiborm.sweeps.grid import MAX_RUNS
 
 RUN_FLAGS = ("seed", "episodes", "steps", "test_episodes", "start_from")
 COMMON_FLAGS = (*POOLS, "seat", "history", "team_reward", "preset", "learning_rate")

@@ -14,10 +14,10 @@ from tinyiborm.commands.board import play
 from tinyiborm.commands.flags import TrainingCommand, given, test_flags
 from tinyiborm.commands.sweeps import crossplay, reproduce, sweep
 from tinyiborm.common import UserError
-from tinyiborm.common.progress import Progress
-from tinyiborm.experiments.messages import progress_watcher
-from tinyiborm.experiments.report import describe
-from tinyiborm.experiments.runs import Run
+from tinyiborm.lab.messages import progress_watcher
+from tinyiborm.lab.progress import Progress
+from tinyiborm.lab.report import describe
+from tinyiborm.lab.runs import Run
 
 
 class Commands(click.Group):

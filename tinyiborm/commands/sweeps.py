@@ -8,13 +8,13 @@ from typing import Any
 import click
 
 import tinyiborm
+from tinyiborm.adapters.factories import literal
 from tinyiborm.commands.flags import SEAT, VIEW, Several, TrainingCommand, given
 from tinyiborm.common import UserError
-from tinyiborm.common.progress import Progress
-from tinyiborm.envs.outside.factories import literal
-from tinyiborm.experiments.plans import POOLS
-from tinyiborm.studies.reproduction import STUDIES
-from tinyiborm.sweeps.grid import Alternatives
+from tinyiborm.lab.plans import POOLS
+from tinyiborm.lab.progress import Progress
+from tinyiborm.lab.studies.reproduction import STUDIES
+from tinyiborm.lab.sweeps.grid import Alternatives
 
 PICTURES = click.option("--pictures", metavar="png|pdf|svg", help="Their format. [png]")
 ACCEPT = click.option(

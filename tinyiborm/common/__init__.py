@@ -1,4 +1,4 @@
-"""Plumbing that the other packages use: settings, files, intervals, imports and progress."""
+"""What the engine shares with the rest: settings, files, intervals and importing by name."""
 
 import re
 from collections.abc import Callable

@@ -1,1 +1,0 @@
-"""Running, saving and scoring methods. Draws nothing and prints nothing."""

@@ -1,0 +1,1 @@
+"""The laboratory around the engine: run folders, evaluation, sweeps, plots and studies."""

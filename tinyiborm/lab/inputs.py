@@ -1,0 +1,73 @@
+"""The second step toward a run: load the partners and the weights that its settings name."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tinyiborm.common import Arrays, UserError
+from tinyiborm.common.settings import flag
+from tinyiborm.envs.partners import Partner
+from tinyiborm.lab.foreign_code import refuse_foreign_code
+from tinyiborm.lab.own_partners import label, names_code
+from tinyiborm.lab.partners import NoSuchPartner, RunPartner, find_partners
+from tinyiborm.lab.plans import POOLS, Plan, named_modules
+from tinyiborm.lab.pools import Met, Pools, can_replace, kept_pools, met_by
+from tinyiborm.lab.runs import CHECKPOINT, Run, digest_of_weights, for_playing
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that a run reads from other folders. With it, a plan can travel to any worker."""
+
+    pools: Pools
+    start: Arrays  # the weights of --start-from, if the run has none of its own yet
+    met: Met  # the run's training partners, and those of the run that it starts from
+
+    @property
+    def partners(self) -> list[Partner]:
+        return self.pools.get("partners", [])
+
+    @property
+    def test_partners(self) -> list[Partner]:
+        return self.pools.get("test_partners") or self.partners
+
+
+def load_inputs(plan: Plan, run: Run | None = None) -> Inputs:
+    """If the plan goes on with a `run`, the copies there stand in for partners that have gone."""
+    kept: Pools = kept_pools(run, plan.kind.scripts) if run else {}
+    start: Arrays = {}
+    met: Met = {}
+    if plan.config.start_from and not (run and (run.folder / CHECKPOINT).exists()):
+        source = Run.open(plan.config.start_from)
+        start = for_playing(source.checkpoint())
+        met = met_by(source, digest_of_weights(start))
+        kept = kept or kept_pools(source, plan.kind.scripts)
+    pools = {pool: kept.get(pool, []) for pool in POOLS if pool in plan.settings}
+    for pool, sources in plan.given_pools.items():
+        try:
+            pools[pool] = find_partners(sources, plan.kind.scripts)
+        except NoSuchPartner:
+            if not run or run.settings.get(pool) != label(sources):
+                raise
+        if run and not can_replace(pools[pool], kept[pool]):
+            raise UserError(
+                f"{label(sources) or 'none'} is not the {flag(pool)} that {run.folder} has, or "
+                "has changed since. Leave that flag out to resume, or choose another --out"
+            )
+    met |= {partner.identity: partner.version for partner in pools.get("partners", ())}
+    return Inputs(pools, start, met)
+
+
+def refuse_unopenable(plan: Plan, inputs: Inputs, folder: Path) -> None:
+    """A run is made only where `eval` would load all the code that it names."""
+    names = [(name, False) for name in named_modules(plan.algo, plan.kind.values())]
+    for partner in (each for pool in inputs.pools.values() for each in pool):
+        if isinstance(partner, RunPartner):
+            modules = named_modules(partner.run.algo, partner.run.settings)
+            names += [(name, False) for name in modules]
+        elif names_code(partner.name):
+            names.append((partner.name, True))
+    for name, is_partner in names:
+        try:
+            refuse_foreign_code(folder, name, is_partner)
+        except UserError as error:
+            raise UserError(f"a run in {folder} could not be opened again: {error}") from error

@@ -1,0 +1,86 @@
+"""A run's two pools of partners, and whom it has met. Its folder keeps them in partners.npz."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tinyiborm.common import Arrays
+from tinyiborm.common.files import read_arrays, write_arrays
+from tinyiborm.envs.partners import Partner
+from tinyiborm.envs.protocol import Policy
+from tinyiborm.lab.own_partners import OwnPartner, without_values
+from tinyiborm.lab.partners import RunPartner
+from tinyiborm.lab.plans import POOLS
+from tinyiborm.lab.runs import PARTNERS, Run
+
+Pools = dict[str, list[Partner]]  # by the setting that names each
+Met = dict[str, str]  # the identity of each training partner -> its version at that time
+
+
+def save_pools(run: Run, pools: Pools, met: Met) -> None:
+    """`met` holds every partner that the run's weights have trained with."""
+    arrays: Arrays = {}
+    entries: list[dict[str, Any]] = []
+    for pool, partners in pools.items():
+        for partner in partners:
+            entry: dict[str, Any] = {"pool": pool, "name": partner.name}
+            if isinstance(partner, RunPartner):
+                entry["run"] = partner.run.record()
+                arrays |= {f"{len(entries)}/{name}": v for name, v in partner.weights.items()}
+            elif isinstance(partner, OwnPartner):
+                entry |= {"identity": partner.identity, "version": partner.version}
+            entries.append(entry | {"weights": len(entries)})
+    about = json.dumps({"met": met, "partners": entries})
+    write_arrays(run.folder / PARTNERS, arrays | {"about": np.array(about)})
+
+
+def kept_pools(run: Run, scripts: Mapping[str, Policy]) -> Pools:
+    pools: Pools = {pool: [] for pool in POOLS}
+    entries = run.partner_notes()["partners"]
+    weights: dict[str, Arrays] = {}
+    for key, array in read_arrays(run.folder / PARTNERS).items() if entries else ():
+        number, _, name = key.partition("/")
+        weights.setdefault(number, {})[name] = array
+    for entry in entries:
+        name = entry["name"]
+        if "run" in entry:
+            its_run = Run.parse(run.folder, entry["run"])
+            pools[entry["pool"]].append(RunPartner(name, its_run, weights[str(entry["weights"])]))
+        elif "identity" in entry or name not in scripts:
+            identity, version = entry.get("identity", name), entry.get("version", "")
+            pools[entry["pool"]].append(OwnPartner(name, identity, version, run.shared))
+        else:
+            pools[entry["pool"]].append(Partner(name, scripts[name]))
+    return pools
+
+
+def met_by(run: Run, own_identity: str) -> Met:
+    """Those whom a run has trained with. In self-play, that includes itself."""
+    met = {} if run.settings.get("partners") else {own_identity: ""}
+    return met | run.partner_notes()["met"]
+
+
+def acquaintance(partner: Partner, met: Met) -> dict[str, bool]:
+    """Whether a run has trained with the partner, and whether its code has changed since."""
+    # Where a run has no record of a partner's identity, it knows the partner by name.
+    version = met.get(partner.identity, met.get(without_values(partner.name)))
+    return {"seen": version is not None, "changed": version not in (None, "", partner.version)}
+
+
+def are_the_same(ours: list[Partner], kept: list[Partner]) -> bool:
+    return [each.identity for each in ours] == [each.identity for each in kept]
+
+
+def can_replace(ours: list[Partner], kept: list[Partner]) -> bool:
+    """Whether a run may resume with these partners. An edit may alter what an object holds."""
+
+    def is_edited(one: Partner, other: Partner) -> bool:
+        same_name = without_values(one.name) == without_values(other.name)
+        return same_name and one.version != other.version
+
+    return len(ours) == len(kept) and all(
+        one.identity == other.identity or is_edited(one, other)
+        for one, other in zip(ours, kept, strict=True)
+    )

@@ -1,0 +1,198 @@
+"""The runs of a sweep: every combination of some settings, each with a folder name of its own."""
+
+import pickle
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from hashlib import sha256
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+from tinyiborm.adapters.factories import is_task, keywords, literal
+from tinyiborm.common import UserError
+from tinyiborm.common.settings import as_typed, flag
+from tinyiborm.lab.inputs import Inputs, load_inputs
+from tinyiborm.lab.kinds import TASK_OPTIONS
+from tinyiborm.lab.partners import is_one_partner
+from tinyiborm.lab.plans import POOLS, Plan, UnusedSettings
+from tinyiborm.lab.runs import Run
+from tinyiborm.lab.sources import Hashes, hash_of_state
+from tinyiborm.lab.sweeps.parcels import pickled
+from tinyiborm.methods import find_method
+
+MAX_RUNS = 10_000
+LONGEST_NAME = 64  # Windows allows a whole path 260 characters.
+REPORTED = {"run", "status", "success_rate", "win_rate", "team_return", "mean_return"}
+
+
+def as_words(name: str, value: Any) -> str:
+    """A setting as folder names and labels show it."""
+    if name != "env_arg":
+        return f"{name}={value}"
+    return " ".join(  # Quotes stay where they matter, as in N='3'.
+        f"{keyword}={given if literal(str(given)) == given else repr(given)}"
+        for keyword, given in keywords(value).items()
+    )
+
+
+class Job:
+    """One run. Jobs that differ only in their seed make up an arm."""
+
+    inputs: Inputs  # `SweepFolder.place` loads them, since the folder may hold the only copies.
+
+    def __init__(self, plan: Plan, given: Iterable[str]) -> None:
+        self.algo, self.plan = plan.algo, plan
+        self.config, in_force = self.plan.config, self.plan.settings
+        self.settings = {name: in_force[name] for name in (*given, "seed")}
+        self.name = ""  # of its folder, which `name_jobs` chooses
+        self.made_from: Hashes = {}  # Trying the job out shows this: see provenance.py.
+
+    @property
+    def arm(self) -> str:
+        return repr((self.algo, sorted((self.settings | {"seed": 0}).items())))
+
+    @property
+    def digest(self) -> str:
+        return sha256(self.arm.encode()).hexdigest()
+
+    def words(self, settings: dict[str, Any]) -> str:
+        """The method and these settings, as they may stand in a folder's name."""
+        words = (as_words(*item) for item in sorted(settings.items()))
+        return re.sub(r"[^\w.=+-]", "-", "_".join([self.algo, *filter(None, words)]))
+
+    def at_seed(self, seed: int, plan: Plan | None = None) -> "Job":
+        plan = plan or self.plan
+        return Job(replace(plan, config=replace(plan.config, seed=seed)), self.settings)
+
+
+def name_jobs(jobs: list[Job], taken: Iterable[str] = ()) -> None:
+    """A name holds all the given settings, if that is short and can't be mistaken for another.
+
+    Otherwise it holds as much as fits of the settings that vary, and a digest of them all.
+    """
+    values = defaultdict(set)
+    arms = defaultdict(set, {name.casefold(): {""} for name in taken})  # macOS ignores case.
+    for job in jobs:
+        job.name = job.words(job.settings)
+        arms[job.name.casefold()].add(job.arm)
+        for name, value in job.settings.items():
+            values[name].add(value)
+    for job in jobs:
+        if len(job.name.encode()) > LONGEST_NAME or len(arms[job.name.casefold()]) > 1:
+            varied = {k: v for k, v in job.settings.items() if k != "seed" and len(values[k]) > 1}
+            end = f"_{job.digest[:8]}_seed={job.config.seed}"
+            job.name = job.words(varied)[: LONGEST_NAME - len(end)] + end
+
+
+class Alternatives(list[Any]):
+    """The values of an axis, where a plain list would be taken for one pool of partners."""
+
+
+def _values(name: str, axis: Any) -> list[Any]:
+    """A list is several values. But one pool of partners is a list too, so several are lists."""
+    if not isinstance(axis, Iterable) or isinstance(axis, str | dict):
+        return [axis]
+    values = list(axis)
+    is_several = isinstance(axis, Alternatives) or any(isinstance(v, list | tuple) for v in values)
+    one_pool = name in POOLS and not is_several
+    return [values] if one_pool else values
+
+
+def _job(algo: str, task: Any, task_state: str, given: dict[str, Any]) -> Job:
+    """A setting that has no effect with the others is skipped, like one that the method lacks."""
+    try:
+        return Job(replace(Plan.make(algo, task, **given), task_state=task_state), given)
+    except UnusedSettings as unused:
+        used = {name: value for name, value in given.items() if name not in unused.names}
+        return _job(algo, task, task_state, used)
+
+
+@contextmanager
+def naming_method(algo: str) -> Iterator[None]:
+    """A sweep has several methods, so an error has to say which one it is about."""
+    try:
+        yield
+    except UserError as error:
+        message = error.args[0].replace("this method", algo)
+        raise UserError(message if algo in message.split()[:1] else f"{algo}: {message}") from error
+
+
+def _have_one_pool(first: Job, second: Job) -> bool:
+    ours, theirs = (sum(load_inputs(job.plan).pools.values(), []) for job in (first, second))
+    return len(ours) == len(theirs) and all(map(is_one_partner, ours, theirs))
+
+
+def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any) -> list[Job]:
+    """Each axis is a value or several. A method skips the settings that it doesn't have."""
+    values = {name: _values(name, axis) for name, axis in axes.items()}
+    if algo is None and (origin := next(filter(None, values.get("start_from", ())), None)):
+        algo = Plan.of(Run.open(origin), task).algo  # As in `train`, that run brings its method.
+    algos = _values("algo", "iborm" if algo is None else algo)
+    if not 1 <= (size := len(algos) * prod(map(len, values.values()))) <= MAX_RUNS:
+        raise UserError(f"a sweep holds 1 to {MAX_RUNS:,} runs, not {size:,}")
+    task_state = hash_of_state(task)
+    if is_task(task):  # Trying a task out plays it, and the user's own should stay as it is.
+        task = pickle.loads(pickled(task))
+    arms: dict[str, Job] = {}
+    for name in algos:
+        known = find_method(name).config_type.settings() | TASK_OPTIONS
+        used = [axis for axis in values if axis in known and axis != "seed"]
+        for axis in REPORTED.intersection(used):
+            raise UserError(f"a report has a column {axis}, so {name}'s setting needs a new name")
+        for combination in product(*(values[axis] for axis in used)):
+            given = dict(zip(used, combination, strict=True))
+            with naming_method(name):
+                job = _job(name, task, task_state, given)
+            other = arms.setdefault(job.arm, job)
+            if job.plan.given_pools != other.plan.given_pools and not _have_one_pool(job, other):
+                raise UserError("two different partners have one name: rename one of them")
+    for axis in values:
+        if not any(axis in job.settings for job in arms.values()):
+            raise UserError(f"none of {', '.join(algos)} uses {flag(axis)}")
+    seeds = values.get("seed")
+    jobs = [
+        job.at_seed(seed)
+        for job in arms.values()
+        for seed in dict.fromkeys(seeds or [job.config.seed])
+    ]
+    name_jobs(jobs)
+    return jobs
+
+
+def refuse_unlike_tasks(jobs: list[Job]) -> None:
+    """Methods have default tasks of their own, and a comparison needs one task for all."""
+    first: dict[str, Job] = {}
+    for job in jobs:
+        asked = {name: value for name, value in job.settings.items() if name in TASK_OPTIONS}
+        other = first.setdefault(repr(asked), job)
+        ours, theirs = job.plan.kind.values(), other.plan.kind.values()
+        for name in (name for name in ours if ours[name] != theirs.get(name)):
+            raise UserError(
+                f"{other.algo} would run with {as_typed(name, theirs[name])}, and {job.algo} with "
+                f"{as_typed(name, ours[name])}: give one {flag(name)} for both"
+            )
+
+
+class Label(NamedTuple):
+    """What sets an arm apart from the others. Each dictionary gives a setting's words."""
+
+    algo: str
+    task: dict[str, str]
+    method: dict[str, str]
+
+
+def label_arms(algos: list[str], settings: list[dict[str, Any]]) -> list[Label]:
+    """Labels runs with the fewest settings that tell their arms apart, trying them in order."""
+    labels = [Label(algo, {}, {}) for algo in algos]
+    names = dict.fromkeys(name for own in settings for name in own if name != "seed")
+    for name in sorted(names, key=lambda name: name not in TASK_OPTIONS):
+        of_task = name in TASK_OPTIONS
+        having = [(x, own[name]) for x, own in zip(labels, settings, strict=True) if name in own]
+        alike = [(repr(label.task if of_task else label), value) for label, value in having]
+        if len(set(alike)) > len({so_far for so_far, _ in alike}):
+            for label, value in having:
+                (label.task if of_task else label.method)[name] = as_words(name, value)
+    return labels

@@ -1,0 +1,182 @@
+"""Trains and scores many runs in parallel. Running it again does only what is left."""
+
+import pickle
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from uuid import uuid4
+
+from tinyiborm.common import UserError
+from tinyiborm.common.files import locked, write_json
+from tinyiborm.common.settings import checked
+from tinyiborm.engine.process import cores
+from tinyiborm.lab.building import build
+from tinyiborm.lab.evaluation import evaluate
+from tinyiborm.lab.inputs import refuse_unopenable
+from tinyiborm.lab.logbook import Interrupted
+from tinyiborm.lab.plans import POOLS
+from tinyiborm.lab.progress import Progress
+from tinyiborm.lab.provenance import made_from
+from tinyiborm.lab.runner import Diverged, carry_out
+from tinyiborm.lab.runs import CONFIG
+from tinyiborm.lab.sweeps import executors
+from tinyiborm.lab.sweeps.folder import NOTES, RESULT, SweepFolder, saved_result
+from tinyiborm.lab.sweeps.grid import Job, naming_method
+from tinyiborm.lab.sweeps.parcels import Files, importable, pack, pickled, unpack, users_sources
+from tinyiborm.lab.sweeps.summaries import Record, flat_scores, result_rows
+from tinyiborm.lab.sweeps.tables import Result
+from tinyiborm.version import __version__
+
+ATTEMPTS = 3  # One killed process breaks the whole local pool, so its runs are tried again.
+
+Work = Callable[[Job, Path], Result]
+
+_one_run_at_a_time = threading.Lock()  # A worker may have threads, but autograd isn't thread-safe.
+_serving = threading.local()  # Its `sweep` names the sweep that this thread is working for.
+
+
+def _end_if_stopped(sweep: str) -> None:
+    if sweep in executors.stopped:
+        raise UserError("the sweep was stopped")
+
+
+def train_and_score(job: Job, folder: Path, **scoring: Any) -> Result:
+    """A run that diverges is scored on its last good round: failed seeds stay in."""
+    status, sweep = "ok", getattr(_serving, "sweep", "")
+    try:
+        resume = (folder / CONFIG).exists()
+        carry_out(
+            job.plan,
+            job.inputs,
+            folder,
+            resume,
+            lambda *_: _end_if_stopped(sweep),
+            hashes=job.made_from,
+        )
+    except Diverged:
+        status = "diverged"
+    scoring.setdefault("partners", job.inputs.test_partners or None)
+    scores = evaluate(folder, plan=job.plan, agents=job.settings.get("agents"), **scoring)
+    return {"status": status} | flat_scores(scores)
+
+
+def _failure(error: BaseException) -> Result:
+    cause = str(error)
+    if not isinstance(error, UserError):  # It may be a fault in the user's code, so we say where.
+        last = traceback.extract_tb(error.__traceback__)[-1:]
+        where = "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in last)
+        cause = f"{type(error).__name__}: {error}{where}"
+    return {"status": f"failed: {cause}"}
+
+
+def _work(
+    parcel: bytes, sources: Files, version: str, sweep: str, place: Path | Files
+) -> tuple[Result, Files]:
+    """Runs in a worker. If that may lack our disk, the run folder travels there and back."""
+    with _one_run_at_a_time, TemporaryDirectory() as scratch:
+        if isinstance(place, Path):  # A local run is stopped by a signal, and then saves itself.
+            folder = place
+        else:
+            folder, _serving.sweep = Path(scratch), sweep
+            unpack(place, folder)
+        try:
+            _end_if_stopped(sweep)
+            if version != __version__:
+                raise UserError(f"a worker has tinyiborm {__version__}, not {version}")
+            with importable(sources):
+                work, job = pickle.loads(parcel)
+                result = work(job, folder) | {"version": version}
+        except (Exception, SystemExit) as error:
+            result = _failure(error)
+        return result, pack(Path(scratch))
+
+
+def _try_out(jobs: list[Job], out: Path, tell: Callable[[str], None]) -> None:
+    """Builds each method on each task, to refuse a misfit before any run starts.
+
+    That also shows what each job is made from.
+    """
+    tried = {}
+    for job in jobs:
+        pools = (job.plan.settings.get(name) for name in (*POOLS, "start_from", "seat"))
+        if (pair := (job.algo, repr(job.plan.kind), *pools)) not in tried:
+            # Every run starts from an untouched copy.
+            plan, inputs = pickle.loads(pickled((job.plan, job.inputs)))
+            with naming_method(job.algo):
+                refuse_unopenable(plan, inputs, out)
+                method = build(plan, inputs, fresh=not (out / job.name / CONFIG).exists())
+            tried[pair] = made_from(plan, inputs, method.task)
+            plan.kind.close(method.task)
+            if caveat := plan.config.caveat(plan.kind):
+                tell(f"Warning, for {plan.algo}: {caveat}")
+        job.made_from = tried[pair]
+
+
+def _as_they_end(
+    futures: dict[Future[Any], str], check: Callable[[], None]
+) -> Iterator[tuple[str, Future[Any]]]:
+    while futures:
+        ended = wait(futures, 1, "FIRST_COMPLETED").done
+        if not ended or any(future.cancelled() for future in ended):
+            check()
+        yield from ((futures.pop(future), future) for future in ended)
+
+
+def run_jobs(jobs: list[Job], out: str | Path, **running: Any) -> list[Result]:
+    """One row for each job, in order. A job that fails has the cause as its status."""
+    placed = SweepFolder(Path(out)).place(jobs)
+    return result_rows(run_placed(placed, Path(out), **running))
+
+
+def run_placed(
+    jobs: list[Job],
+    out: Path,
+    processes: int | None = None,
+    scheduler: str | None = None,
+    executor: Executor | None = None,
+    work: Work = train_and_score,
+    watch: Callable[[int, int], None] | None = None,
+    tell: Callable[[str], None] = lambda warning: None,
+    accept_changes: bool = False,
+) -> list[Record]:
+    """As `run_jobs`, for jobs that `SweepFolder.place` has given their folders."""
+    sweep, local = uuid4().hex, not (scheduler or executor)
+    if sum(where is not None for where in (processes, scheduler, executor)) > 1:
+        raise UserError("runs go to one place: give one of --jobs, --scheduler and executor=")
+    processes = checked("jobs", cores() if processes is None else processes, int, 1, 1024)
+    _try_out(jobs, out, tell)
+    total = len({job.name for job in jobs})
+    sources = {} if local or isinstance(executor, ThreadPoolExecutor) else users_sources()
+    out.mkdir(parents=True, exist_ok=True)
+
+    with locked(out), Progress(in_logs=False) as progress:
+        SweepFolder(out).settle_changes(jobs, accept_changes)
+        watch = watch or progress.show
+        results = {job.name: result for job in jobs if (result := saved_result(out / job.name))}
+        watch(len(results), total)
+        for attempt in range(1, ATTEMPTS + 1):
+            if not (left := {job.name: job for job in jobs if job.name not in results}):
+                break
+            with executors.open_pool(sweep, processes, scheduler, executor) as (submit, check):
+                futures = {}
+                for name, job in left.items():
+                    if not (out / name / CONFIG).exists():
+                        write_json(out / name / NOTES, {"swept": [*job.settings]})
+                    place = out / name if local else pack(out / name)
+                    parcel = pickled((work, job)), sources, __version__
+                    futures[submit(_work, *parcel, sweep, place)] = name
+                for name, future in _as_they_end(futures, check):
+                    error = UserError("dropped") if future.cancelled() else future.exception()
+                    killed = isinstance(error, BrokenExecutor | Interrupted)
+                    if killed and local and attempt < ATTEMPTS:
+                        continue
+                    results[name], files = (_failure(error), {}) if error else future.result()
+                    unpack(files, out / name)
+                    if not results[name]["status"].startswith("failed"):
+                        write_json(out / name / RESULT, results[name])
+                    watch(len(results), total)
+    return [Record.of_job(job, results[job.name]) for job in jobs]
