@@ -57,6 +57,7 @@ nav:
       - iborm-belief: methods/iborm-belief.md
       - iborm-vib: methods/iborm-vib.md
       - iborm-set: methods/iborm-set.md
+      - DQN: methods/dqn.md
       - VDN: methods/vdn.md
       - QMIX: methods/qmix.md
       - PPO: methods/ppo.md
@@ -66,6 +67,7 @@ nav:
       - D4PG: methods/d4pg.md
       - AlphaGo and AlphaGo Zero: methods/alphago.md
   - Tasks and results:
+      - Benchmarks: benchmarks.md
       - Navigation: task.md
       - The paper's claims: results.md
       - The paper's settings and ours: presets.md

@@ -65,7 +65,7 @@ def test_the_engine_imports_only_the_engine():
 
 
 def layer_of(module):
-    """The deepest of the layers that holds the module."""
+    """The place in LAYERS of the deepest layer that holds the module."""
     return max(
         n for n, layer in enumerate(LAYERS) if f"{module}.".startswith(f"tinyiborm.{layer}.")
     )

@@ -23,7 +23,7 @@ class NavigationTranslator(Translator):
         n = self.agents or len(observations)
         names = [f"agent_{number}" for number in range(n)]
         if not isinstance(observations, dict) or set(observations) != set(names):
-            raise UserError(f"expected observations from pettingzoo.parallel_env(agents={n})")
+            raise UserError(f"expected the observations of pettingzoo.parallel_env(agents={n})")
         shape, me = (5 * n - 2 + (n - 1) * (2 * n + 4),), np.arange(n)
         rows = np.array([numbers(f"{a}'s observation", observations[a], shape) for a in names], "d")
         targets = SCALE * rows[:, : 2 * n].reshape(n, n, 2)
