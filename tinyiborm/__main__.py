@@ -5,7 +5,9 @@ import sys
 
 
 def main() -> None:
-    if sys.path[0] == os.getcwd():  # `python -m` lets files here pass for installed packages.
+    # `python -m` puts the current folder first on the path, where a user's file could shadow an
+    # installed package. So the current folder is moved to the end.
+    if sys.path[0] == os.getcwd():
         sys.path.append(sys.path.pop(0))
     try:
         from tinyiborm.commands.main import main as commands

@@ -1,4 +1,4 @@
-"""Walks a user's objects as pickle would, and so visits just what an object owns."""
+"""Visits a user's object and everything that it holds, as pickle would, and hashes it all."""
 
 import io
 import pickle
@@ -12,31 +12,33 @@ import numpy as np
 
 CODE = type | FunctionType | ModuleType
 GENERATOR = np.random.BitGenerator | random.Random
-PLAIN = (type(None), bool, int, float, str, bytes, tuple)  # Pickle writes these out by itself.
+PLAIN = (type(None), bool, int, float, str, bytes, tuple)  # Pickle writes these types directly.
 
 
 class Walk(pickle.Pickler):
-    """Pickles a thing into a digest, and lists the objects that it met on the way.
+    """Pickles an object into a hash, and lists in `objects` all the objects that it reaches.
 
-    Each object is written as a number, and its parts later. So no chain is too long to follow.
+    Each object is first written as a number, and its parts are written later. This avoids
+    recursion, so a long chain of objects can't exceed Python's recursion limit.
     """
 
     def __init__(self, thing: Any) -> None:
         self.hash = sha256()
-        self.write = self.hash.update  # Pickle takes the walk for a file.
+        self.write = self.hash.update  # Pickle writes to this object as if it were a file.
         self.objects: list[Any] = []
         self.numbers: dict[int, int] = {}
         super().__init__(self, protocol=4)
-        self.fast = True  # Equal values are then written alike, whether or not they are one object.
+        # In fast mode, equal values are written alike, whether or not they are the same object.
+        self.fast = True
         self.dump(thing)
-        for found in self.objects:  # The list grows meanwhile.
+        for found in self.objects:  # The list grows during the loop.
             self.dump(self.parts(found))
 
     def digest(self) -> str:
         return self.hash.hexdigest()[:16]
 
     def persistent_id(self, thing: Any) -> int | None:
-        """Pickle asks this of all that it meets, and writes a number in the thing's place."""
+        """Pickle calls this for every object, and writes the returned number in its place."""
         if type(thing) in PLAIN:
             return None
         if id(thing) not in self.numbers:
@@ -45,10 +47,15 @@ class Walk(pickle.Pickler):
         return self.numbers[id(thing)]
 
     def parts(self, thing: Any) -> Any:
-        """What a thing is made of. Code has only its name, since it leads to everything."""
+        """The parts of an object.
+
+        A class, a function or a module gives only its name. Following its references would reach
+        the whole program.
+        """
         if isinstance(thing, CODE):
             return thing.__name__
-        if isinstance(thing, GENERATOR | io.IOBase):  # Their state is no part of what they are.
+        # The state of a random generator or an open file changes with use, so it is left out.
+        if isinstance(thing, GENERATOR | io.IOBase):
             return type(thing).__name__
         if isinstance(thing, np.random.RandomState):
             return (thing._bit_generator,)
@@ -56,21 +63,23 @@ class Walk(pickle.Pickler):
             return str(thing)
         if type(thing) in (list, dict, bytearray):
             return tuple(thing.items() if isinstance(thing, dict) else thing)
-        if isinstance(thing, set | frozenset):  # Their order differs from process to process.
+        if isinstance(thing, set | frozenset):  # A set's order differs from process to process.
             return tuple(sorted(thing, key=lambda member: Walk(member).digest()))
         return _pickled_parts(thing)
 
 
 def _pickled_parts(thing: Any) -> Any:
+    """The parts that pickle would save of an object, and usually its attributes too."""
     attributes = tuple(getattr(thing, "__dict__", {}).items())
     try:
         recipe = thing.__reduce_ex__(4)
     except Exception:  # Pickle refuses a lock or a window, for example.
         return type(thing), attributes
-    if isinstance(recipe, str):  # It would be looked up by that name.
+    if isinstance(recipe, str):  # Pickle would save only this global name.
         return recipe, attributes
     parts = tuple(tuple(part) if isinstance(part, Iterator) else part for part in recipe)
-    # Many environments pickle only their constructor's arguments. A logger has a recipe of its
-    # own, and so keeps us from following it to every other logger, and from there to a notebook.
+    # Many environments pickle only their constructor's arguments, so the attributes are added. But
+    # a class with its own `__reduce__` is trusted. A logger is one: its attributes lead to every
+    # other logger, and from there to a whole notebook.
     has_own_recipe = type(thing).__reduce__ is not object.__reduce__
     return parts if has_own_recipe else (parts, attributes)

@@ -1,1 +1,4 @@
-"""The only importer of click: parse, call the library, print."""
+"""The command line. Each command parses its flags, calls the library, and prints the result.
+
+No other part of the package imports click.
+"""

@@ -24,7 +24,7 @@ VIEW = click.option("--view", metavar="V", help="What a partner of your own sees
 
 
 class Several(click.ParamType):
-    """Values between commas. Whole numbers may also come as ranges: 0-4."""
+    """A list of values, separated by commas. Whole numbers may also be given as a range: 0-4."""
 
     def __init__(self, kind: Any) -> None:
         self.kind = click.types.convert_type(kind)
@@ -44,7 +44,7 @@ class Several(click.ParamType):
 
 
 def _options(name: str, spec: Setting, several: bool) -> list[click.Option]:
-    """The flag of one setting. If `several`, it takes a list of values."""
+    """The click options for one setting. If `several` is true, the flag takes a list of values."""
     about = f"{FORMS}." if name == "env" else spec.about
     default = "" if spec.default in (None, "") else f" [{spec.default}]"
     form: dict[str, Any] = {"help": about + default, "type": spec.type}
@@ -65,15 +65,19 @@ def _options(name: str, spec: Setting, several: bool) -> list[click.Option]:
 
 
 def _typed_value(args: list[str], option: str) -> str | None:
-    """The last value of an option, before click knows enough flags to parse the line."""
+    """The last value that was typed for an option, or None.
+
+    Click can't parse the command line yet, because the set of flags depends on these values.
+    """
     words = [part for arg in args for part in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
     places = [place for place, word in enumerate(words[:-1]) if word == option]
     return words[places[-1] + 1] if places else None
 
 
 def _default_plan(algo: str, env: str) -> Plan:
+    """The plan whose settings --help shows as the defaults."""
     task = {"env": env} if env else {}
-    with suppress(UserError):  # The task may need an --env-arg, or another sort of method.
+    with suppress(UserError):  # The task may need an --env-arg, or may not suit this method.
         return Plan.make(algo, **task)
     return parse(algo, None, task)
 
@@ -87,7 +91,7 @@ class TrainingCommand(click.Command):
         named = [algo.strip() for algo in (_typed_value(args, "--algo") or "").split(",")]
         methods = {algo: find_method(algo) for algo in named if algo}
         if source := _typed_value(args, "--out" if "--resume" in args else "--start-from"):
-            with suppress(UserError):  # `train` reports it later.
+            with suppress(UserError):  # If the run can't be opened, `train` reports that later.
                 plan = Plan.of(Run.open(source))
                 methods[plan.algo] = plan.method_type
         env = (_typed_value(args, "--env") or "").partition(",")[0]
@@ -107,7 +111,7 @@ class TrainingCommand(click.Command):
         return super().get_params(ctx) + [option for options in flags for option in options]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Only the flags of the chosen method and task, with the defaults that they have there."""
+        """List only the flags of the chosen method and task, with their defaults on that task."""
 
         def flags(settings: dict[str, Setting], names: Iterable[str], values: Any) -> list[Any]:
             specs = {name: settings[name]._replace(default=values.get(name)) for name in names}
@@ -141,13 +145,16 @@ class TrainingCommand(click.Command):
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    """Only what was typed, so that defaults can follow the task and unused flags are noticed."""
+    """Only the options that the user typed.
+
+    The other settings can then take the task's defaults, and a flag with no effect can be refused.
+    """
     source = click.get_current_context().get_parameter_source
     return {k: v for k, v in options.items() if source(k) is not click.core.ParameterSource.DEFAULT}
 
 
 def test_flags(command: Any) -> Any:
-    """Which episodes `eval` and `render` play, and with whom. Most are for navigation."""
+    """Add the flags that choose the episodes and the partners of `eval` and `render`."""
     for option in (
         click.option("--badges", type=int, help="Random features of teammates. [as trained]"),
         click.option("--distractors", type=int, help="Misleading features. [as trained]"),

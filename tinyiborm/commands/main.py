@@ -22,12 +22,12 @@ from tinyiborm.lab.runs import Run
 
 class Commands(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # An encoding such as cp1252 has no γ.
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Some encodings, such as cp1252, have no γ.
             sys.stdout.reconfigure(errors="replace")
         return super().main(*args, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
-        """A user's mistake is a line or two, not a traceback."""
+        """Run a command. A user's mistake is reported in a line or two, without a traceback."""
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         UserError.on_command_line = True
         try:

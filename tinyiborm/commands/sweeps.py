@@ -29,14 +29,15 @@ class SweepCommand(TrainingCommand):
 
 
 def _alternatives(pair: str) -> list[str]:
-    """N=3,4 is two values, and size=(3,4) is one."""
+    """Split one --env-arg into the values to sweep. N=3,4 is two values, and size=(3,4) is one."""
     name, equals, text = pair.partition("=")
     if not name.strip().isidentifier():
         return [pair]
     values: list[str] = []
     for part in text.split(","):
         last = values[-1].strip() if values else ""
-        if last.startswith(tuple("([{'\"")) and literal(last) == last:  # It is still open.
+        # A bracket or a quote is still open, so this comma is part of the last value.
+        if last.startswith(tuple("([{'\"")) and literal(last) == last:
             values[-1] += f",{part}"
         else:
             values.append(part)
@@ -44,7 +45,9 @@ def _alternatives(pair: str) -> list[str]:
 
 
 def _axes(options: dict[str, Any]) -> dict[str, Any]:
-    for name in [name for name, value in options.items() if value is True]:  # as in --no-hindsight
+    """Turn the flags of `sweep` into a list of values for each setting."""
+    # A flag such as --no-hindsight adds the value False to its setting's list.
+    for name in [name for name, value in options.items() if value is True]:
         del options[name]
         options.setdefault(name.removeprefix("no_"), []).append(False)
     if "env_arg" in options:
@@ -55,6 +58,7 @@ def _axes(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _finish(results: list[dict[str, Any]], report: Path) -> None:
+    """Print the report. Then raise an error if any run has failed."""
     click.echo(report.read_bytes())
     if failed := [result for result in results if result["status"].startswith("failed")]:
         first = " ".join("{run} {status}".format(**failed[0]).split())

@@ -1,4 +1,4 @@
-"""What the engine shares with the rest: settings, files, intervals and importing by name."""
+"""What the engine and the laboratory both use: settings, files, intervals and imports."""
 
 import re
 from collections.abc import Callable
@@ -8,17 +8,19 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
-Watch = Callable[[int, int, str], None]  # told how much is done, of how much, and of what
+Watch = Callable[[int, int, str], None]  # reports progress: watch(done, total, unit)
 
 MAX_SEED = 2**32 - 1
-# Separate random streams. Whatever the seeds, they never share an episode.
+# One of these numbers is mixed into each seed, so that every purpose has its own random numbers.
+# Training and testing therefore never share an episode, whatever their seeds.
 TRAINING, EVALUATION, CURVES, ACQUAINTANCES = 0, 1, 2, 3
 
 
 class UserError(ValueError):
     """A problem that the user can put right. The command line prints it without a traceback.
 
-    Its message names settings by their flags. Outside the command line, those read as keywords.
+    Write the message with flags, such as --learning-rate. When the error is raised in Python, each
+    flag is shown as its keyword, such as `learning_rate`.
     """
 
     on_command_line = False

@@ -20,7 +20,7 @@ from tinyiborm.common import Arrays, UserError
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Makes an error name `path`. It might otherwise name no file, or the temporary one."""
+    """Make any OSError name `path`. The error might otherwise name no file, or a temporary file."""
     try:
         yield
     except OSError as error:
@@ -28,18 +28,24 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def _stream(path: Path) -> Path | int | None:
-    """Where to write if `path` is a pipe, a device or our own output, which can't be replaced."""
+    """Where to write if `path` can't be replaced. For an ordinary file, the result is None.
+
+    A pipe, a device, and this process's standard output or error have to be written in place.
+    """
     if not path.exists():
         return None
     for descriptor in (1, 2):
         with suppress(OSError):  # The stream may be closed.
             if os.path.samestat(os.fstat(descriptor), path.stat()):
-                return os.dup(descriptor)  # A duplicate writes on where our own printing left off.
+                return os.dup(descriptor)  # A duplicate continues after what has been printed.
     return path if not path.is_file() or path.parent.resolve().match("/*/*/fd") else None
 
 
 def _replace(draft: Path, path: Path) -> None:
-    """Windows refuses while another program, such as `eval` or a virus scanner, has `path` open."""
+    """Rename `draft` to `path`, and retry for a few seconds if that is refused.
+
+    Windows refuses while another program, such as `eval` or a virus scanner, has `path` open.
+    """
     for pause in (0.01, 0.1, 0.5, 1, 2):
         with suppress(PermissionError):
             return os.replace(draft, path)
@@ -49,13 +55,13 @@ def _replace(draft: Path, path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[io.BufferedWriter]:
-    """A file that takes the place of `path` only once it is whole."""
+    """Open a temporary file, which replaces `path` only when it has been written completely."""
     with naming(path):
         if (stream := _stream(path)) is not None:
             with open(stream, "wb" if isinstance(stream, int) else "ab") as file:
                 yield file
             return
-        path = path.resolve()  # This writes to a link's target, and so keeps the link.
+        path = path.resolve()  # If `path` is a link, its target is replaced, and the link stays.
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):x}.tmp")
         try:
@@ -79,6 +85,7 @@ def write_json(path: Path, value: Any) -> None:
 
 def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
     def cell(value: Any) -> Any:
+        """A spreadsheet would run some texts as formulas. A leading quote prevents that."""
         formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@"))
         return f"'{value}" if formula else f"{value:.6g}" if isinstance(value, float) else value
 
@@ -96,7 +103,7 @@ def write_arrays(path: Path, arrays: Arrays) -> None:
 
 
 def read_arrays(path: Path, *only: str) -> Arrays:
-    """All the file's arrays, or those among `only`."""
+    """Read the arrays of an .npz file. If names are given in `only`, read just those arrays."""
     with open(path, "rb") as file:
         try:
             arrays = np.lib.npyio.NpzFile(file)
@@ -107,7 +114,10 @@ def read_arrays(path: Path, *only: str) -> Arrays:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The operating system frees this lock however the process ends."""
+    """Lock a folder against other processes.
+
+    The operating system frees the lock when this process ends, even if the process is killed.
+    """
     with open(folder / ".lock", "ab") as file:
         try:
             if sys.platform == "win32":
@@ -123,5 +133,6 @@ def locked(folder: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            if sys.platform != "win32":  # A process forked meanwhile would keep the lock alive.
+            # Closing the file isn't enough, because a forked child process would keep the lock.
+            if sys.platform != "win32":
                 fcntl.flock(file, fcntl.LOCK_UN)

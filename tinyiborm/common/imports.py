@@ -17,18 +17,19 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def is_module_name(name: str) -> bool:
-    """A package's __main__ doesn't count: importing it would run a program."""
+    """Whether the name could be imported. A package's __main__ is refused: it runs a program."""
     return all(part.isidentifier() for part in name.split(".")) and not name.endswith(".__main__")
 
 
 def find_module(name: str) -> ModuleType | None:
-    """From the current folder, or else an installed package. None if there is no such module."""
+    """Import a module from the current folder or an installed package. None if there is none."""
     if not is_module_name(name):
         return None
     here = str(Path.cwd())
     importlib.invalidate_caches()
     if here not in sys.path and PathFinder.find_spec(name.partition(".")[0], [here]):
-        sys.path.insert(0, here)  # It stays, so that worker processes find the module too.
+        # The folder stays on the path, so that worker processes find the module too.
+        sys.path.insert(0, here)
     try:
         return importlib.import_module(name)
     except ImportError as error:

@@ -11,7 +11,10 @@ from tinyiborm.common import UserError
 
 
 def setting(default: Any, about: str = "", *allowed: Any) -> Any:
-    """A field, and so a flag. `allowed` is a number's range, or a string's choices."""
+    """Declare a setting: a dataclass field that also becomes a flag.
+
+    `about` is the help text. `allowed` is a number's lowest and highest value, or a text's choices.
+    """
     return field(default=default, metadata={"about": about, "allowed": allowed})
 
 
@@ -27,6 +30,7 @@ def as_typed(name: str, value: Any) -> str:
 
 
 def checked(name: str, value: Any, kind: Any, *allowed: Any) -> Any:
+    """Return the value as the type `kind`. Refuse a value of another type, or one not `allowed`."""
     if kind in (int, float):
         low, high = allowed or (-math.inf, math.inf)
         number = isinstance(value, Integral if kind is int else Real) and type(value) is not bool
@@ -46,11 +50,15 @@ class Setting(NamedTuple):
     default: Any
     about: str
     allowed: tuple[Any, ...]
-    optional: bool  # whether it may be None
+    optional: bool  # whether the value may be None
 
 
 def _described(owner: type, declared: Field[Any]) -> Setting:
-    """A subclass that gives a setting a plain new default inherits its help and its range."""
+    """Describe one field of a class of settings.
+
+    A subclass may give a setting a new default without calling `setting`. The help text and the
+    range are then inherited.
+    """
     hint = get_type_hints(owner)[declared.name]
     optional = type(None) in get_args(hint)
     kind = get_args(hint)[0] if optional else hint

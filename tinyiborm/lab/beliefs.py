@@ -8,7 +8,11 @@ from tinyiborm.engine.ops import softmax
 
 
 def beliefs_of(player: Any) -> Callable[[], Array] | None:
-    """A function that gives the (E, L, J, actions) beliefs of the moment, if the player has any."""
+    """A function that returns the player's current beliefs, or None if the player has none.
+
+    A belief is a probability for each action that a teammate may just have taken. The array has the
+    shape (episodes, learners, teammates, actions).
+    """
     if hasattr(player, "beliefs"):
         return lambda: player.beliefs(player.task)
     reader: Any = getattr(player, "reader", None)

@@ -18,6 +18,7 @@ def move_name(position: Position, move: int) -> str:
 
 
 def picture(position: Position) -> str:
+    """The board as text. X is the player who moved first."""
     side, stones = position.side, (position.mine, position.theirs)
     first, second = stones[::-1] if position.ply % 2 else stones
     marks = ["X" if first >> p & 1 else "O" if second >> p & 1 else "." for p in range(side**2)]

@@ -10,12 +10,15 @@ from tinyiborm.lab.runs import put_state
 from tinyiborm.methods.assembly import assemble
 from tinyiborm.methods.base import Method
 
-# Each partner costs a call at every step. So a round of training draws this many from a large pool.
+# Each partner costs one call at every step. So each rollout uses at most this many of them.
 PARTNERS_AT_ONCE = 8
 
 
 def build(plan: Plan, inputs: Inputs, fresh: bool = True) -> Method:
-    """If the run isn't `fresh`, the caller goes on to put a checkpoint into the method."""
+    """Build the method on its task, and seat its partners.
+
+    `fresh` is false for a resumed run. The caller then loads the checkpoint into the method.
+    """
     method = assemble(plan.method_type, plan.config, plan.kind)
     if fresh:
         plan.kind.check_new_run(method.task.unwrapped, method.config)
@@ -36,7 +39,7 @@ def build(plan: Plan, inputs: Inputs, fresh: bool = True) -> Method:
 
 
 def _take_weights(method: Method, start: Arrays) -> None:
-    """All that another run has learned. Progress, the replay and the optimiser start anew."""
+    """Copy what another run has learned. The step count, replay and optimiser start anew."""
     learned = {name: array for name, array in start.items() if "/" in name}
     try:
         if missing := {f"params/{name}" for name in method.params} - learned.keys():
@@ -48,6 +51,9 @@ def _take_weights(method: Method, start: Arrays) -> None:
 
 
 def _try_out(partner: Partner, seating: Seating) -> None:
-    """One step shows whether it can play here. It takes more to show that it obeys a mask."""
+    """Play at random with a partner, so that a partner that doesn't fit fails before training.
+
+    One step is enough, unless the task has action masks, which the partner has to obey too.
+    """
     seating.partners = [partner]
     list(random_play(seating, seed=0, budget=200 if seating.masked else 1))

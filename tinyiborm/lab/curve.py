@@ -1,4 +1,4 @@
-"""Tests during training, so that a learning curve shows the policy that is scored."""
+"""Tests during training, so that a learning curve shows the same policy as the final test."""
 
 import math
 
@@ -14,16 +14,20 @@ from tinyiborm.lab.runs import for_playing, put_state, state_of
 from tinyiborm.methods.assembly import assemble
 from tinyiborm.methods.base import Method, Row
 
-POINTS = 20
-SHARE = 0.06  # The tests take about this many steps of the task for each one of training.
-MOST_SHARE = 0.3  # Where episodes are long, they take up to this many, and then fewer are held.
-FEWEST_EPISODES, FEWEST_AT_THE_END = 5, 20
+POINTS = 20  # the number of tests in a run, at even intervals
+SHARE = 0.06  # The tests take about this many steps for each step of training.
+# Long episodes may raise the share up to this limit. Beyond the limit, some tests are skipped.
+MOST_SHARE = 0.3
+FEWEST_EPISODES, FEWEST_AT_THE_END = 5, 20  # in one test, and in the run's last test
 SCORES = ("success", "team_return", "mean_return", "mean_steps")
-MOST_AGENTS = 8  # that get a column each
+MOST_AGENTS = 8  # In a team of up to this many agents, each agent's return gets a column.
 
 
 def _scores(rollouts: list[Rollout]) -> Row:
-    """With the count of episodes and the scores' deviations, which say how sure the means are."""
+    """The mean scores of a test.
+
+    The number of episodes and the standard deviations are included, for confidence intervals.
+    """
     returns, steps, success = (
         np.concatenate([getattr(rollout, name) for rollout in rollouts])
         for name in ("returns", "steps", "success")
@@ -39,22 +43,25 @@ def _scores(rollouts: list[Rollout]) -> Row:
 
 
 class CurveTester:
-    """Tests a twin of the method, on a task of its own, so that training is left untouched.
+    """Tests a copy of the method on a separate copy of the task, so that training is unaffected.
 
-    A test's size follows from counts of steps and never from the clock, so that runs repeat.
+    The size of a test depends on counts of steps and never on the clock, so that a seeded run
+    always gives the same curve.
     """
 
     saved = ("points", "done", "credit", "episode_steps", "trained")
 
     def __init__(self, plan: Plan, partners: list[Partner]) -> None:
         self.plan, self.partners = plan, partners
+        # The number of the last test, and the method's `done` at the last call.
         self.points, self.done = 0, 0
-        self.credit = 0.0  # the steps that tests may still take
-        self.trained = 0.0  # the cost of training so far, in steps of a test
-        self.episode_steps = 0.0  # how long the last test's episodes were
-        self.twin: Method | None = None
+        self.credit = 0.0  # the number of steps that tests may still take
+        self.trained = 0.0  # the cost of training so far, measured in test steps
+        self.episode_steps = 0.0  # the mean length of the last test's episodes, in steps
+        self.twin: Method | None = None  # the copy of the method
 
     def columns(self, method: Method, row: Row) -> list[str]:
+        """The names of the test scores to log. There are none for a board game."""
         if method.needs == BOARD_GAME or type(method).policy is Method.policy:
             return []
         names = [name for name in SCORES if name in row]
@@ -67,7 +74,7 @@ class CurveTester:
         return [*names, "episodes", *deviations] if names else []
 
     def after_round(self, method: Method, row: Row) -> Row:
-        """The row's `test_` columns. They are NaN where no test is due."""
+        """Return the row's `test_` columns: a test's scores if a test is due, and else NaNs."""
         names, scores = self.columns(method, row), {}
         steps = float(np.nan_to_num(row.get("mean_steps", 1)))
         trained = (method.done - self.done) * (1 if method.unit == "steps" else steps)
@@ -87,14 +94,15 @@ class CurveTester:
         return {f"test_{name}": scores.get(name, math.nan) for name in names}
 
     def play(self, method: Method, episodes: int, point: int) -> list[Rollout]:
-        """Nothing is played if the task can't be played apart from training."""
+        """Play the test episodes. The list is empty if testing would disturb the training task."""
         if (kind := self.plan.kind.apart()) is None:
             return []
         if self.twin is None or kind is not self.plan.kind:
             self.twin = assemble(self.plan.method_type, self.plan.config, kind)
             self.twin.task.seating.partners = [joined(partner, kind) for partner in self.partners]
             self.twin.task.seating.inner = kind.test_task(self.twin)
-            self.twin.task.unwrapped.alone = method.task.alone  # That spares it a probe of its own.
+            # The training task already knows whether its copies interfere, so don't probe again.
+            self.twin.task.unwrapped.alone = method.task.alone
         put_state(self.twin, for_playing(state_of(method)), whole=False)
         self.twin.rng = np.random.default_rng([self.plan.config.seed, CURVES, point])
         rollouts, count = [], at_once(method.task, episodes)

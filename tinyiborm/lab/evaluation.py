@@ -1,4 +1,7 @@
-"""Scores a run or a script, alone or with partners. How is up to its kind of task."""
+"""`evaluate`: scores a run or a script, alone or with partners.
+
+Each kind of task has its own way to play and score a test: see `Kind.score`.
+"""
 
 import math
 from collections.abc import Iterator
@@ -31,11 +34,13 @@ from tinyiborm.lab.runs import Run, digest_of_weights, refuse_run_file
 from tinyiborm.lab.trained import Trained, load
 from tinyiborm.methods.base import MAX_TEST_EPISODES, Method
 
-FULL_TESTS = 10  # By default, more partners than this share the episodes of this many tests.
+# Each partner gets a full test. With more partners than this, each gets fewer episodes by default,
+# so that the total stays that of this many tests.
+FULL_TESTS = 10
 
 
 def _is_a_run(source: Any, env: str) -> bool:
-    """Or else it is a script of the task `env`, or the user's own partner."""
+    """Whether `source` is a run, and neither a script of the task `env` nor a user's partner."""
     if not isinstance(source, str | Path):
         return False
     scripts = find_kind(env).scripts
@@ -54,7 +59,11 @@ def _with_view(kind: Kind, view: str | None) -> Kind:
 
 
 def _kind_for_script(env: str | None, task: Any, partners: Any) -> Kind:
-    """A script brings no options for its task, so the first run among its partners sets them."""
+    """The kind of task for a script.
+
+    A script has no settings for its task. They are taken from the first partner that is a run on
+    the task `env`, if there is one.
+    """
     if task is not None:
         return HandedKind(task)
     kind_type = find_kind(env or "navigation")
@@ -76,10 +85,10 @@ def open_player(
     view: str | None = None,
     agents: int | None = None,
 ) -> Iterator[tuple[Kind, Any]]:
-    """A kind of task, and a player at it, with its partners seated.
+    """Yield the kind of task and the player, which is a run's method or a script, ready to play.
 
-    Without `partners`, a run meets its test partners, or else those that it trained with.
-    The user's own code is shown the `view`, or else that of the first run among those who play.
+    Without `partners`, a run plays with its test partners, or else with its training partners. A
+    partner that the user wrote is shown `view`, or else the view of the first run that plays.
     """
     checked("seed", seed, int, 0, MAX_SEED)
     with ExitStack() as closing:
@@ -196,24 +205,26 @@ def evaluate(
     if run:
         scores.update(_about(run, player))
         if "one_team" in scores and scores.get("team_reward") and "team_reward" not in run.guessed:
-            scores["one_team"] = True  # The user said so, by choosing the team's reward.
+            # By choosing the team's reward, the user has declared a team.
+            scores["one_team"] = True
         scores.update(_against_random_play(scores))
     scores.update({"opponent": str(opponent)} if opponent else {})
     return scores
 
 
 def _against_random_play(scores: dict[str, Any]) -> dict[str, bool]:
-    """Whether the learner's score is higher than that of random play in its place."""
+    """Whether the learner scores higher than a random policy does in the learner's place."""
     if "random_success_rate" in scores:
         return {"beats_random": scores["success_rate"] > scores["random_success_rate"]}
-    # Rivals in self-play have neither score, since all may improve and yet win no more often.
+    # Opponents in self-play have neither of these scores, so they get no verdict. All of them may
+    # improve, and yet none wins more often.
     name = "team_return" if scores.get("one_team", True) else "own_return"
     random = scores.get("baselines", {}).get("random", {})
     return {"beats_random": scores[name] > random[name]} if name in random else {}
 
 
 def _about(run: Run, method: Method) -> dict[str, Any]:
-    """How its training went."""
+    """The facts about a run's training that are reported beside its scores."""
     diverged, settings = run.has_diverged(), method.config.values()
     about = {
         "finished": method.done >= method.total and not diverged,
@@ -228,7 +239,11 @@ def _about(run: Run, method: Method) -> dict[str, Any]:
 
 
 def _mean(parts: list[Any]) -> Any:
-    """Of scores with the same form, number by number. That keeps an interval on the safe side."""
+    """Average several partners' scores entry by entry, through nested dictionaries and lists.
+
+    The ends of a confidence interval are averaged too. The result is at least as wide as the true
+    interval of the mean.
+    """
     known = [part for part in parts if part is not None]
     if all(part == parts[0] for part in parts) or isinstance(known[0], str):
         return parts[0]
@@ -236,7 +251,7 @@ def _mean(parts: list[Any]) -> Any:
         return all(known)
     if isinstance(known[0], dict):
         names = dict.fromkeys(name for part in known for name in part)
-        # A task may mention success only when it comes.
+        # Some tasks report success only when it happens, so a missing success rate is 0.
         missing = {"success_rate": 0.0}
         return {name: _mean([(missing | part).get(name) for part in known]) for name in names}
     if isinstance(known[0], list):

@@ -1,7 +1,8 @@
-"""People share run folders, so a name that one records is checked before anything is imported.
+"""Checks each module name that a run folder records, before the module is imported.
 
-It may lead to an installed package, or to a file of the user's that visibly defines it. Her files
-are read here, and never run.
+People share run folders, and opening one must not run arbitrary code. So a name may refer only to
+an installed package, or to a file of the user's whose source visibly defines a task, a method or a
+partner of that name. The user's files are parsed here, and never run.
 """
 
 import ast
@@ -18,11 +19,14 @@ from tinyiborm.lab.sources import is_installed
 def refuse_foreign_code(
     folder: Path, name: str, is_partner: bool = False, trust_imported: bool = False
 ) -> None:
-    """`name` is a module, or module:member, from the run or the sweep in `folder`."""
+    """Raise an error unless `name` is safe to import.
+
+    `name` is a module or module:member, as recorded by the run or the sweep in `folder`.
+    """
     module, _, member = name.partition(":")
     if not is_module_name(module) or module == "__main__":
         return
-    if trust_imported and module in sys.modules:  # Its code has run already, by the user's choice.
+    if trust_imported and module in sys.modules:  # The user has already imported the module.
         return
     spec = _find(folder.resolve(), module)
     if (
@@ -45,12 +49,13 @@ def _is_installed(spec: ModuleSpec) -> bool:
 
 
 def _find(folder: Path, module: str) -> ModuleSpec | None:
-    """Where Python would find the module. None if it would find nothing of it in any file."""
+    """Find a module without importing it, or return None. Refuse code that came with the run."""
     places, spec = [str(Path(place).resolve()) for place in ["", *sys.path]], None
     for part in module.split("."):
         package, spec = spec, PathFinder.find_spec(part, places)
         if not spec:
-            if package and package.origin and not _is_installed(package):  # It would be run.
+            # Trying to import the missing module would still run its package's __init__.py.
+            if package and package.origin and not _is_installed(package):
                 raise UserError(f"there is no module {module}, so {_place(package)} is not run")
             return None
         places = list(spec.submodule_search_locations or ())
@@ -64,7 +69,7 @@ def _find(folder: Path, module: str) -> ModuleSpec | None:
 
 
 def _is_fit(node: ast.AST, is_partner: bool) -> bool:
-    """Whether a class or a function looks like what was asked for."""
+    """Whether a class or a function looks like a partner, or else like a task or a method."""
     if isinstance(node, ast.ClassDef):
         methods = {getattr(line, "name", "") for line in node.body}
         return bool(node.bases or methods & ({"act", "__call__"} if is_partner else {"step"}))
@@ -74,9 +79,12 @@ def _is_fit(node: ast.AST, is_partner: bool) -> bool:
 def _defines(
     folder: Path, module: str, member: str, is_partner: bool, trail: tuple[str, ...] = ()
 ) -> bool:
-    """`trail` holds the modules whose imports have led here."""
+    """Whether the module's source defines `member`, or imports it from a module that does.
+
+    `trail` lists the modules whose imports led here, so that circular imports end.
+    """
     spec = _find(folder.resolve(), module) if module not in trail else None
-    if spec and _is_installed(spec):  # The run could have named this one itself.
+    if spec and _is_installed(spec):  # A run may name an installed module, so importing it is safe.
         found = getattr(importlib.import_module(module), member or "parallel_env", None)
         is_task_or_method = hasattr(found, "reset") or hasattr(found, "config_type")
         return hasattr(found, "act") if is_partner else is_task_or_method or not member
@@ -87,9 +95,10 @@ def _defines(
     fit = {getattr(node, "name", "") for node in nodes if _is_fit(node, is_partner)}
     for node in nodes:
         if not member and getattr(node, "name", getattr(node, "id", "")) in wanted:
-            return True  # It is a module for PettingZoo.
+            return True  # The module defines a PettingZoo environment.
         if isinstance(node, ast.Assign) and member in map(ast.unparse, node.targets):
-            parts = list(ast.walk(node.value))  # It may be made from something that is fit.
+            # The member may be built from a fitting class or function.
+            parts = list(ast.walk(node.value))
             if any(getattr(p, "id", None) in fit or _is_fit(p, is_partner) for p in parts):
                 return True
         if isinstance(node, ast.ImportFrom) and member:

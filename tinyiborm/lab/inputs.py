@@ -16,10 +16,13 @@ from tinyiborm.lab.runs import CHECKPOINT, Run, digest_of_weights, for_playing
 
 @dataclass(frozen=True)
 class Inputs:
-    """All that a run reads from other folders. With it, a plan can travel to any worker."""
+    """Everything that a run reads from other folders.
+
+    A plan and its inputs are enough to train on a worker that can't see those folders.
+    """
 
     pools: Pools
-    start: Arrays  # the weights of --start-from, if the run has none of its own yet
+    start: Arrays  # the weights of --start-from, if the run has no checkpoint yet
     met: Met  # the run's training partners, and those of the run that it starts from
 
     @property
@@ -32,7 +35,11 @@ class Inputs:
 
 
 def load_inputs(plan: Plan, run: Run | None = None) -> Inputs:
-    """If the plan goes on with a `run`, the copies there stand in for partners that have gone."""
+    """Load the partners and the starting weights that a plan names.
+
+    `run` is given if the run already exists. Its folder holds copies of its partners, which are
+    used unless the user names the partners again and they can still be found.
+    """
     kept: Pools = kept_pools(run, plan.kind.scripts) if run else {}
     start: Arrays = {}
     met: Met = {}
@@ -58,7 +65,7 @@ def load_inputs(plan: Plan, run: Run | None = None) -> Inputs:
 
 
 def refuse_unopenable(plan: Plan, inputs: Inputs, folder: Path) -> None:
-    """A run is made only where `eval` would load all the code that it names."""
+    """Refuse to start a run that names code which `eval` would later refuse to import."""
     names = [(name, False) for name in named_modules(plan.algo, plan.kind.values())]
     for partner in (each for pool in inputs.pools.values() for each in pool):
         if isinstance(partner, RunPartner):

@@ -9,7 +9,7 @@ from tinyiborm.envs.kind import Kind
 from tinyiborm.envs.levers import LeversKind
 from tinyiborm.envs.navigation.kind import NavigationKind
 
-# The last takes any name.
+# The first kind that accepts a name is used. `OutsideKind` accepts any name, so it comes last.
 KINDS: tuple[type[Kind], ...] = (NavigationKind, ForagingKind, LeversKind, GameKind, OutsideKind)
 TASK_OPTIONS = {name: spec for kind in KINDS for name, spec in kind.settings().items()}
 

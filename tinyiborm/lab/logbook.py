@@ -1,4 +1,4 @@
-"""Drives a method's loop: logs each row, checkpoints, and stops cleanly."""
+"""Drives a method's training loop: logs each row, saves checkpoints, and stops cleanly."""
 
 import _thread
 import math
@@ -22,9 +22,9 @@ from tinyiborm.lab.curve import CurveTester
 from tinyiborm.lab.runs import CHECKPOINT, METRICS, Run
 from tinyiborm.methods.base import Method, Row
 
-CHECKPOINT_SECONDS = 2.0  # between the checkpoints that follow rounds of episodes
-LONG_ROUND_SECONDS = 5.0  # A round that lasts longer is also saved this often while it runs.
-GRACE_SECONDS = 1.5  # After Ctrl-C, the present round has this long to finish.
+CHECKPOINT_SECONDS = 2.0  # After a rollout, the run is saved if its checkpoint is this old.
+LONG_ROUND_SECONDS = 5.0  # During a long rollout, the run is saved this often.
+GRACE_SECONDS = 1.5  # After Ctrl-C, the current rollout has this long to finish.
 
 IS_WINDOWS = sys.platform == "win32"
 NEW_EPISODES = (
@@ -47,7 +47,10 @@ def _interrupt_again() -> None:
 
 @contextmanager
 def stop_requests() -> Iterator[threading.Event]:
-    """The first signal only sets the event. A second, or the end of the grace, interrupts."""
+    """Yield an event that the first Ctrl-C or SIGTERM sets, so that the run can stop cleanly.
+
+    A second signal raises KeyboardInterrupt, and so does the end of GRACE_SECONDS.
+    """
     requested, timer = threading.Event(), threading.Timer(GRACE_SECONDS, _interrupt_again)
 
     def handle(*_: object) -> None:
@@ -68,12 +71,16 @@ def stop_requests() -> Iterator[threading.Event]:
 
 
 class Logbook:
-    """Keeps metrics.csv and the checkpoint in step. It starts from the checkpoint, if any."""
+    """Writes metrics.csv and the checkpoint, and keeps the two consistent.
+
+    If the run has a checkpoint, a new logbook loads it into the method.
+    """
 
     def __init__(self, run: Run, method: Method, tester: CurveTester) -> None:
         self.run, self.method, self.tester, self.path = run, method, tester, run.folder / METRICS
-        self.size, seconds = 0, 0.0
-        # On Windows, Excel forbids writing to a file that it shows. Rows then wait here.
+        self.size, seconds = 0, 0.0  # `size` is the number of bytes of metrics.csv that are valid.
+        # On Windows, Excel forbids writing to a file that it has open. Rows are then kept in
+        # `waiting`. `is_in_step` says whether rows from after the checkpoint have been removed.
         self.waiting, self.is_in_step = b"", False
         self.is_mid_round = False  # whether the checkpoint was taken while episodes were running
         logged = self.path.stat().st_size if self.path.exists() else 0
@@ -92,7 +99,7 @@ class Logbook:
         self.started = self.logged_at - seconds
 
     def log(self, row: Row) -> Row:
-        """Returns the row with its test scores."""
+        """Add a row to metrics.csv. Return the row together with its test scores."""
         method, row = self.method, row | self.tester.after_round(self.method, row)
         line = {method.unit: method.done, **row, "seconds": time.monotonic() - self.started}
         header = "" if self.columns else ",".join(line) + "\n"
@@ -107,7 +114,7 @@ class Logbook:
     def write(self, to_disk: bool = False) -> None:
         """Append the rows that are waiting, unless another program holds the file."""
         with suppress(PermissionError), naming(self.path), open(self.path, "ab") as file:
-            if not self.is_in_step:  # On resuming, later rows are about to be played again.
+            if not self.is_in_step:  # A resumed run repeats the rows after its checkpoint.
                 file.truncate(self.size)
             file.write(self.waiting)
             file.flush()
@@ -124,7 +131,7 @@ class Logbook:
         self.run.save(self.method, log)
 
     def checkpoint_if_possible(self) -> None:
-        """Windows refuses while another program reads the last checkpoint, which then stands."""
+        """Save a checkpoint, or keep the previous one if Windows refuses because it is open."""
         try:
             self.checkpoint()
         except PermissionError:
@@ -132,13 +139,17 @@ class Logbook:
                 raise
 
     def checkpoint_a_long_round(self) -> None:
-        """No environment's state is saved, so a run that resumes from here starts new episodes."""
+        """Save a checkpoint during a rollout, if one is due.
+
+        The environments' states are not saved, so a run that resumes from here starts new episodes.
+        """
         is_due = time.monotonic() - max(self.saved_at, self.logged_at) > LONG_ROUND_SECONDS
         if is_due and self.method.done < self.method.total:
             self.is_mid_round = True
             self.checkpoint_if_possible()
 
     def finish(self) -> None:
+        """Write the last rows, or warn that another program still holds metrics.csv."""
         if self.waiting:
             self.write(to_disk=True)
         if self.waiting:
@@ -149,6 +160,7 @@ class Logbook:
             )
 
     def drive(self, watch: Watcher) -> None:
+        """Train until the run is complete or the user stops it."""
         go_on = f"Go on with --resume --out {self.run.folder}"
         if not UserError.on_command_line:
             go_on = f"Go on with train(out={str(self.run.folder)!r}, resume=True)"
@@ -175,9 +187,10 @@ class Logbook:
         self.finish()
 
     def keep_last_good_round(self, failed_after: int) -> None:
-        """Play up to a divergence again, saving each round.
+        """Repeat the training from the last checkpoint up to a divergence, saving every rollout.
 
-        Checkpoints go by the clock, so without this a faster machine would keep another one.
+        Checkpoints are normally saved by the clock. Without this repeat, the weights that a
+        diverged run keeps would depend on the speed of the machine.
         """
         self.checkpoint(diverged=True)
         with suppress(FloatingPointError), closing(self.method.train()) as rows:

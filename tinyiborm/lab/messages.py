@@ -35,7 +35,7 @@ def progress_watcher(progress: Progress) -> Watcher:
 
 
 def announcement(plan: Plan, method: Method, is_mid_round: bool) -> Iterator[str]:
-    """It begins with the settings that matter most: the task, the length, and who else plays."""
+    """The lines that `train` prints first, beginning with the task, length and partners."""
     kind, settings = plan.kind, plan.settings
     chosen = [name for name, spec in kind.settings().items() if settings[name] != spec.default]
     names = dict.fromkeys(["env", "agents", "view", *chosen, *HEADLINE_SETTINGS])
@@ -50,7 +50,7 @@ def announcement(plan: Plan, method: Method, is_mid_round: bool) -> Iterator[str
 
 
 def _conditions(plan: Plan, method: Method) -> Iterator[str]:
-    """What each agent is paid and shown, which no score reveals."""
+    """Lines on how each agent is rewarded and what it observes, which its score doesn't reveal."""
     for name in method.task.left_out:
         yield f"The observation's {name!r} is text, which a network can't read, so it is left out."
     if method.needs == BOARD_GAME:

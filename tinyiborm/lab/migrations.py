@@ -1,6 +1,7 @@
-"""All that is known of old formats. It reads runs and sweeps of formats 1 to 4 as today's.
+"""Converts runs and sweeps of formats 1 to 4 to today's format, as they are opened.
 
-Their files are left as they are. Only `Run` and `SweepFolder` call it, as they open a folder.
+The files on disk stay as they are. No other module knows the old formats, and only `Run` and the
+code in sweeps/folder.py call this one.
 """
 
 import re
@@ -26,7 +27,7 @@ Q_LEARNING_IN_FORMAT_1 = {
     "reward_scale": 1.0,
     "hindsight": True,
 }
-# What each family of methods did before format 5 made a setting of it.
+# Format 5 added these settings. The values reproduce what each family of methods did before.
 BEFORE_FORMAT_5: dict[str, dict[str, Any]] = {
     "ddpg": {
         "n_step": 1,
@@ -57,8 +58,8 @@ def converted(record: dict[str, Any]) -> dict[str, Any]:
     if algo in ("dqn", "vdn", "qmix"):
         settings = {name: value for name, value in settings.items() if name not in SMADQN_ONLY}
     if format_ == 3 and "gae_lambda" in settings and "central_critic" in settings:
-        settings = {"entropy_floor": 0.0} | settings  # It is PPO, or a subclass of it.
-        if settings.get("interests") == "auto":  # PPO took the agents for a team by itself.
+        settings = {"entropy_floor": 0.0} | settings  # The method is PPO, or a subclass of PPO.
+        if settings.get("interests") == "auto":  # PPO guessed whether the agents were a team.
             guessed.append("team_reward")
     if algo in METHODS:
         settings = settings_for(METHODS[algo].config_type, settings, format_)
@@ -66,7 +67,7 @@ def converted(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def settings_for(config_type: Any, settings: dict[str, Any], format_: int) -> dict[str, Any]:
-    """Adds the settings that a run was too early to record, and drops those that are retired."""
+    """Add the settings that didn't exist when the run was made, and drop the retired settings."""
     ran_with = {name: spec.default for name, spec in config_type.settings().items()}
     for family in config_type.families if format_ < 5 else ():
         earlier = BEFORE_FORMAT_5.get(family, {})
@@ -77,28 +78,34 @@ def settings_for(config_type: Any, settings: dict[str, Any], format_: int) -> di
 
 
 def current_partners(about: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    """The notes in partners.npz. Up to format 4, a user's partner had no version."""
+    """Convert the notes in partners.npz. Up to format 4, a user's partner had no version."""
     if isinstance(about.get("met"), dict):
         return about
     entries = about.get("partners", [])
-    for pool in ("partners", "test_partners"):  # Format 3 listed them by the text of their pool.
+    for pool in ("partners", "test_partners"):  # Format 3 recorded each pool by its setting's text.
         for number, (text, name, record) in enumerate(about.get("guests", ())):
             if text == settings.get(pool):
                 entry = {"pool": pool, "name": name, "weights": number}
                 entries.append(entry | ({"run": record} if record else {}))
-    # Format 4 knew such a partner by a digest of its bytecode, so only its name is of use.
+    # Format 4 identified a user's partner by a hash of its bytecode, which is no longer computed.
+    # So such a partner is now recognised by its name.
     names = [entry["name"] for entry in entries if entry.get("code") in about["met"]]
     names = [re.sub(r"-[0-9a-f]{6}\(\)$", "()", name) for name in names]
     return {"partners": entries, "met": dict.fromkeys([*about["met"], *names], "")}
 
 
 def _from_format_1(algo: str, own_task: bool, old: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 listed options that the run's task didn't have, and both lengths for A2C."""
+    """Convert the settings of format 1.
+
+    That format listed options that the run's task didn't have. For A2C, it listed both a number of
+    steps and a number of episodes.
+    """
     settings = (Q_LEARNING_IN_FORMAT_1 if "preset" in old else {}) | old
     navigates = old.get("env", "navigation") == "navigation"
     if "steps" in old and "episodes" in old:
         settings["steps" if navigates else "episodes"] = None
-    if algo == "iborm-set":  # It had a cost for d², and each agent took its own best target.
+    # IBORM-Set then had a cost for the squared distance, and each agent took its own best target.
+    if algo == "iborm-set":
         settings |= {"shaping_power": 2, "keep_bonus": 0, "sharpness": 1, "rounding": False}
     if own_task or not navigates:
         for name in ("agents", "strangers", "distractors"):
@@ -106,13 +113,17 @@ def _from_format_1(algo: str, own_task: bool, old: dict[str, Any]) -> dict[str, 
     if own_task:
         settings.pop("env", None)
         settings["time_limit"] = 10**9
-    elif not navigates and "steps" in old:  # It is a Gymnasium task, whose masks were ignored.
+    elif not navigates and "steps" in old:  # On a Gymnasium task, format 1 ignored action masks.
         settings["masks"] = False
     return settings
 
 
 def current_arrays(old: Arrays) -> Arrays:
-    """Format 1 kept m / (1 - β1) and v / (1 - β2), and its critics climbed where ours descend."""
+    """Convert the arrays of a checkpoint.
+
+    Format 1 stored Adam's moments as m / (1 - β1) and v / (1 - β2). Its MINE critics used gradient
+    ascent, and today's use descent, so their first moments change sign.
+    """
     arrays = {}
     for name, array in old.items():
         if adam := re.fullmatch(r"(.*optimizer.*)/(first|second)/([^/]+)", name):
@@ -127,13 +138,18 @@ def current_arrays(old: Arrays) -> Arrays:
 
 
 def _with_fixed_statistics(arrays: Arrays) -> Arrays:
-    """Up to format 4, random play gave each feature a mean and a deviation for good."""
+    """Convert the observation statistics of formats 1 to 4.
+
+    Those formats measured each feature's mean and standard deviation once, in random play, and
+    never updated them.
+    """
     for name in ("own", "behaviour"):
         arrays.pop(f"task/{name}_resting", None)
         if f"task/{name}" in arrays:
             mean, std = map(np.atleast_2d, arrays.pop(f"task/{name}").astype(float))
             arrays[f"task/statistics/{name}"] = np.array([mean, std, *np.zeros((5, *mean.shape))])
-    if "task/reward" in arrays:  # Rewards were divided by the largest: a return with γ = 0.
+    # Rewards were divided by the largest reward, which is the largest return for γ = 0.
+    if "task/reward" in arrays:
         largest = float(arrays.pop("task/largest_reward", 1))
         arrays |= snapshot({"reward_unit": arrays.pop("task/reward"), "compresses": True}, "task")
         arrays |= snapshot({"return_range": np.array([0, largest]), "gamma": 0.0}, "task")
@@ -141,13 +157,13 @@ def _with_fixed_statistics(arrays: Arrays) -> Arrays:
 
 
 def arrays_for(method: Any, arrays: Arrays, recorded: dict[str, Any]) -> Arrays:
-    """The changes to a checkpoint that depend on its method, which may be a user's subclass."""
+    """Convert the arrays that depend on the method, which may be a user's subclass."""
     arrays = _for_plain_q_learning(arrays, method, recorded)
     return _for_d4pg(_for_ppo(arrays, method), method)
 
 
 def _for_d4pg(arrays: Arrays, method: Any) -> Arrays:
-    """Up to format 4, its atoms spanned every return that the rewards so far allowed."""
+    """Up to format 4, D4PG's atoms spanned every return that the rewards seen so far allowed."""
     if "reward_range" not in arrays or not isinstance(method, D4pg):
         return arrays
     gamma, scale = method.config.gamma, method.config.reward_scale
@@ -156,7 +172,7 @@ def _for_d4pg(arrays: Arrays, method: Any) -> Arrays:
 
 
 def _for_plain_q_learning(arrays: Arrays, method: Any, recorded: dict[str, Any]) -> Arrays:
-    """Up to format 2, `Dqn` kept behaviour in its replay, and weighed its loss by λ1."""
+    """Up to format 2, `Dqn` stored behaviour in its replay, and multiplied its loss by λ1."""
     if "format" in arrays or not isinstance(method, Dqn) or isinstance(method, Smadqn):
         return arrays
     ratio = TD_WEIGHT / (recorded.get("lambda1") or TD_WEIGHT)
@@ -169,7 +185,7 @@ def _for_plain_q_learning(arrays: Arrays, method: Any, recorded: dict[str, Any])
 
 
 def _for_ppo(arrays: Arrays, method: Any) -> Arrays:
-    """Its additions kept their state under other names. What format 3 lacked starts anew."""
+    """Rename the state of PPO's additions. State that format 3 lacked gets its starting value."""
     if not isinstance(method, Ppo) or "returns/centre" not in arrays:
         return arrays
     arrays = (
@@ -188,12 +204,16 @@ def _for_ppo(arrays: Arrays, method: Any) -> Arrays:
 
 
 def swept_names(run: Any) -> list[str]:
-    """Up to format 3, only the folder's name said which settings a sweep's command had given."""
+    """The settings that a sweep's command gave. Up to format 3, only the folder's name has them."""
     return [name for name in run.settings if f"_{name}=" in run.folder.name]
 
 
 def is_named_for(run: Any, job: Any) -> bool:
-    """Those names held every given setting, unless that was too long or could be mistaken."""
+    """Whether the run's folder has the name that formats 1 to 3 would have given to this job.
+
+    Such a name held every given setting. If it was too long or ambiguous, it was cut, and a hash
+    was added.
+    """
     seed = run.settings.get("seed", 0)
     whole = job.words(job.settings | {"seed": seed})
     brief = f"{whole[:50].partition('_seed=')[0]}_{job.digest[:10]}_seed={seed}"
@@ -201,11 +221,14 @@ def is_named_for(run: Any, job: Any) -> bool:
 
 
 def is_retired(run: Any) -> bool:
-    """Whether it was swept over a setting that its method has since lost, as dqn has hindsight."""
+    """Whether the run was swept over a setting that its method no longer has.
+
+    For example, dqn once had `hindsight`.
+    """
     swept = re.findall("_(hindsight|lambda1)=", run.folder.name)
     return run.format <= 3 and any(name not in run.settings for name in swept)
 
 
 def kept_default_task(run: Any) -> bool:
-    """A sweep of format 1 let each method keep its own default task."""
+    """Whether the run is from a sweep of format 1, where each method had its own default task."""
     return run.format == 1

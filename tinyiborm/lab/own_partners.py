@@ -23,12 +23,13 @@ from tinyiborm.lab.sources import (
     short_hash,
 )
 
-# A function can't be copied, so playing may change what it encloses, such as a memo.
+# A function can't be copied, so playing may change the values in its closure, such as a cache. This
+# keeps each function's hash from before it first played.
 _state_before_playing: WeakKeyDictionary[FunctionType, str] = WeakKeyDictionary()
 
 
 def _bound_values(code: Any) -> str:
-    """A hash of what an object or a closure holds. A plain function or class holds nothing."""
+    """A hash of the values in an object or a closure. A plain function or class gives no hash."""
     if isinstance(code, type | FunctionType) and not is_local(code):
         return ""
     known = _state_before_playing.get(code) if isinstance(code, FunctionType) else None
@@ -36,7 +37,10 @@ def _bound_values(code: Any) -> str:
 
 
 def _module_of(code: Any) -> str:
-    """A script's code is the same whether the script is run or imported."""
+    """The name of the module that defines the code.
+
+    For a Python script, this is the file's name, whether the file is run or imported.
+    """
     module = getattr(code, "__module__", "")
     script = getattr(sys.modules["__main__"], "__file__", module)
     return Path(script).stem if module == "__main__" else module
@@ -48,23 +52,24 @@ def without_values(name: str) -> str:
 
 
 class OwnPartner(Partner):
-    """A user's function, class or object, known by its name and its bound values.
+    """A user's function, class or object, identified by its name and by the values that it holds.
 
-    A run folder holds no code. So one that is read from a `folder` has none until it is `loaded`.
+    A run folder holds no code. So a partner that is read from a `folder` has no `code` yet, and
+    `loaded` imports it.
     """
 
-    view: Any = None  # what it is shown, if not what the learner is
+    view: Any = None  # the partner's view of the task, if that differs from the learner's view
 
     def __init__(
         self, name: str, identity: str, version: str = "", folder: Path | None = None
     ) -> None:
         self.name, self.identity, self.version, self.folder = name, identity, version, folder
         self.code: Any = None
-        self.hashes: Hashes = {}  # of what it is made from
+        self.hashes: Hashes = {}  # the hashes of the partner's source files and bound values
 
     @classmethod
     def of(cls, code: Any, name: str = "") -> "OwnPartner":
-        """`name` is module:member, if the user named the code and didn't hand it over."""
+        """Wrap the user's code. `name` is module:member if she gave a name and not the object."""
         if not callable(getattr(code, "act", code)):
             raise UserError(f"a partner is a function, or has act(seen), and {code!r:.60} is not")
         values, hashes = _bound_values(code), hashes_of_code(code)
@@ -100,7 +105,8 @@ class OwnPartner(Partner):
         joined = copy(self.loaded())
         if isinstance(code := joined.code, FunctionType):
             _state_before_playing[code] = _bound_values(code)
-        try:  # The user's own object stays as it is, and so keeps its identity.
+        # Playing may change an object, so a copy plays and the user's original keeps its hash.
+        try:
             joined.code = code() if isinstance(code, type) else deepcopy(code)
         except TypeError as error:
             raise UserError(f"it must be made with no arguments, or be copied: {error}") from error
@@ -131,6 +137,7 @@ class OwnPartner(Partner):
 
 
 def names_code(name: str) -> bool:
+    """Whether the name has the form module:member."""
     module, _, member = name.partition(":")
     return is_module_name(module) and member.isidentifier() and module != "pretrained"
 

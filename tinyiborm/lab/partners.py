@@ -23,9 +23,12 @@ class NoSuchPartner(UserError):
 
 
 class RunPartner(Partner):
-    """A trained run, known by its weights. It holds them, so its folder may go."""
+    """A trained run as a partner, identified by its weights.
 
-    view: Any  # Only a copy from `join` has these three.
+    The partner holds a copy of the weights, so the run's folder may be deleted.
+    """
+
+    view: Any  # `join` sets these three attributes on the copy that it returns.
     sizes: str
     follower: Follower
 
@@ -69,6 +72,7 @@ class RunPartner(Partner):
 
 
 def joined(partner: Partner, kind: Any) -> Partner:
+    """A copy of the partner that is ready to play this kind of task."""
     try:
         return partner.join(kind)
     except ValueError as error:
@@ -76,7 +80,7 @@ def joined(partner: Partner, kind: Any) -> Partner:
 
 
 def _runs_at(name: str) -> list[str]:
-    """A sweep's folder stands for all its runs."""
+    """The runs that a name stands for: one run, all the runs of a sweep, or none."""
     if name.startswith("pretrained:") or os.path.exists(Path(name, CONFIG)):
         return [name]
     configs = sorted(Path(name).glob(f"*/{CONFIG}")) if os.path.isdir(name) else []
@@ -84,7 +88,7 @@ def _runs_at(name: str) -> list[str]:
 
 
 def _split(text: str, scripts: Mapping[str, Policy]) -> list[str]:
-    """A+B as a list. A + may also be part of a folder's name."""
+    """Split A+B into a list of names. A + that is part of a folder's name doesn't split it."""
     pieces, names = text.split("+"), []
     while pieces:
         ends = range(len(pieces), 1, -1)
@@ -117,7 +121,7 @@ def _found(source: Any, scripts: Mapping[str, Policy]) -> list[Partner]:
 
 
 def find_partners(sources: Any, scripts: Mapping[str, Policy]) -> list[Partner]:
-    """From a list of names, paths and the user's code, or from one of those, or from A+B."""
+    """Find the partners in `sources`: a name, a path, the user's code, a list of those, or A+B."""
     if isinstance(sources, str):
         sources = _split(sources, scripts)
     elif not isinstance(sources, list | tuple):
@@ -130,6 +134,9 @@ def find_partners(sources: Any, scripts: Mapping[str, Policy]) -> list[Partner]:
 
 
 def is_one_partner(first: Partner, second: Partner) -> bool:
-    """Two functions may have one name and the same bound values, and yet be different code."""
+    """Whether the two are the same partner.
+
+    The code is compared too, because different functions may share a name and bound values.
+    """
     codes = (getattr(getattr(each, "code", None), "__code__", None) for each in (first, second))
     return first.identity == second.identity and next(codes) == next(codes)

@@ -21,15 +21,15 @@ COMMAND_OPTIONS = {"algo", "out", "resume", "task", "watch", "tell", "jobs", "sc
 
 @dataclass(frozen=True)
 class Plan:
-    """The settings of a run. A plan is whole once it is made, and never changes."""
+    """The settings of a run. A plan is complete when it is made, and never changes."""
 
     algo: str
     method_type: type[Method]
     config: Config
     kind: Kind
-    # The config has each pool of partners as text. Here it is as the user gave it, code included.
+    # The config holds each pool of partners as text. This holds what the user gave, even code.
     given_pools: dict[str, Any] = field(default_factory=dict)
-    task_state: str = ""  # a hash of the user's task object, from before its first step
+    task_state: str = ""  # a hash of the user's task object, taken before its first step
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -41,7 +41,7 @@ class Plan:
 
     @classmethod
     def make(cls, algo: str | None = None, task: Any = None, **given: Any) -> "Plan":
-        """For a new run: what was given, and else the method's defaults for the task."""
+        """The plan of a new run: the given settings, and the method's defaults for all others."""
         if all(map(given.get, LENGTHS)):
             raise UserError("a run's length is --episodes or --steps, not both")
         chosen, task_state = given, hash_of_state(task)
@@ -59,12 +59,12 @@ class Plan:
 
     @classmethod
     def of(cls, run: Run, task: Any = None) -> "Plan":
-        """What a run has recorded. A `task` takes the place of the recorded one."""
+        """The plan that a run has recorded. A `task` replaces the recorded task."""
         if run.own_task and task is None:
             raise UserError(f"{run.folder} was trained on a task of your own: pass it as task=")
         dropped = set(TASK_OPTIONS if task is not None and not run.own_task else ())
         if find_kind(run.env) is OutsideKind:
-            dropped.discard("agents")  # The task that takes its place has the same Tuple spaces.
+            dropped.discard("agents")  # The replacement task has the same Tuple spaces.
         try:
             for name in named_modules(run.algo, {} if dropped else run.settings):
                 refuse_foreign_code(run.shared, name, trust_imported=True)
@@ -79,7 +79,7 @@ class Plan:
 
     @classmethod
     def to_resume(cls, run: Run, algo: str | None, task: Any, /, **given: Any) -> "Plan":
-        """What a run has recorded. The user may give its settings again, but no others."""
+        """The plan of a run that resumes. The user may repeat its settings, but not change them."""
         if run.folder.parent == PRETRAINED:
             name = f"pretrained:{run.folder.name}"
             raise UserError(f"{name} has no replay or optimiser, and can't be resumed")
@@ -101,9 +101,9 @@ class Plan:
 
 
 def parse(algo: str, task: Any, settings: dict[str, Any]) -> Plan:
-    """Checks the settings, and shares them out between the method and the task.
+    """Check the settings, and divide them between the method and the task.
 
-    A setting that is left out has its field's default. `task` is None, or an object of the user's.
+    A setting that is left out has its field's default. `task` is the user's task object, or None.
     """
     method_type = find_method(algo)
     own = method_type.config_type.settings()
@@ -118,7 +118,7 @@ def parse(algo: str, task: Any, settings: dict[str, Any]) -> Plan:
             raise UserError(f"{subject} doesn't use {flag(name)}")
     values = method_type.default_task | settings
     if "agents" not in settings and (task is not None or env != method_type.default_task["env"]):
-        values.pop("agents", None)  # A method's usual team size says nothing of another task.
+        values.pop("agents", None)  # A method's default team size is for its default task only.
     values |= {name: label(values[name]) for name in (*POOLS, "start_from") if name in values}
     values |= {"seat": str(values["seat"])} if "seat" in values else {}
     options = {name: values[name] for name in kind_type.settings() if name in values}
@@ -136,13 +136,17 @@ class UnusedSettings(UserError):
 
 
 def named_modules(algo: str, settings: dict[str, Any]) -> list[str]:
-    """The names in a run's config that would be imported."""
+    """The names that a run has to import: its method and its task, unless they are built in."""
     env = str(settings.get("env", ""))
     return [algo] * (algo not in METHODS) + [env] * (find_kind(env) is OutsideKind)
 
 
 def _inherited(run: Run, task: Any, algo: str, given: dict[str, Any]) -> dict[str, Any]:
-    """What --start-from takes over: the method's settings, and the options of a like task."""
+    """The settings that --start-from takes from the earlier run.
+
+    These are the method's settings, and also the task's options if the new task is the same task or
+    belongs to the same built-in kind.
+    """
     source = Plan.of(run, task)
     env = given.get("env", source.kind.env)
     same_built_in_kind = find_kind(env) is type(source.kind) and source.kind.name != "outside"

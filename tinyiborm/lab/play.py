@@ -23,7 +23,7 @@ from tinyiborm.lab.trained import Trained
 from tinyiborm.methods.planning.base import GameMethod
 
 PULLS = {str(lever): lever for lever in range(LEVERS)}
-KEYS = "xwsadl"  # a short form for each of foraging's actions
+KEYS = "xwsadl"  # a key for each of foraging's actions, in the order of ACTIONS
 MOVES = {name: action for names in (ACTIONS, KEYS) for action, name in enumerate(names)}
 
 
@@ -52,7 +52,7 @@ def _play_levers(agent: Any, kind: Any, rng: np.random.Generator) -> None:
 
 
 def _ask_moves(task: Seating) -> Array:
-    """A person moves every player but the agent."""
+    """Ask the person for the move of every player except the trained agent."""
     print(f"\n{as_text(task.rules, task.foods[0], task.players[0])}")
     actions = np.zeros((1, task.rules.players), int)
     for seat in np.delete(range(task.rules.players), task.seats[0]):

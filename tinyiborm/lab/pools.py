@@ -1,4 +1,7 @@
-"""A run's two pools of partners, and whom it has met. Its folder keeps them in partners.npz."""
+"""A run's training partners and test partners, which its folder keeps in partners.npz.
+
+A pool is the list of partners that one setting names.
+"""
 
 import json
 from collections.abc import Mapping
@@ -15,8 +18,8 @@ from tinyiborm.lab.partners import RunPartner
 from tinyiborm.lab.plans import POOLS
 from tinyiborm.lab.runs import PARTNERS, Run
 
-Pools = dict[str, list[Partner]]  # by the setting that names each
-Met = dict[str, str]  # the identity of each training partner -> its version at that time
+Pools = dict[str, list[Partner]]  # "partners" or "test_partners" -> that pool
+Met = dict[str, str]  # the identity of each training partner -> its version during training
 
 
 def save_pools(run: Run, pools: Pools, met: Met) -> None:
@@ -37,6 +40,7 @@ def save_pools(run: Run, pools: Pools, met: Met) -> None:
 
 
 def kept_pools(run: Run, scripts: Mapping[str, Policy]) -> Pools:
+    """The pools that a run has saved in its folder."""
     pools: Pools = {pool: [] for pool in POOLS}
     entries = run.partner_notes()["partners"]
     weights: dict[str, Arrays] = {}
@@ -57,14 +61,14 @@ def kept_pools(run: Run, scripts: Mapping[str, Policy]) -> Pools:
 
 
 def met_by(run: Run, own_identity: str) -> Met:
-    """Those whom a run has trained with. In self-play, that includes itself."""
+    """The partners that a run has trained with. In self-play, the run is its own partner."""
     met = {} if run.settings.get("partners") else {own_identity: ""}
     return met | run.partner_notes()["met"]
 
 
 def acquaintance(partner: Partner, met: Met) -> dict[str, bool]:
-    """Whether a run has trained with the partner, and whether its code has changed since."""
-    # Where a run has no record of a partner's identity, it knows the partner by name.
+    """Whether a run has trained with the partner, and whether the partner has changed since."""
+    # An old run may have no record of a partner's identity. The partner's name is then used.
     version = met.get(partner.identity, met.get(without_values(partner.name)))
     return {"seen": version is not None, "changed": version not in (None, "", partner.version)}
 
@@ -74,7 +78,11 @@ def are_the_same(ours: list[Partner], kept: list[Partner]) -> bool:
 
 
 def can_replace(ours: list[Partner], kept: list[Partner]) -> bool:
-    """Whether a run may resume with these partners. An edit may alter what an object holds."""
+    """Whether a run may resume with `ours` in place of the partners that it has `kept`.
+
+    Editing a partner's code may change its bound values, and so its identity. An edited partner is
+    still accepted if it has the same name.
+    """
 
     def is_edited(one: Partner, other: Partner) -> bool:
         same_name = without_values(one.name) == without_values(other.name)

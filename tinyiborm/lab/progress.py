@@ -13,7 +13,7 @@ def duration(seconds: float) -> str:
 class Progress:
     """One line that redraws itself on a terminal or in a notebook.
 
-    In a log it is a new line for every tenth of the work, or nothing if `in_logs` is false.
+    In a log file, it prints a new line after each tenth of the work, unless `in_logs` is false.
     """
 
     def __init__(self, after_seconds: float = 0, in_logs: bool = True) -> None:
@@ -32,13 +32,13 @@ class Progress:
             self.write("\n")
 
     def write(self, text: str) -> None:
-        """A notebook would colour standard error as a warning."""
+        """Write to standard error, except in a notebook, which would colour that as a warning."""
         print(text, end="", flush=True, file=sys.stdout if self.in_notebook else sys.stderr)
 
     def show(self, done: int, total: int, unit: str = "runs", note: str = "") -> None:
         now, done = time.monotonic(), min(done, total)
         began, first = self.start = self.start or (now, done)
-        if done == total:  # A study goes on to its next sweep, which needs an estimate of its own.
+        if done == total:  # A study may start another sweep, whose time is estimated afresh.
             self.start = None
         tenth = 10 * done // total
         due = tenth != self.tenth or (self.redraws and now - self.drawn_at > 0.1)

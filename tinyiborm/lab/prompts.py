@@ -4,7 +4,10 @@ from collections.abc import Mapping
 
 
 def ask(question: str, moves: Mapping[str, int]) -> int:
-    """One of the moves, by its name. Giving up raises EOFError, as the end of the input does."""
+    """Ask until the person types a move's name, and return that move.
+
+    If she quits, this raises EOFError, as the end of the input does.
+    """
     while (typed := "".join(input(f"{question}: ").lower().split())) not in moves:
         if typed in ("quit", "resign"):
             raise EOFError

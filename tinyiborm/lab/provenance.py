@@ -1,7 +1,7 @@
-"""What a run is made from besides its settings: source files, weights, and objects of the user's.
+"""What a run is made from besides its settings: source files, weights and the user's objects.
 
-Whether a change alters a result can't be worked out. So a run records a hash of each of these,
-and the user decides what to do when one differs.
+No program can tell whether a change to one of these alters a result. So a run records a hash of
+each, and the user decides what to do when a hash differs.
 """
 
 from typing import Any
@@ -35,7 +35,10 @@ def hashes_of_pools(pools: Pools, settings: dict[str, Any]) -> Hashes:
 
 
 def _registration(env: str) -> Hashes:
-    """Any script may register an id with Gymnasium, so its arguments need not be in a file."""
+    """Hashes of a Gymnasium id's registration.
+
+    Any script may register an id, so the hashes of the environment's files may miss its arguments.
+    """
     if not (spec := registered_spec(env)):
         return {}
     maker = spec.entry_point
@@ -44,7 +47,7 @@ def _registration(env: str) -> Hashes:
 
 
 def _outside_object(plan: Plan, task: Any) -> Any:
-    """The environment or the `Task` inside our checker. A built-in task has none."""
+    """The user's environment or `Task`, from inside the env checker. None for a built-in task."""
     if not isinstance(plan.kind, OutsideKind):
         return None
     checker = task.unwrapped
@@ -52,7 +55,10 @@ def _outside_object(plan: Plan, task: Any) -> Any:
 
 
 def made_from(plan: Plan, inputs: Inputs, task: Any) -> Hashes:
-    """Each hash by a name that a user knows. `task` is the one that was built from the plan."""
+    """The hashes that a run records, each under a name that the user will recognise.
+
+    `task` is the task that was built from the plan.
+    """
     found: Hashes = {}
     names = named_modules(plan.algo, plan.settings)
     for partner in (each for pool in inputs.pools.values() for each in pool):
@@ -71,7 +77,11 @@ def made_from(plan: Plan, inputs: Inputs, task: Any) -> Hashes:
 
 
 def unrecorded(run: Run, pools: Pools, of_its_arm: Hashes | None) -> Hashes:
-    """For a run with no record: its partners are known, and all else of the user's is unknown."""
+    """The hashes of an old run that recorded none.
+
+    Its partners' hashes can be computed from the copies in its folder. The hashes of the user's
+    code are None, which means unknown.
+    """
     modules = (name.partition(":")[0] for name in named_modules(run.algo, run.settings))
     names = [*hashes_of_modules(modules), *[TASK_OBJECT] * run.own_task, *(of_its_arm or ())]
     unknown = dict.fromkeys(name for name in names if not name.startswith(REGISTRATION))

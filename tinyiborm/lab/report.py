@@ -7,7 +7,7 @@ from typing import Any
 
 Found = dict[str, Any]  # the scores of one policy
 
-NOTES = {  # Each is said if the score of that name is true.
+NOTES = {  # A note is printed if the entry of that name in the scores is true.
     "cut_off_at": "Episodes were cut off after {cut_off_at:,} steps: see --time-limit.",
     "hindsight": "It was trained with hindsight: while learning, it judged each action knowing "
     "what its teammates did in the same step. In this test it knows only their earlier steps.",
@@ -30,7 +30,7 @@ LINE_WIDTH = 100  # characters
 
 
 def standing(found: Found) -> str:
-    """What the partner with these scores is to the run."""
+    """How the partner with these scores is related to the run's training."""
     if not found["seen"]:
         return "unseen"
     return "changed since training" if found["changed"] else "a training partner"
@@ -68,7 +68,10 @@ def _notes(scores: Found) -> list[str]:
 
 
 def _cells(found: Found, scores: Found, digits: int, by_agent: bool) -> dict[str, str]:
-    """One row, by its columns' titles. The first row's `scores` decide which columns there are."""
+    """One row of the table, as {column title: text}.
+
+    `found` holds this row's scores. `scores` holds the first row's, which decide the columns.
+    """
 
     def number(value: float | None, form: str = f".{digits}f") -> str:
         return "-" if value is None else format(value, form)
@@ -96,7 +99,7 @@ def _cells(found: Found, scores: Found, digits: int, by_agent: bool) -> dict[str
 
 
 def _table(name: str, scores: Found) -> list[list[str]]:
-    """The titles, and a row for the policy, for each partner and for each baseline."""
+    """The column titles, and then a row for the policy, for each partner and for each baseline."""
     rows = [(name, scores)]
     for partner, found in scores.get("partners", {}).items():
         rows.append((f"with {partner} ({standing(found)})", found))
@@ -104,6 +107,7 @@ def _table(name: str, scores: Found) -> list[list[str]]:
     each = [list(found.get("agent_returns", {}).values()) for _, found in rows]
     by_agent = not scores.get("one_team", True) or any(len(set(values)) > 1 for values in each)
     returns = [found.get("team_return", 1) for _, found in rows] + sum(each, [])
+    # The largest return gets three significant digits, and every return at least two decimals.
     digits = max(2, 2 - math.floor(math.log10(round(max(map(abs, returns)), 12) or 1)))
     cells = [_cells(found, scores, digits, by_agent) | {"policy": label} for label, found in rows]
     return [list(cells[0]), *(list(row.values()) for row in cells)]
@@ -119,7 +123,7 @@ def describe(name: str, scores: Found) -> str:
 
 
 class Scores(Found):
-    """What `eval --json` prints. A notebook shows it as a table."""
+    """The dictionary of scores that `eval --json` prints. A notebook shows it as a table."""
 
     def _repr_html_(self) -> str:
         rows = ("</td><td>".join(map(escape, row)) for row in _table("this one", self))

@@ -1,4 +1,4 @@
-"""`train`: starts a run in a folder, or takes one up again."""
+"""`train`: starts a run in a folder, or resumes a run."""
 
 import sys
 from collections.abc import Callable
@@ -25,7 +25,7 @@ from tinyiborm.lab.sources import Hashes
 
 
 class Diverged(UserError):
-    """A loss or a weight stopped being a number."""
+    """A loss or a weight became NaN or infinite."""
 
 
 def train(
@@ -76,7 +76,7 @@ def carry_out(
 ) -> Path:
     """Build the method, and train it to the end. A bad task fails before anything is written.
 
-    A sweep passes the `hashes` of what the run is made from, since a worker may lack those files.
+    A sweep passes in the `hashes` of the user's files, because a worker may not have those files.
     """
     if not resume:
         refuse_unopenable(plan, inputs, Path(out or "runs/new"))
@@ -93,7 +93,8 @@ def carry_out(
         if method.done >= method.total:
             logbook.finish()
             return folder
-        if resume and inputs.met.keys() - (met := met_by(run, "")).keys():  # Its partners changed.
+        # If the partners have changed since the run was started, the run records the new ones too.
+        if resume and inputs.met.keys() - (met := met_by(run, "")).keys():
             save_pools(run, inputs.pools, inputs.met | met)
         if tell:
             tell("\n".join(announcement(plan, method, logbook.is_mid_round)))
@@ -109,7 +110,10 @@ def carry_out(
 
 
 def _claim_folder(algo: str) -> Path:
-    """Making the folder is the claim, so two commands that start together get one each."""
+    """Make the first free folder runs/ALGO-N.
+
+    `mkdir` fails if the folder exists, so two commands that start together get different folders.
+    """
     Path("runs").mkdir(exist_ok=True)
     for number in count(1):
         with suppress(FileExistsError):
@@ -129,6 +133,7 @@ def _start(folder: Path, plan: Plan, inputs: Inputs, hashes: Hashes) -> Run:
 
 
 def _reopen(folder: Path, hashes: Hashes) -> Run:
+    """Open a run that resumes, and say which of its source files and inputs have changed."""
     run = Run.open(folder)
     then = run.made_from or {}
     if changed := [name for name in changes(then, hashes) if then[name]]:

@@ -25,17 +25,17 @@ FOR_TRAINING_ONLY = ("replay/", "optimizer/", "optimizers/", "expert_moves/", "o
 
 @dataclass
 class Run:
-    """What a folder's config.json records, which is names and never code."""
+    """What a folder's config.json records. That is names and settings, and never code."""
 
     folder: Path
     algo: str
     settings: dict[str, Any]  # the task's options and the method's settings, in today's form
-    own_task: bool = False  # It was trained on a task object of the user's, which isn't saved.
+    own_task: bool = False  # whether the run was trained on a user's task object, which isn't saved
     format: int = FORMAT
-    recorded: dict[str, Any] = field(default_factory=dict)  # the settings in that format's form
-    made_from: dict[str, str | None] | None = None  # See provenance.py. None if it is unknown.
-    guessed: list[str] = field(default_factory=list)  # the settings that nobody chose
-    task_rules: dict[str, bool] = field(default_factory=dict)  # where they differ from today's
+    recorded: dict[str, Any] = field(default_factory=dict)  # the settings as the file has them
+    made_from: dict[str, str | None] | None = None  # hashes (see provenance.py), or None if unknown
+    guessed: list[str] = field(default_factory=list)  # the settings that an old release guessed
+    task_rules: dict[str, bool] = field(default_factory=dict)  # how an old release read the task
 
     @classmethod
     def parse(cls, folder: Path, record: dict[str, Any]) -> "Run":
@@ -72,7 +72,7 @@ class Run:
 
     @property
     def shared(self) -> Path:
-        """The folder that someone would have sent: the run's own, or its sweep's."""
+        """The folder that the user may have been sent: the run's own, or that of its sweep."""
         around = self.folder.resolve().parent
         swept = (around / "results.csv").exists() and (self.folder / "result.json").exists()
         return around if swept or (around / ".lock").exists() else self.folder
@@ -84,12 +84,12 @@ class Run:
     def settings_for(self, config_type: type[Config]) -> dict[str, Any]:
         """The settings, brought up to date for the class of the run's method.
 
-        Opening a run imports no code, so a user's own class can only be consulted later.
+        This is a separate step because opening a run imports no code, not even a user's class.
         """
         return migrations.settings_for(config_type, self.settings, self.format)
 
     def partner_notes(self) -> dict[str, Any]:
-        """What partners.npz says of the run's partners. See pools.py."""
+        """What partners.npz records about the run's partners. See pools.py."""
         if not (self.folder / PARTNERS).exists():
             return {"met": {}, "partners": []}
         notes = json.loads(read_arrays(self.folder / PARTNERS, "about")["about"].item())
@@ -106,7 +106,7 @@ class Run:
         write_json(self.folder / CONFIG, self.record())
 
     def save(self, method: Method, log: dict[str, Any]) -> None:
-        """`log` is what the logbook needs to go on from here."""
+        """Write the checkpoint. `log` is the state that the logbook needs in order to resume."""
         arrays = state_of(method)
         if not all(np.isfinite(a).all() for a in arrays.values() if a.dtype.kind == "f"):
             raise FloatingPointError("the weights became NaN or infinite")
@@ -118,7 +118,7 @@ class Run:
         return migrations.current_arrays(read_arrays(self.folder / CHECKPOINT))
 
     def restore(self, method: Method) -> Arrays:
-        """Put the checkpoint into `method`. A shipped model comes without replay and Adam."""
+        """Load the checkpoint into `method`. A shipped model has no replay or optimiser state."""
         arrays = migrations.arrays_for(method, self.checkpoint(), self.recorded)
         try:
             put_state(method, arrays, whole=self.folder.parent != PRETRAINED)
@@ -128,7 +128,10 @@ class Run:
         return arrays
 
     def metrics(self) -> Arrays:
-        """Columns by name. An empty cell is NaN; a line that is still being written is left out."""
+        """The columns of metrics.csv, by name.
+
+        An empty cell is NaN. A last line that is still being written is left out.
+        """
         path = self.folder / METRICS
         try:
             header, *rows = csv.reader(path.read_text("utf-8-sig").split("\n")[:-1])
@@ -143,13 +146,13 @@ def state_of(method: Method) -> Arrays:
 
 
 def put_state(method: Method, arrays: Arrays, whole: bool = True) -> None:
-    """Unless the state is `whole`, what `arrays` lacks stays as it is."""
+    """Load saved arrays into a method. If `whole` is false, `arrays` may leave some state out."""
     method.task.restore(arrays)
     restore(method, arrays if whole else snapshot(method) | arrays)
 
 
 def for_playing(arrays: Arrays) -> Arrays:
-    """The part of a state that a policy needs."""
+    """The part of a saved state that a policy needs: all but the replay and the optimisers."""
     return {name: array for name, array in arrays.items() if not name.startswith(FOR_TRAINING_ONLY)}
 
 
@@ -159,6 +162,6 @@ def digest_of_weights(arrays: Arrays) -> str:
 
 
 def refuse_run_file(path: Path) -> None:
-    """For a command's output: it must not land on a file that a run is made of."""
+    """Refuse to write a command's output over one of a run's own files."""
     if path.name in FILES and (path.parent / CONFIG).exists():
         raise UserError(f"{path} is part of a run: choose another name")

@@ -1,4 +1,4 @@
-"""Hashes of the user's own source files, by which an edit shows. No file is run here."""
+"""Hashes of the user's own source files, which show whether a file was edited. No file is run."""
 
 import ast
 import linecache
@@ -28,7 +28,7 @@ def short_hash(value: Any) -> str:
 
 @cache
 def is_installed(file: Path) -> bool:
-    """Whether the file is ours, Python's, or one that pip has put in any folder."""
+    """Whether the file belongs to tinyiborm, to Python, or to a package that pip has installed."""
     libraries = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
     libraries.append(str(Path(__file__).parents[1]))
     if any(file.resolve().is_relative_to(Path(library).resolve()) for library in libraries):
@@ -41,6 +41,7 @@ def is_installed(file: Path) -> bool:
 
 
 def _definitions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """The outermost functions, classes and lambdas among these nodes."""
     for node in nodes:
         yield from (
             [node] if isinstance(node, DEFINITIONS) else _definitions(ast.iter_child_nodes(node))
@@ -48,7 +49,11 @@ def _definitions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 
 def _syntax_tree(source: str | bytes) -> ast.Module:
-    """Of the `if __name__ == "__main__":` block, only the functions and classes are kept."""
+    """Parse a file, and drop the parts whose changes shouldn't count as an edit.
+
+    Those parts are docstrings, and the `if __name__ == "__main__":` block except for the functions
+    and classes that it defines.
+    """
     tree = ast.parse(source)
     body: list[Any] = []
     for line in tree.body:
@@ -67,7 +72,10 @@ def _syntax_tree(source: str | bytes) -> ast.Module:
 
 
 def _hash_of_tree(tree: ast.Module) -> str:
-    """`ast.dump` differs between versions of Python, which add fields that are empty here."""
+    """A hash of a syntax tree that is the same in every version of Python.
+
+    `ast.dump` won't do, because new versions add fields to the nodes. Empty fields are skipped.
+    """
 
     def outline(value: Any) -> Any:
         if isinstance(value, list):
@@ -79,7 +87,7 @@ def _hash_of_tree(tree: ast.Module) -> str:
 
 
 def _imports(tree: ast.Module, package: str) -> Iterator[str]:
-    """The modules that a file may import, also from within a function."""
+    """The modules that a file may import, including the imports inside functions."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -90,7 +98,7 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
 
 
 def _files(module: str) -> Iterator[Path]:
-    """The user's files that Python runs to import a module: its packages', and then its own."""
+    """The user's files that importing a module runs: each parent package's, then the module's."""
     first, *rest = module.split(".")
     if first in sys.modules:
         loaded = getattr(sys.modules[first], "__dict__", {})
@@ -110,7 +118,7 @@ def _files(module: str) -> Iterator[Path]:
 
 
 def _relative(file: Path, module: str) -> Path:
-    """The file's path from the folder that `module` is imported from, wherever that lies."""
+    """The file's path, relative to the folder from which `module` is imported."""
     package = module.partition(".")[0]
     above = (folder.parent for folder in file.parents if folder.name == package)
     is_in_package = file.name == "__init__.py" or ("." in module and file.stem != package)
@@ -118,16 +126,16 @@ def _relative(file: Path, module: str) -> Path:
 
 
 def hashes_of_modules(modules: Iterable[str]) -> Hashes:
-    """The user's files that hold these modules, and all of hers that those files import."""
+    """Hash the user's files for these modules, and all of her files that they import in turn."""
     found: Hashes = {}
     waiting = list(modules)
-    for module in waiting:  # The list grows meanwhile.
+    for module in waiting:  # The list grows during the loop.
         for file in _files(module):
             if (path := _relative(file, module)).as_posix() in found:
                 continue
             try:
                 tree = _syntax_tree(file.read_bytes())
-            except (SyntaxError, ValueError):  # It may be a compiled extension.
+            except (SyntaxError, ValueError):  # The file may be a compiled extension.
                 found[path.as_posix()] = short_hash(file.read_bytes())
             else:
                 found[path.as_posix()] = _hash_of_tree(tree)
@@ -136,13 +144,17 @@ def hashes_of_modules(modules: Iterable[str]) -> Hashes:
 
 
 def _has_no_file(code: type | FunctionType) -> bool:
-    """Whether it was typed into a notebook or a prompt."""
+    """Whether the code was typed into a notebook or at Python's prompt."""
     script = getattr(sys.modules["__main__"], "__file__", "")
     return code.__module__ == "__main__" and not Path(script).is_file()
 
 
 def _hashes_of_cells(code: type | FunctionType) -> Hashes:
-    """A notebook keeps the text of its cells in `linecache`, and a prompt keeps nothing."""
+    """Hash the notebook cells that define the code.
+
+    A notebook keeps the text of its cells in `linecache`. Python's prompt keeps no text, so the
+    hash of code that was typed there is None.
+    """
     members = vars(code).values() if isinstance(code, type) else [code]
     cells = (each.__code__.co_filename for each in members if isinstance(each, FunctionType))
     texts = ["".join(linecache.getlines(cell)) for cell in dict.fromkeys(cells)]
@@ -156,7 +168,7 @@ def _hashes_of_cells(code: type | FunctionType) -> Hashes:
 
 
 class _WalkWithBoundValues(Walk):
-    """Also visits the values that were bound to a function of the user's when it was made."""
+    """A walk that also visits the default arguments and closures of the user's local functions."""
 
     def parts(self, thing: Any) -> Any:
         if not isinstance(thing, type | FunctionType):
@@ -170,30 +182,30 @@ class _WalkWithBoundValues(Walk):
             return thing.__name__
         enclosed = []
         for cell in thing.__closure__ or ():
-            with suppress(ValueError):  # Its variable hasn't been set yet.
+            with suppress(ValueError):  # The closure's variable hasn't been set yet.
                 enclosed.append(cell.cell_contents)
         return name_of(thing), thing.__defaults__, thing.__kwdefaults__, enclosed
 
 
 def is_local(code: type | FunctionType) -> bool:
-    """Whether it is a lambda, or was made inside a function. Others may then share its name."""
+    """Whether the code is a lambda or was defined in a function, and so has no unique name."""
     return "<" in code.__qualname__
 
 
 def name_of(function: FunctionType) -> Any:
-    """A lambda has no name, so the names and the constants in it tell it from other lambdas."""
+    """A function's name. A lambda has none, so the names and constants in its body are used."""
     if function.__name__ != "<lambda>":
         return function.__name__
     return function.__code__.co_names, function.__code__.co_consts
 
 
 def hash_of_state(thing: Any) -> str:
-    """Of all that an object holds. Code counts by its name and its bound values."""
+    """A hash of everything that an object holds. Code counts only by its name and bound values."""
     return _WalkWithBoundValues(thing).digest()
 
 
 def hashes_of_code(*things: Any) -> Hashes:
-    """The user's files that define these objects, or any class or function that they hold."""
+    """Hash the user's files that define these objects, or any class or function that they hold."""
     found: Hashes = {}
     modules = set()
     for each in _WalkWithBoundValues(things).objects:

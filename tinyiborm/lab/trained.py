@@ -16,7 +16,7 @@ from tinyiborm.methods.base import Method
 
 @dataclass
 class Trained:
-    """Leaving its `with` block closes the task's environments."""
+    """A run with its trained method. Leaving the `with` block closes the task's environments."""
 
     run: Run
     plan: Plan

@@ -27,10 +27,11 @@ from tinyiborm.methods.iborm_vib import IbormVib
 from tinyiborm.methods.smadqn import Smadqn
 from tinyiborm.methods.vdn import Vdn
 
-RESULTS = ("value/", "grad/", "after/")  # A port has to compute these, and is given the rest.
+RESULTS = ("value/", "grad/", "after/")  # A port computes these arrays. All others are its inputs.
 
-# Adam's bias correction fades as its count grows, so a port without one would pass on a long run's
-# own counts. These are small, and they differ so that a port which mixes them up fails too.
+# The exported update uses these step counts for Adam, in place of the run's own. Adam's bias
+# correction fades as the count grows, so with a large count, a port that omits the correction would
+# pass. The two counts differ, so that a port which confuses them fails too.
 ADAM_STEPS, CRITIC_ADAM_STEPS = 10, 20
 
 
@@ -53,7 +54,7 @@ def _state(name: str, network: MLP, params: Arrays, adam: Adam, key: str) -> Arr
 
 
 def _set_count(adam: Adam, steps: int) -> None:
-    """The averages are scaled to suit the new count, so that a step keeps its size."""
+    """Set Adam's step count, and rescale its moments so that the next step keeps its size."""
     for averages, beta in ((adam.m, adam.beta1), (adam.v, adam.beta2)):
         for average in averages.values():
             average *= (1 - beta**steps) / (1 - beta**adam.steps)
@@ -67,9 +68,12 @@ def _columns(method: Dqn, joint: Arrays, shown: tuple[str, ...]) -> Arrays:
 
 
 def _fresh_batch(method: Dqn, rng: np.random.Generator) -> Arrays:
-    """From new episodes, with a terminal transition in it so that a missing mask shows."""
+    """A batch from new episodes.
+
+    The batch includes a terminal transition, so that a port which bootstraps from one fails.
+    """
     size = method.config.batch_size
-    shown = ("next_behaviour", "teammate_actions")  # A port expects these of dqn, too.
+    shown = ("next_behaviour", "teammate_actions")  # A port expects these columns even for dqn.
     config, parts = method.config, list[Arrays]()
     while sum(len(part["action"]) for part in parts) < size:
         method.task.reset(rng, episodes := at_once(method.task, size))
@@ -88,7 +92,8 @@ def _fresh_batch(method: Dqn, rng: np.random.Generator) -> Arrays:
 
 def _settings(method: Dqn) -> dict[str, Any]:
     names = {method_type: name for name, method_type in METHODS.items()}
-    # A port treats dqn as a method whose code is empty, and smadron as one with no MINE terms.
+    # A port treats dqn as a method with an empty latent code, and smadron as one with no MINE
+    # terms.
     absent = {"hindsight": True, "lambda1": TD_WEIGHT, "lambda2": 0.0, "lambda3": 0.0}
     settings = absent | method.config.values()
     return {name: value for name, value in settings.items() if value is not None} | {
@@ -99,14 +104,16 @@ def _settings(method: Dqn) -> dict[str, Any]:
 
 
 def update_vectors(method: Method) -> Arrays:
-    """Everything that goes into an update, then all that comes of it, in the order computed."""
+    """All the inputs of one update, and then all its results, in the order they are computed."""
     if not isinstance(method, Dqn) or isinstance(method, Vdn):
         raise UserError("export takes a run of iborm, a variant of it, smadron, smadqn or dqn")
     if not isinstance(method.optimizer, Adam):
         raise UserError("export takes a run that was trained with Adam, not RMSProp")
     rng, shared_task = np.random.default_rng(0), {id(method.task): method.task}
     method = deepcopy(method, dict(shared_task))
-    while method.optimizer.steps < ADAM_STEPS:  # The first steps turn on tiny gradients' signs.
+    # Adam's first steps depend on the signs of tiny gradients, which rounding errors can flip. So a
+    # few updates with a learning rate of 0 fill its moments first.
+    while method.optimizer.steps < ADAM_STEPS:
         method.update(_fresh_batch(method, rng), learning_rate=0.0)
     adam: Any = method.optimizer
     _set_count(adam, ADAM_STEPS)
@@ -183,7 +190,7 @@ def _worst_entry(gaps: Array, got: Array, want: Array, allowed: float) -> str:
 
 
 def _numbers(vectors: dict[str, Any], name: str, path: str | Path) -> Array:
-    """JSON's null becomes NaN, for which many languages write it."""
+    """One entry as an array. JSON's null becomes NaN, since many languages write NaN as null."""
     try:
         return np.array(vectors[name], float)
     except (KeyError, TypeError, ValueError) as error:
@@ -216,7 +223,8 @@ def check_port(ours: str | Path, theirs: str | Path, tolerance: float = 1e-4) ->
         if got.shape != want.shape:
             return f"{name} has the shape {got.shape}, not {want.shape}"
         judged = want
-        if name.startswith("after/"):  # A step is small beside the weights that it changes.
+        # An update is tiny beside the weights, so the tolerance is relative to the weights' change.
+        if name.startswith("after/"):
             judged = want - _numbers(expected, name.replace("after", "before"), ours)
         allowed = tolerance * np.abs(judged).max() + 3e-7 * (np.abs(want).max() + 1)
         gaps = np.abs(got - want)

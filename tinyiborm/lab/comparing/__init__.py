@@ -1,1 +1,1 @@
-"""The two tools that compare runs, and draw what they find: `sweep` and `crossplay`."""
+"""The two tools that compare runs and draw the results: `sweep` and `crossplay`."""

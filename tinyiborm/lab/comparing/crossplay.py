@@ -1,4 +1,4 @@
-"""`crossplay`: each policy takes one seat, with each policy in all the other seats."""
+"""`crossplay`: scores each pair of policies. One plays one agent, and the other plays the rest."""
 
 import re
 from collections.abc import Sequence
@@ -28,21 +28,22 @@ SELF, SEEN, UNSEEN = PAIRINGS = "itself", "training partners", "unseen partners"
 
 
 def _labels(names: list[str]) -> list[str]:
-    """The names without their folders, and without the swept settings that they all share."""
+    """Short labels for runs: no parent folders, and none of the swept settings that all share."""
     words = [Path(name).name.split("_") for name in names]
     swept = [set(own) for own in words if any(word.startswith("seed=") for word in own)]
     shared = set.intersection(*swept) if swept else set()
     short = [" ".join([first, *(w for w in rest if w not in shared)]) for first, *rest in words]
-    # A sweep ends a long name in a digest, which is worth showing only if it tells runs apart.
+    # A sweep adds a hash to a long name. The hash is shown only if it is needed to tell runs apart.
     shorter = [re.sub(r" [0-9a-f]{8}(?= seed=)", "", label) for label in short]
     return next((each for each in (shorter, short) if len(set(each)) == len(each)), names)
 
 
 def _one_task(runs: list[RunPartner], has_own: bool, task: Any, view: str | None) -> None:
-    """Each row is played on its own run's task, so those must be alike.
+    """Refuse runs on different tasks, since each row of the matrix is played on its run's task.
 
-    A run brings its own view of a built-in task. But a user's partner sees that of the learner,
-    unless it is given a `view`.
+    On a built-in task, runs may differ in their views, because each run keeps its own view. But a
+    partner that the user wrote is shown the learner's view. With such a partner, the runs' views
+    must agree, unless `view` is given.
     """
     free = {"agents", "view"} if view else {"agents"}
     names = (TASK_OPTIONS if has_own else OutsideKind.settings()).keys() - free
@@ -59,7 +60,7 @@ def _one_task(runs: list[RunPartner], has_own: bool, task: Any, view: str | None
 
 
 def _seat(runs: list[RunPartner]) -> str:
-    """Every row takes the same seat: the one that the runs trained in, or else any."""
+    """The seat that the learner takes in every row: the runs' training seat, or "" for any seat."""
     seats = sorted({each.run.settings.get("seat", "") for each in runs} - {""})
     if len(seats) > 1:
         raise UserError(f"these runs trained in seats {' and '.join(seats)}: choose one --seat")
@@ -67,6 +68,7 @@ def _seat(runs: list[RunPartner]) -> str:
 
 
 def _play_pairs(sources: Any, watch: Watch, **options: Any) -> list[Result]:
+    """Evaluate every policy with every partner, and return one row for each pair."""
     scripts = {name: script for kind in KINDS for name, script in kind.scripts.items()}
     if not (everyone := find_partners(sources, scripts)):
         raise UserError("name the runs, sweeps, shipped models or scripts that are to play")
@@ -80,14 +82,15 @@ def _play_pairs(sources: Any, watch: Watch, **options: Any) -> list[Result]:
         plan = Plan.of(runs[0].run, options.get("task"))
         if options["env"] not in (None, plan.kind.env):
             raise UserError(f"{runs[0].name} was trained on {plan.kind.env}, not {options['env']}")
-    # Tasks may have scripts of one name, so those are looked up again.
+    # Two tasks may have scripts of the same name, so `evaluate` looks each script up on its task.
     partners = [each.name if each.script else each for each in everyone]
     found = {}
     for each, source in zip(everyone, partners, strict=True):
         if isinstance(each, RunPartner):
             found[each.name] = evaluate(each.name, partners=partners, **options)
         else:
-            own_plan = plan if has_own else None  # Her code is shown one view in every row.
+            # The first run's plan ensures that the user's partner has the same view in every row.
+            own_plan = plan if has_own else None
             found[each.name] = evaluate(source, partners=partners, plan=own_plan, **options)
         watch(len(found), len(everyone), "rows")
 
@@ -106,7 +109,7 @@ def _play_pairs(sources: Any, watch: Watch, **options: Any) -> list[Result]:
 
 
 def summed_up(rows: list[Result]) -> str:
-    """Each policy's mean score with itself, with those that it trained with, and with the rest."""
+    """Tabulate each policy's mean score with itself, training partners and unseen partners."""
     measure, learners = rows[0]["measure"], dict.fromkeys(row["learner"] for row in rows)
     groups = [(name, matching(rows, learner=name)) for name in learners] + [("all", rows)]
 

@@ -18,6 +18,7 @@ REPORTS = ("results.md", "arms.csv", *(name + s for name in ("results", "curves"
 
 
 def _draw(summary: Summary, out: Path, suffix: str) -> None:
+    """Draw the sweep's two figures: each seed's final score, and the learning curves."""
     measures = {}
     for score in summary.scores:
         seeds = {arm: by_seed(runs, score) for arm, runs in summary.arms.items()}

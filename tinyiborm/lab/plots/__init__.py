@@ -1,1 +1,1 @@
-"""Pictures. The only importer of matplotlib, itself imported only when a picture is asked for."""
+"""Pictures. Only this package imports matplotlib, and only when a picture is drawn."""

@@ -1,4 +1,4 @@
-"""Figures without a screen, saved whole or not at all."""
+"""Helpers that make figures without a screen, and save each file completely or not at all."""
 
 import base64
 import io
@@ -34,13 +34,13 @@ def check_suffix(out: str | Path, *suffixes: str) -> None:
 
 
 def suffixes(pictures: str, stem: Path) -> list[str]:
-    """The format that is asked for, and any other in which an earlier picture would go stale."""
+    """The formats to write: the requested format, and any in which an older picture exists."""
     checked("pictures", pictures, str, *(suffix[1:] for suffix in FORMATS))
     return [s for s in FORMATS if s[1:] == pictures or stem.with_suffix(s).exists()]
 
 
 def new_figure(width: float = 4, height: float = 4) -> Any:
-    from matplotlib.figure import Figure  # It loads slowly, so only those who draw should wait.
+    from matplotlib.figure import Figure  # Matplotlib loads slowly, so it is imported on first use.
 
     return Figure((width, height), layout="constrained")
 
@@ -59,12 +59,12 @@ def panels(
 
 
 def plain(text: str) -> str:
-    """Keeps a user's words from being read as mathematics, or hidden from a legend."""
+    """Escape a user's text. Matplotlib reads $ as mathematics, and hides labels like _this."""
     return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
 def legend_below(figure: Any, lines: Mapping[str, Any], title: str | None = None) -> None:
-    """Under the panels, where it hides no curve. The figure grows to make room."""
+    """Put the legend under the panels, where it hides no curve. The figure grows to make room."""
     entry_inches = 0.7 + 0.075 * max(map(len, lines))
     width = max(figure.get_figwidth(), entry_inches)
     columns = min(len(lines), int(width / entry_inches))
@@ -86,7 +86,7 @@ def save(figure: Any, out: str | Path) -> None:
 
 
 def picture(figure: Any, out: str | Path | None) -> Picture:
-    """The figure for a notebook. It is also saved, if there is an `out`."""
+    """The figure as a picture for a notebook. If `out` is given, the figure is also saved there."""
     if out:
         save(figure, out)
     figure.savefig(png := io.BytesIO(), format="png", dpi=100)

@@ -9,17 +9,20 @@ from tinyiborm.common import Array
 from tinyiborm.common.intervals import mean_interval
 from tinyiborm.lab.plots.canvas import legend_below, new_figure, panels, plain
 
-MOST_LINES = 100  # in a panel of seeds
+MOST_LINES = 100  # the most arms that one panel of `plot_seeds` shows
 
 
 class Band(NamedTuple):
     x: Array
-    seeds: Array  # a row of values for each
-    interval: Array | None = None  # two rows: the mean's 95% interval, by the noise of its tests
+    seeds: Array  # (seeds, points): each seed's values
+    interval: Array | None = None  # (2, points): the ends of the mean's 95% interval
 
 
 def plot_seeds(measures: Mapping[str, Mapping[str, Sequence[float]]]) -> Any:
-    """Takes {title: {label: each seed's value}}. Differences also get their interval."""
+    """Draw each seed's score as a dot. `measures` is {title: {label: each seed's score}}.
+
+    A panel of differences also shows the 95% interval of each mean.
+    """
     width = 4.5 + 0.07 * max(len(label) for lines in measures.values() for label in lines)
     height = 1.2 + 0.28 * min(MOST_LINES, max(map(len, measures.values())))
     figure, axes = panels(len(measures), 2, size=(width, height))
@@ -42,7 +45,10 @@ def plot_seeds(measures: Mapping[str, Mapping[str, Sequence[float]]]) -> Any:
 def plot_bands(
     curves: Mapping[tuple[str, str], Mapping[str, Band]], columns: int, spare: int = 0
 ) -> Any:
-    """Takes {(title, x unit): {label: band}}. `spare` empty panels follow."""
+    """Draw a panel of curves for each entry of `curves`, and then `spare` empty panels.
+
+    `curves` is {(title, unit of the x axis): {label: band}}.
+    """
     figure, axes = panels(len(curves) + spare, columns)
     labels = list(dict.fromkeys(label for bands in curves.values() for label in bands))
     lines, keys = {}, {}
@@ -70,7 +76,7 @@ def plot_bands(
 def plot_against_ceilings(
     bands: Mapping[str, Band], ceilings: Mapping[str, float], x_label: str, y_label: str
 ) -> Any:
-    """One panel of bands over a logarithmic axis, with a level line for each known score."""
+    """Draw bands over a logarithmic x axis, with a horizontal line for each reference score."""
     figure = plot_bands({("", x_label): bands}, columns=1)
     figure.set_size_inches(6.4, 4.4)
     axis, x = figure.axes[0], next(iter(bands.values())).x
@@ -84,7 +90,7 @@ def plot_against_ceilings(
 
 
 def plot_matrix(labels: list[str], scores: list[float], texts: list[str], title: str) -> Any:
-    """A square of cells, given row by row. Their texts are left out if there are too many."""
+    """Draw a square matrix, given row by row. With over 25 rows, the cells' texts are left out."""
     count, margin = len(labels), 1 + 0.075 * max(map(len, labels))
     side = min(12, 1 + 0.45 * count) + margin
     axis = new_figure(side + 0.6, side).add_subplot()

@@ -47,7 +47,7 @@ TITLES = {
 }
 # The columns that say how well a run plays. Only these are drawn by default.
 SCORES = re.compile(r"(test_)?(success|(team|own|mean)_return|return_\d+)|score_vs_\w+")
-MOST_ARMS, POINTS = 40, 50
+MOST_ARMS, POINTS = 40, 50  # the most lines in a figure, and the most points on a line
 
 Lines = dict[tuple[str, str], list[Arrays]]  # (task, label) -> each seed's metrics
 
@@ -57,16 +57,16 @@ def has_logged(folder: Path) -> bool:
 
 
 def _thinned(x: Array, y: Array) -> Array:
-    """At most POINTS means of neighbouring rows, as (2, points). Empty cells are skipped."""
+    """Average neighbouring rows into at most POINTS points, as (2, points). NaNs are skipped."""
     filled = np.array([x, y])[:, np.isfinite(y)]
     parts = np.array_split(filled, min(POINTS, filled.shape[1]), axis=1)
     return np.transpose([part.mean(1) for part in parts])
 
 
 def _margins(table: Arrays, column: str) -> Array:
-    """How far the 95% interval of each of a run's tests reaches below it and above it: two rows.
+    """The distance from each test's mean to the ends of its 95% interval, as (2, tests).
 
-    They are 0 where the noise is unknown, as it is for the scores of training.
+    The distances are 0 where the noise is unknown, as it is for the scores of training.
     """
     tested = np.isfinite(table[column])
     means, margins = table[column][tested], np.zeros((2, min(POINTS, tested.sum())))
@@ -83,7 +83,10 @@ def _margins(table: Arrays, column: str) -> Array:
 
 
 def over_seeds(tables: Sequence[Arrays], column: str) -> Band | None:
-    """A column of each run's metrics, on one axis. A run that ended early stays level."""
+    """Put one column of several runs' metrics on a common x axis.
+
+    A run that ended early keeps its last value.
+    """
     logged = [table for table in tables if np.isfinite(table.get(column, np.nan)).any()]
     if not (curves := [_thinned(next(iter(table.values())), table[column]) for table in logged]):
         return None
@@ -100,7 +103,7 @@ def over_seeds(tables: Sequence[Arrays], column: str) -> Band | None:
 
 
 def _about_team(run: Run) -> dict[str, Any]:
-    """What `is_one_team` needs. Before a run is scored, its training has to tell."""
+    """The entries that `is_one_team` needs. For an unscored run, they come from its training."""
     if result := saved_result(run.folder):
         return result
     chosen = run.settings.get("team_reward") or run.algo in ("vdn", "qmix")
@@ -111,12 +114,12 @@ def _about_team(run: Run) -> dict[str, Any]:
 
 
 def _as_reported(run: Run, is_team: bool) -> Arrays:
-    """The metrics, with the returns that a report shows: a team's sum, or else each agent's."""
+    """A run's metrics, with only the returns that a report shows: the team's, or each agent's."""
     hidden = r"mean_return|own_return|return_\d+" if is_team else "(team|mean)_return"
     metrics = run.metrics()
     if "own_return" in metrics:  # The worst-off agent may have been a partner.
         hidden += "|worst_return"
-    if "team_return" not in metrics:  # The return per agent is then all that there is to show.
+    if "team_return" not in metrics:  # Without a team return, the return per agent has to be shown.
         return metrics
     return {n: x for n, x in metrics.items() if not re.fullmatch(f"(test_)?({hidden})", n)}
 
@@ -134,7 +137,8 @@ def _sweeps_lines(folder: Path, prefix: str, everything: bool) -> Lines:
     for (task, _), seeds in arms.items():
         by_task[task] += map(_about_team, seeds)
     lines = {}
-    for (task, words), seeds in arms.items():  # Unfinished runs count while an arm has no others.
+    # An arm's unfinished runs are drawn only if the arm has no finished run.
+    for (task, words), seeds in arms.items():
         shown = [run for run in seeds if (run.folder / RESULT).exists()] or seeds
         is_team = is_one_team(by_task[task])
         lines[task, words] = [
@@ -146,7 +150,7 @@ def _sweeps_lines(folder: Path, prefix: str, everything: bool) -> Lines:
 
 
 def _logged(arms: Iterable[list[Arrays]]) -> list[str]:
-    """The columns of some arms' metrics, in the order of their panels."""
+    """The names of the columns that these arms have logged, in the order of their panels."""
     logged = [name for seeds in arms for table in seeds for name in [*table][1:]]
     return [name for name in dict.fromkeys([*TITLES, *logged]) if name in logged]
 
@@ -179,7 +183,7 @@ def _panels(
 
 
 def _return_distribution(axis: Any, run: Run, label: str) -> None:
-    """D4PG's Z(s, π(s)) along one episode, in the task's own units of reward."""
+    """Draw D4PG's return distribution Z(s, π(s)) along one episode, in the task's reward units."""
     at, densities = load(run.folder).return_densities()
     visible = np.flatnonzero(np.any([d > d.max() / 200 for d in densities.values()], axis=0))
     for step, density in densities.items():

@@ -40,7 +40,7 @@ def pixels(frame: Frame) -> Array:
 
 
 def _thinned(frames: Iterable[Frame]) -> list[Frame]:
-    """Of a long episode, every second frame, or every fourth, and so on; and always the last."""
+    """Thin a long episode to every second frame, or every fourth, and so on, plus the last."""
     kept, stride = [], 1
     for time, frame in enumerate(frames):
         if time % stride == 0:

@@ -1,4 +1,4 @@
-"""Where a sweep's runs go, and how the runs there are told to stop."""
+"""Where a sweep's runs are trained (local processes, an executor or Dask), and how they stop."""
 
 import logging
 import multiprocessing
@@ -18,14 +18,15 @@ from tinyiborm.common.imports import import_extra
 from tinyiborm.engine.children import SPAWN, end_with_parent
 from tinyiborm.version import __version__
 
-WINDOWS_PROCESSES = 61  # Windows allows no more in one pool.
-SAVING_SECONDS = 5  # for a stopped run to save itself
-JOINING_SECONDS, RETURNING_SECONDS = 3, 60  # for a cluster's first worker, and for a lost one
+WINDOWS_PROCESSES = 61  # Windows allows no more processes in one pool.
+SAVING_SECONDS = 5  # how long a stopped run has to save itself
+# How long to wait for a cluster's first worker, and for a worker to return after all were lost.
+JOINING_SECONDS, RETURNING_SECONDS = 3, 60
 
-# An executor's `submit`, and a check that raises an error if its runs can no longer finish.
+# A pool is an executor's `submit`, and a function that raises an error if the runs can't finish.
 Pool = tuple[Callable[..., Future[Any]], Callable[[], None]]
 
-stopped: set[str] = set()  # the sweeps whose runs in this process are to end
+stopped: set[str] = set()  # the ids of the sweeps whose runs in this process should stop
 
 
 def stop(sweep: str) -> None:
@@ -33,11 +34,14 @@ def stop(sweep: str) -> None:
 
 
 def _start_worker(lifeline: Connection, sweep: str) -> None:
+    """Prepare a worker process to stop its run when the parent closes the pipe `lifeline`."""
+
     def stop_when_cut() -> None:
         wait([lifeline])
         stop(sweep)
-        time.sleep(0.3)  # If Ctrl-C reached the run directly, it is saving itself already.
-        signal.raise_signal(signal.SIGINT)  # A run saves itself, and an idle worker ignores this.
+        time.sleep(0.3)  # If Ctrl-C reached the run directly, the run is already saving itself.
+        # A run then saves itself. An idle worker ignores the signal.
+        signal.raise_signal(signal.SIGINT)
 
     end_with_parent()
     threading.Thread(target=stop_when_cut, daemon=True).start()
@@ -45,7 +49,11 @@ def _start_worker(lifeline: Connection, sweep: str) -> None:
 
 @contextmanager
 def local_processes(count: int, sweep: str) -> Iterator[Pool]:
-    """Workers are stopped through a pipe, since on Windows a signal from outside only kills."""
+    """A pool of processes on this machine.
+
+    Workers are told to stop through a pipe, because on Windows a signal from another process kills
+    a worker before it can save its run.
+    """
     count = min(count, WINDOWS_PROCESSES) if sys.platform == "win32" else count
     others, (lifeline, our_end) = set(multiprocessing.active_children()), SPAWN.Pipe(False)
     pool = ProcessPoolExecutor(count, SPAWN, _start_worker, (lifeline, sweep))
@@ -79,12 +87,12 @@ def given_executor(executor: Executor, sweep: str) -> Iterator[Pool]:
     except BaseException:
         for future in list(futures):
             future.cancel()
-        stop(sweep)  # This ends runs in threads, but can't reach other processes.
+        stop(sweep)  # This stops runs in threads, but can't reach runs in other processes.
         raise
 
 
 def _refuse_other_versions(client: Any) -> None:
-    def version() -> str:  # Dask sends a nested function's code, so this runs anywhere.
+    def version() -> str:  # Dask sends a nested function's code, so the worker needs no import.
         try:
             return f"has tinyiborm {__import__('tinyiborm').__version__}"
         except Exception as error:
@@ -121,7 +129,7 @@ def dask_cluster(address: str, sweep: str) -> Iterator[Pool]:
             time.sleep(0.2)
 
     log = logging.getLogger("distributed.client")
-    log.disabled = True  # It would print a traceback for every lost connection.
+    log.disabled = True  # The logger would print a traceback for every lost connection.
     try:
         check(JOINING_SECONDS, f"Start some with: dask worker {address}")
         _refuse_other_versions(client)

@@ -1,6 +1,7 @@
 """What a sweep's folder already holds, and how new runs join it.
 
-A run is known by its settings and its partners. Its folder's name is only a label.
+A run is identified by its settings and its partners. Its folder's name is only a label.
+An arm is one configuration: a group of runs that differ only in their seed.
 """
 
 import json
@@ -25,7 +26,9 @@ from tinyiborm.lab.sweeps.grid import Job, name_jobs, refuse_unlike_tasks
 from tinyiborm.lab.sweeps.tables import Result
 from tinyiborm.version import __version__
 
-RESULT, NOTES = "result.json", "sweep.json"  # what was swept, and the changes that were accepted
+# A sweep adds two files to each run: its scores, and notes on which settings were swept and which
+# changes of code the user has accepted.
+RESULT, NOTES = "result.json", "sweep.json"
 
 
 def runs_in(folder: Path) -> list[Run]:
@@ -33,27 +36,30 @@ def runs_in(folder: Path) -> list[Run]:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    """The JSON object in a file, or an empty dictionary if the file is missing or damaged."""
     with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError):
         return dict(json.loads(path.read_bytes()))
     return {}
 
 
 def saved_result(folder: Path) -> Result | None:
-    """None if the run has to be scored, as it has if another release's tests gave its result."""
+    """A run's saved scores. None if it has none, or if another release of tinyiborm scored it."""
     result = _read(folder / RESULT)
     return result if result.get("version") == __version__ else None
 
 
 def swept_names(run: Run) -> list[str]:
-    """The settings that the run's command gave."""
+    """The names of the settings that were given to the sweep that made this run."""
     names = _read(run.folder / NOTES).get("swept") or migrations.swept_names(run)
     return [name for name in names if name in run.settings]
 
 
 class Version(NamedTuple):
-    accepted: Sequence[str] = ()  # the changes through which the user has kept a run
-    made_from: Hashes | None = None  # None if unknown, or if it trained before and after a change
-    format: int | None = None  # of its folder, which tells the release that started the run
+    accepted: Sequence[str] = ()  # the changes that the user accepted with --accept-changes
+    # The hashes of the run's code. None if they are unknown, or if the code changed during
+    # training.
+    made_from: Hashes | None = None
+    format: int | None = None  # the folder's format, which shows which release started the run
 
 
 def version_of(folder: Path) -> Version:
@@ -63,7 +69,7 @@ def version_of(folder: Path) -> Version:
 
 
 def refuse_overwriting(table: Path, header: str, *others: Path) -> None:
-    """A report may replace an earlier one, which we know by its CSV's header, but nothing else."""
+    """Refuse to overwrite any file but an earlier report, which its CSV header identifies."""
     if not (table.is_file() and table.read_bytes().startswith(header.encode())):
         for path in filter(Path.exists, (table, *others)):
             raise UserError(f"the report would overwrite {path}: move it, or choose another --out")
@@ -78,7 +84,7 @@ def _is_on_task(run: Run, plan: Plan) -> bool:
 
 
 def _difference(run: Run, plan: Plan) -> str | None:
-    """The first setting that sets a run apart from a plan, besides its seed and its partners."""
+    """The first setting in which a run differs from a plan, apart from seed and partners."""
     planned = plan.settings | {"algo": plan.algo, "task": plan.own_task}
     settings = run.settings_for(type(plan.config))
     for name, value in ({"algo": run.algo, "task": run.own_task} | settings).items():
@@ -88,14 +94,18 @@ def _difference(run: Run, plan: Plan) -> str | None:
 
 
 def _was_asked_alike(run: Run, job: Job) -> bool:
-    """Whether the run's command gave the very settings that the job's gives."""
+    """Whether the sweep that made the run was given the same settings as the job, seeds aside."""
     given = {name: run.settings[name] for name in swept_names(run)} | {"seed": 0}
     same = run.algo == job.algo and given == job.settings | {"seed": 0}
     return same if "swept" in _read(run.folder / NOTES) else migrations.is_named_for(run, job)
 
 
 def _can_go_on_with(run: Run, job: Job) -> bool:
-    """The user must have named the run's method and task too, since those could name any code."""
+    """Whether the job may take over the plan of this run from an older release.
+
+    The job must have the run's method and task, because those names in a folder could refer to any
+    code.
+    """
     asked = {name: value for name, value in job.settings.items() if name not in ("seed", *POOLS)}
     return (
         _was_asked_alike(run, job)
@@ -106,13 +116,13 @@ def _can_go_on_with(run: Run, job: Job) -> bool:
 
 
 def _recorded_plan(run: Run, ours: Plan, given_pools: dict[str, Any]) -> Plan:
-    """A run's own plan, with the user's objects, which no folder keeps."""
+    """A run's recorded plan, completed with the user's objects, which a folder can't store."""
     plan = Plan.of(run, ours.kind.user_task)
     return replace(plan, given_pools=given_pools, task_state=ours.task_state)
 
 
 def _gone_files(then: Hashes, now: Hashes) -> list[str]:
-    """The source files that a run had, and that are no longer used under any name."""
+    """The source files that a run recorded, and that are no longer used under any name."""
     return [k for k in then if k.endswith(".py") and k not in now and then[k] not in now.values()]
 
 
@@ -124,13 +134,13 @@ class SweepFolder:
         arms = defaultdict(list)
         for run in self.runs:
             arms[repr((run.algo, run.own_task, run.settings | {"seed": 0}))].append(run)
-        # For each arm, its runs and their partners.
+        # Each entry holds the runs of one arm, and the pools of partners that those runs saved.
         self.arms = [
             (runs, kept_pools(runs[0], find_kind(runs[0].env).scripts)) for runs in arms.values()
         ]
 
     def _as_started(self, jobs: list[Job]) -> list[Job]:
-        """Defaults change between releases. An arm keeps those that it was started with."""
+        """Give each job the settings that its arm was started with, since defaults may change."""
         plans, kinds = {}, {}
         earlier = [run for run in self.runs if run.format != FORMAT]
         for job in {job.arm: job for job in jobs}.values():
@@ -145,7 +155,7 @@ class SweepFolder:
         return [job.at_seed(job.config.seed, plan(job)) for job in jobs] if plans else jobs
 
     def _load_inputs(self, job: Job) -> Inputs:
-        """If the partners' folders have gone, a run that names them alike has copies."""
+        """Load a job's inputs. If its partners' folders are gone, use an earlier run's copies."""
         try:
             return load_inputs(job.plan)
         except UserError:
@@ -155,10 +165,11 @@ class SweepFolder:
             return load_inputs(job.plan, alike[0])
 
     def _runs_of(self, job: Job) -> list[Run]:
-        """The folder's runs of the job's arm."""
+        """The runs in this folder that belong to the job's arm."""
         found, ours = [], job.inputs.pools
         for runs, theirs in self.arms:
-            # A pool that has changed under its name still belongs to the arm: see `changed_runs`.
+            # A pool whose partners changed but kept their names still belongs to the arm.
+            # `changed_runs` reports that change.
             renamed = [p for p in ours if runs[0].settings.get(p, "") != job.plan.settings[p]]
             others = [p for p in renamed if not are_the_same(ours[p], theirs[p])]
             setting = _difference(runs[0], job.plan)
@@ -172,10 +183,10 @@ class SweepFolder:
         return found
 
     def place(self, jobs: list[Job]) -> list[Job]:
-        """The jobs as they will run, each with its folder's name. Equal jobs share one."""
+        """Give each job its inputs and its folder's name. Equal jobs get the same folder."""
         jobs = self._as_started(jobs)
-        self.found: dict[str, list[Run]] = {}  # for each arm of the jobs
-        inputs: dict[str, Inputs] = {}  # The seeds of an arm share them.
+        self.found: dict[str, list[Run]] = {}  # the existing runs of each job's arm
+        inputs: dict[str, Inputs] = {}  # All the seeds of an arm share their inputs.
         for job in jobs:
             job.inputs = inputs[job.arm] = inputs.get(job.arm) or self._load_inputs(job)
             if job.arm not in self.found:
@@ -191,7 +202,7 @@ class SweepFolder:
         return jobs
 
     def refuse_unlike_tasks(self, jobs: list[Job]) -> None:
-        """The jobs must share one task, unless the folder's runs already differ in that way."""
+        """Refuse jobs on different default tasks, unless an old sweep in this folder had those."""
         excused = {run.algo for run in self.runs if migrations.kept_default_task(run)}
         if any(job.algo not in excused for job in jobs):
             refuse_unlike_tasks(jobs)
@@ -203,11 +214,11 @@ class SweepFolder:
             raise UserError(f"{runs[0].folder} is a run on another task: choose another --out")
 
     def changed_runs(self, jobs: list[Job]) -> dict[Path, Hashes]:
-        """For each run that differs from what the jobs are made from, the hashes that are new."""
+        """For each run whose code or inputs differ from those of the jobs, the new hashes."""
         everything = {k: v for job in jobs for k, v in job.made_from.items()}
         by_folder, found = {job.name: job.made_from for job in jobs}, {}
         for runs, pools in self.arms:
-            # An arm that the jobs don't name is compared in whatever it shares with them.
+            # If no job belongs to this arm, its hashes are compared with those of all the jobs.
             own = next(filter(None, (by_folder.get(run.folder.name) for run in runs)), None)
             now = own or everything
             for run in runs:
@@ -223,7 +234,7 @@ class SweepFolder:
         return found
 
     def settle_changes(self, jobs: list[Job], accept: bool) -> None:
-        """Runs from before and after a change share a report only if the user says so."""
+        """Refuse to reuse runs whose code has changed. If `accept` is true, record the changes."""
         for folder, new in self.changed_runs(jobs).items():
             if not accept:
                 recorded = Run.open(folder).made_from

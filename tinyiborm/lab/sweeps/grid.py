@@ -24,7 +24,7 @@ from tinyiborm.lab.sweeps.parcels import pickled
 from tinyiborm.methods import find_method
 
 MAX_RUNS = 10_000
-LONGEST_NAME = 64  # Windows allows a whole path 260 characters.
+LONGEST_NAME = 64  # in characters. Windows allows only 260 characters for a whole path.
 REPORTED = {"run", "status", "success_rate", "win_rate", "team_return", "mean_return"}
 
 
@@ -32,23 +32,23 @@ def as_words(name: str, value: Any) -> str:
     """A setting as folder names and labels show it."""
     if name != "env_arg":
         return f"{name}={value}"
-    return " ".join(  # Quotes stay where they matter, as in N='3'.
+    return " ".join(  # Quotes are kept where they matter, as in N='3'.
         f"{keyword}={given if literal(str(given)) == given else repr(given)}"
         for keyword, given in keywords(value).items()
     )
 
 
 class Job:
-    """One run. Jobs that differ only in their seed make up an arm."""
+    """One run of a sweep. Jobs that differ only in their seed form an arm (a configuration)."""
 
-    inputs: Inputs  # `SweepFolder.place` loads them, since the folder may hold the only copies.
+    inputs: Inputs  # `SweepFolder.place` loads these, since the folder may hold the only copies.
 
     def __init__(self, plan: Plan, given: Iterable[str]) -> None:
         self.algo, self.plan = plan.algo, plan
         self.config, in_force = self.plan.config, self.plan.settings
         self.settings = {name: in_force[name] for name in (*given, "seed")}
-        self.name = ""  # of its folder, which `name_jobs` chooses
-        self.made_from: Hashes = {}  # Trying the job out shows this: see provenance.py.
+        self.name = ""  # the name of the run's folder, which `name_jobs` chooses
+        self.made_from: Hashes = {}  # `_try_out` in jobs.py fills in these hashes.
 
     @property
     def arm(self) -> str:
@@ -59,7 +59,7 @@ class Job:
         return sha256(self.arm.encode()).hexdigest()
 
     def words(self, settings: dict[str, Any]) -> str:
-        """The method and these settings, as they may stand in a folder's name."""
+        """The method and these settings, in characters that are safe in a folder's name."""
         words = (as_words(*item) for item in sorted(settings.items()))
         return re.sub(r"[^\w.=+-]", "-", "_".join([self.algo, *filter(None, words)]))
 
@@ -69,12 +69,14 @@ class Job:
 
 
 def name_jobs(jobs: list[Job], taken: Iterable[str] = ()) -> None:
-    """A name holds all the given settings, if that is short and can't be mistaken for another.
+    """Choose the name of each job's folder.
 
-    Otherwise it holds as much as fits of the settings that vary, and a digest of them all.
+    A name lists all the given settings. If that name is too long or not unique, it lists as many of
+    the varying settings as fit, followed by a hash of all the settings.
     """
     values = defaultdict(set)
-    arms = defaultdict(set, {name.casefold(): {""} for name in taken})  # macOS ignores case.
+    # macOS ignores case in names.
+    arms = defaultdict(set, {name.casefold(): {""} for name in taken})
     for job in jobs:
         job.name = job.words(job.settings)
         arms[job.name.casefold()].add(job.arm)
@@ -88,11 +90,15 @@ def name_jobs(jobs: list[Job], taken: Iterable[str] = ()) -> None:
 
 
 class Alternatives(list[Any]):
-    """The values of an axis, where a plain list would be taken for one pool of partners."""
+    """Several pools of partners to sweep over. A plain list would be read as a single pool."""
 
 
 def _values(name: str, axis: Any) -> list[Any]:
-    """A list is several values. But one pool of partners is a list too, so several are lists."""
+    """The values to sweep for one setting.
+
+    A list usually means several values. But a pool of partners is itself a list, so several pools
+    must be given as a list of lists.
+    """
     if not isinstance(axis, Iterable) or isinstance(axis, str | dict):
         return [axis]
     values = list(axis)
@@ -102,7 +108,7 @@ def _values(name: str, axis: Any) -> list[Any]:
 
 
 def _job(algo: str, task: Any, task_state: str, given: dict[str, Any]) -> Job:
-    """A setting that has no effect with the others is skipped, like one that the method lacks."""
+    """Make a job, and leave out any given setting that has no effect with the other settings."""
     try:
         return Job(replace(Plan.make(algo, task, **given), task_state=task_state), given)
     except UnusedSettings as unused:
@@ -112,7 +118,7 @@ def _job(algo: str, task: Any, task_state: str, given: dict[str, Any]) -> Job:
 
 @contextmanager
 def naming_method(algo: str) -> Iterator[None]:
-    """A sweep has several methods, so an error has to say which one it is about."""
+    """Add the method's name to an error, since a sweep may have several methods."""
     try:
         yield
     except UserError as error:
@@ -126,15 +132,19 @@ def _have_one_pool(first: Job, second: Job) -> bool:
 
 
 def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any) -> list[Job]:
-    """Each axis is a value or several. A method skips the settings that it doesn't have."""
+    """A job for each combination of settings.
+
+    Each keyword gives one value or several. A method skips the settings that it doesn't have.
+    """
     values = {name: _values(name, axis) for name, axis in axes.items()}
     if algo is None and (origin := next(filter(None, values.get("start_from", ())), None)):
-        algo = Plan.of(Run.open(origin), task).algo  # As in `train`, that run brings its method.
+        # As in `train`, the method is that of the earlier run.
+        algo = Plan.of(Run.open(origin), task).algo
     algos = _values("algo", "iborm" if algo is None else algo)
     if not 1 <= (size := len(algos) * prod(map(len, values.values()))) <= MAX_RUNS:
         raise UserError(f"a sweep holds 1 to {MAX_RUNS:,} runs, not {size:,}")
     task_state = hash_of_state(task)
-    if is_task(task):  # Trying a task out plays it, and the user's own should stay as it is.
+    if is_task(task):  # Checking a task steps it, so the sweep uses a copy of the user's object.
         task = pickle.loads(pickled(task))
     arms: dict[str, Job] = {}
     for name in algos:
@@ -163,7 +173,7 @@ def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any)
 
 
 def refuse_unlike_tasks(jobs: list[Job]) -> None:
-    """Methods have default tasks of their own, and a comparison needs one task for all."""
+    """Refuse a sweep whose methods would each use a different default task."""
     first: dict[str, Job] = {}
     for job in jobs:
         asked = {name: value for name, value in job.settings.items() if name in TASK_OPTIONS}
@@ -177,7 +187,7 @@ def refuse_unlike_tasks(jobs: list[Job]) -> None:
 
 
 class Label(NamedTuple):
-    """What sets an arm apart from the others. Each dictionary gives a setting's words."""
+    """What distinguishes an arm from the others. Each dictionary maps a setting to its text."""
 
     algo: str
     task: dict[str, str]
@@ -185,7 +195,10 @@ class Label(NamedTuple):
 
 
 def label_arms(algos: list[str], settings: list[dict[str, Any]]) -> list[Label]:
-    """Labels runs with the fewest settings that tell their arms apart, trying them in order."""
+    """Label runs with the settings that are needed to tell their arms apart.
+
+    The task's options are tried first, and then the method's settings, each in the given order.
+    """
     labels = [Label(algo, {}, {}) for algo in algos]
     names = dict.fromkeys(name for own in settings for name in own if name != "seed")
     for name in sorted(names, key=lambda name: name not in TASK_OPTIONS):

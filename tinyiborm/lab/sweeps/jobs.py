@@ -1,4 +1,4 @@
-"""Trains and scores many runs in parallel. Running it again does only what is left."""
+"""Trains and scores many runs in parallel. A repeated sweep does only the work that is left."""
 
 import pickle
 import threading
@@ -31,12 +31,12 @@ from tinyiborm.lab.sweeps.summaries import Record, flat_scores, result_rows
 from tinyiborm.lab.sweeps.tables import Result
 from tinyiborm.version import __version__
 
-ATTEMPTS = 3  # One killed process breaks the whole local pool, so its runs are tried again.
+ATTEMPTS = 3  # One killed process breaks the whole local pool, so the pool's runs are retried.
 
 Work = Callable[[Job, Path], Result]
 
 _one_run_at_a_time = threading.Lock()  # A worker may have threads, but autograd isn't thread-safe.
-_serving = threading.local()  # Its `sweep` names the sweep that this thread is working for.
+_serving = threading.local()  # `_serving.sweep` is the id of the sweep that this thread works for.
 
 
 def _end_if_stopped(sweep: str) -> None:
@@ -45,7 +45,11 @@ def _end_if_stopped(sweep: str) -> None:
 
 
 def train_and_score(job: Job, folder: Path, **scoring: Any) -> Result:
-    """A run that diverges is scored on its last good round: failed seeds stay in."""
+    """Train a job's run, and evaluate it.
+
+    A run that diverges is scored at its last good checkpoint, so that the report includes bad
+    seeds.
+    """
     status, sweep = "ok", getattr(_serving, "sweep", "")
     try:
         resume = (folder / CONFIG).exists()
@@ -66,7 +70,7 @@ def train_and_score(job: Job, folder: Path, **scoring: Any) -> Result:
 
 def _failure(error: BaseException) -> Result:
     cause = str(error)
-    if not isinstance(error, UserError):  # It may be a fault in the user's code, so we say where.
+    if not isinstance(error, UserError):  # The fault may be in the user's code, so say where it is.
         last = traceback.extract_tb(error.__traceback__)[-1:]
         where = "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in last)
         cause = f"{type(error).__name__}: {error}{where}"
@@ -76,7 +80,11 @@ def _failure(error: BaseException) -> Result:
 def _work(
     parcel: bytes, sources: Files, version: str, sweep: str, place: Path | Files
 ) -> tuple[Result, Files]:
-    """Runs in a worker. If that may lack our disk, the run folder travels there and back."""
+    """Do one job in a worker. Return the result, and any files that have to be sent back.
+
+    For a local worker, `place` is the run's folder. Any other worker may not share our disk. It
+    gets the folder's files as `place`, and trains in a temporary folder.
+    """
     with _one_run_at_a_time, TemporaryDirectory() as scratch:
         if isinstance(place, Path):  # A local run is stopped by a signal, and then saves itself.
             folder = place
@@ -96,15 +104,16 @@ def _work(
 
 
 def _try_out(jobs: list[Job], out: Path, tell: Callable[[str], None]) -> None:
-    """Builds each method on each task, to refuse a misfit before any run starts.
+    """Build each method on each task, so that a mismatch is refused before any run starts.
 
-    That also shows what each job is made from.
+    Building also gives the hashes of the user's code, which are stored in each job's `made_from`.
     """
     tried = {}
     for job in jobs:
         pools = (job.plan.settings.get(name) for name in (*POOLS, "start_from", "seat"))
         if (pair := (job.algo, repr(job.plan.kind), *pools)) not in tried:
-            # Every run starts from an untouched copy.
+            # Building steps the task, so it works on a copy. Every run then starts from the same
+            # state.
             plan, inputs = pickle.loads(pickled((job.plan, job.inputs)))
             with naming_method(job.algo):
                 refuse_unopenable(plan, inputs, out)
@@ -119,6 +128,7 @@ def _try_out(jobs: list[Job], out: Path, tell: Callable[[str], None]) -> None:
 def _as_they_end(
     futures: dict[Future[Any], str], check: Callable[[], None]
 ) -> Iterator[tuple[str, Future[Any]]]:
+    """Yield each run's name and future as the run ends. While waiting, call `check` each second."""
     while futures:
         ended = wait(futures, 1, "FIRST_COMPLETED").done
         if not ended or any(future.cancelled() for future in ended):
@@ -127,7 +137,7 @@ def _as_they_end(
 
 
 def run_jobs(jobs: list[Job], out: str | Path, **running: Any) -> list[Result]:
-    """One row for each job, in order. A job that fails has the cause as its status."""
+    """Run the jobs, and return a row for each, in order. A failed job's status gives the cause."""
     placed = SweepFolder(Path(out)).place(jobs)
     return result_rows(run_placed(placed, Path(out), **running))
 
@@ -143,7 +153,7 @@ def run_placed(
     tell: Callable[[str], None] = lambda warning: None,
     accept_changes: bool = False,
 ) -> list[Record]:
-    """As `run_jobs`, for jobs that `SweepFolder.place` has given their folders."""
+    """Like `run_jobs`, but for jobs that `SweepFolder.place` has already given their folders."""
     sweep, local = uuid4().hex, not (scheduler or executor)
     if sum(where is not None for where in (processes, scheduler, executor)) > 1:
         raise UserError("runs go to one place: give one of --jobs, --scheduler and executor=")

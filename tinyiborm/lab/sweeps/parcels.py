@@ -1,4 +1,4 @@
-"""What a run needs, wrapped for a worker that may have neither our disk nor the user's code."""
+"""Packs what a run needs, for a worker that may have neither our disk nor the user's code."""
 
 import importlib
 import sys
@@ -18,7 +18,10 @@ Files = dict[str, bytes]
 
 
 def pickled(thing: Any) -> bytes:
-    """Cloudpickle, which comes with Gymnasium and Dask, can also send a notebook's classes."""
+    """Pickle an object, with cloudpickle if that is installed.
+
+    Cloudpickle comes with Gymnasium and Dask, and can also send classes from a notebook.
+    """
     pickler = importlib.import_module("cloudpickle" if find_spec("cloudpickle") else "pickle")
     try:
         return pickler.dumps(thing)
@@ -35,14 +38,18 @@ def pack(folder: Path) -> Files:
 
 
 def unpack(files: Files, folder: Path) -> None:
-    """A run's own files go last and in order, so that it can resume if this is interrupted."""
+    """Write files into a folder.
+
+    A run's own files are written last, in their usual order, so that the run can still resume if
+    the writing is interrupted.
+    """
     for name in sorted(files, key=lambda name: FILES.index(name) if name in FILES else -1):
         with replacing(folder / name) as file:
             file.write(files[name])
 
 
 def users_sources() -> Files:
-    """The code that has been imported from the current folder, or from beside the script."""
+    """The source of every module imported from the current folder or the script's folder."""
     script = Path(getattr(sys.modules["__main__"], "__file__", None) or "script")
     roots = {Path.cwd().resolve(), script.resolve().parent}
     roots -= {Path(path).resolve() for path in sysconfig.get_paths().values()}
@@ -61,7 +68,10 @@ def users_sources() -> Files:
 
 @contextmanager
 def importable(sources: Files) -> Iterator[None]:
-    """These modules stand in for any of the same name, and leave no trace for the next run."""
+    """Make these source files importable inside the `with` block.
+
+    They replace any modules of the same names, which are put back afterwards for the next run.
+    """
     packages = {name.partition("/")[0].removesuffix(".py") for name in sources}
 
     def unload() -> dict[str, Any]:
@@ -74,7 +84,8 @@ def importable(sources: Files) -> Iterator[None]:
 
     with TemporaryDirectory() as scratch:
         unpack(sources, Path(scratch))
-        # If the worker has the same files, it uses its own, beside which their data may lie.
+        # If the worker has identical files, it imports those, because data files may lie beside
+        # them.
         folder = next(filter(holds_them, [*sys.path, scratch]))
         before = unload()
         sys.path.insert(0, folder)

@@ -20,8 +20,8 @@ SCORES = (
     "win_rate",
     "steps_over_optimal",
 )
-AGENT = "return of "  # begins the name of one agent's score
-GROUPS = (" with training partners", " with unseen partners")  # end the name of a score
+AGENT = "return of "  # the prefix of the column that holds one agent's return
+GROUPS = (" with training partners", " with unseen partners")  # suffixes of the scores' names
 CONDITIONS = ("trained_for", "paid", "hindsight", "shown", "scored_with")
 NO_TEAM = (
     "These agents are paid differently, so their returns aren't added up, and rank no method.\n"
@@ -35,12 +35,12 @@ SEVERAL_RELEASES = (
 
 
 class Record(NamedTuple):
-    """A run, as a report knows it. No code of the user's is needed for that."""
+    """What a report needs to know about a run. Making a record imports none of the user's code."""
 
     name: str
     algo: str
     settings: dict[str, Any]
-    swept: list[str]  # the settings that its command gave
+    swept: list[str]  # the names of the settings that were given to the sweep
     result: Result
 
     @classmethod
@@ -53,7 +53,7 @@ class Record(NamedTuple):
 
 
 def _agent_scores(scores: dict[str, Any]) -> Result:
-    """Each agent's return, if they differ. Among partners, it is the learner's in that seat."""
+    """Each agent's return, if they differ. With partners, the learner's return in each seat."""
     each = scores.get("agent_returns", {})
     if "partners" in scores:
         differ = len(each) > 1 and not scores.get("one_team", True)
@@ -63,7 +63,7 @@ def _agent_scores(scores: dict[str, Any]) -> Result:
 
 
 def flat_scores(scores: dict[str, Any]) -> Result:
-    """What `evaluate` found, as columns."""
+    """The scores from `evaluate`, flattened into the columns of results.csv."""
     flat = {name: value for name, value in scores.items() if not isinstance(value, list | dict)}
     flat["test_episodes"] = flat.pop("episodes")
     flat |= _agent_scores(scores)
@@ -81,7 +81,7 @@ def flat_scores(scores: dict[str, Any]) -> Result:
         flat[f"met {name}"] = found["seen"]
     for group, names in zip(GROUPS, (seen, unseen), strict=True):
         for score in (score for score in SCORES if names and score in scores):
-            # A task may mention success only when it comes.
+            # Some tasks report success only when it happens, so a missing success rate is 0.
             values = [({"success_rate": 0.0} | partners[name])[score] for name in names]
             if known := [value for value in values if value is not None]:
                 flat[score + group] = fmean(known)
@@ -100,7 +100,11 @@ def _row(record: Record, columns: list[str]) -> Result:
 
 
 def result_rows(records: list[Record]) -> list[Result]:
-    """Some tasks mention success only when it comes: a run that never heard of it scored 0."""
+    """The rows of results.csv.
+
+    Some tasks report success only when it happens. If any run on a task has a success rate, the
+    runs that have none get a rate of 0.
+    """
     columns = list(dict.fromkeys(name for record in records for name in record.swept))
     rows = [(repr(task_of(record.settings)), _row(record, columns)) for record in records]
     winnable = {task for task, row in rows if "success_rate" in row}
@@ -111,13 +115,13 @@ def result_rows(records: list[Record]) -> list[Result]:
 
 
 def is_one_team(results: Sequence[Result]) -> bool:
-    """Whether one task's agents were always paid alike, or the user has called them a team."""
+    """Whether a task's agents always got equal rewards, or the user has declared them a team."""
     chosen = any(result.get("one_team") and result.get("team_reward") for result in results)
     return chosen or all(result.get("one_team", True) for result in results)
 
 
 def _comparable(ours: Label, theirs: Label) -> bool:
-    """Two arms on one task that differ in one thing: their method, or one setting."""
+    """Whether two arms share a task, and differ in one thing only: the method, or one setting."""
     others = [
         name for name, words in ours.method.items() if theirs.method.get(name, words) != words
     ]
@@ -125,7 +129,11 @@ def _comparable(ours: Label, theirs: Label) -> bool:
 
 
 def _shown(result: Result, hidden: str, apart: bool) -> Result:
-    """The scores in a report. Those with training and unseen partners may stand `apart`."""
+    """The entries of a result that the report shows, without those that begin with `hidden`.
+
+    If `apart` is true, the scores with training partners and with unseen partners replace the mean
+    over all partners.
+    """
     names = [name for name in result if not name.startswith(hidden)]
     if not apart:
         return {name: result[name] for name in names if not name.endswith(GROUPS)}
@@ -175,7 +183,7 @@ class Summary:
         ]
 
     def statistics(self) -> list[Result]:
-        """The rows of arms.csv. One seed has neither a deviation nor an interval."""
+        """The rows of arms.csv. An arm with one seed has no standard deviation and no interval."""
         rows = []
         for arm, runs in self.arms.items():
             for score in self.scores:

@@ -1,4 +1,4 @@
-"""Scores over seeds, as Markdown tables. Sweeps and studies all build theirs here."""
+"""Scores over seeds, as Markdown tables. Sweeps and studies both use these functions."""
 
 import math
 import re
@@ -17,7 +17,7 @@ PERCENT = ("_rate", "_accuracy")  # A measure whose name ends like this is shown
 Result = dict[str, Any]  # one run's settings and scores
 Arms = dict[str, list[Result]]  # a label -> the runs of its seeds
 Columns = Mapping[str, tuple[Arms, str]]  # a heading -> some arms, and the measure to show
-Seeds = dict[int, float]
+Seeds = dict[int, float]  # a seed -> its score
 
 
 class Rows(list[Result]):
@@ -48,7 +48,11 @@ def paired(ours: Seeds, theirs: Seeds) -> list[float]:
 
 
 def number(value: float, scores: Iterable[float], measure: str, sign: str = "") -> str:
-    """A rate is in percent. Any other score gets the three significant digits of its largest."""
+    """Format a score.
+
+    A rate is shown in percent. Any other score gets as many decimals as give the largest of
+    `scores` three significant digits.
+    """
     digits = max(0, 3 - math.ceil(math.log10(max(map(abs, scores)) or 1)))
     if is_rate(measure):
         value, digits = 100 * value, 1
@@ -101,7 +105,7 @@ def by_setting(arms: Arms, measure: str, name: str, form: str = "{}") -> Columns
 
 
 def compared(title: str, columns: Columns, pairs: Iterable[tuple[str, str]] = ()) -> str:
-    """A row for each arm, and then one for the difference within each pair of arms."""
+    """A table with a row for each arm, and then a row for the difference within each pair."""
     rows = []
     for label in dict.fromkeys(label for arms, _ in columns.values() for label in arms):
         found = [(by_seed(arms.get(label, []), m), m) for arms, m in columns.values()]
