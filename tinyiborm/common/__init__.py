@@ -19,8 +19,8 @@ TRAINING, EVALUATION, CURVES, ACQUAINTANCES = 0, 1, 2, 3
 class UserError(ValueError):
     """A problem that the user can put right. The command line prints it without a traceback.
 
-    Write the message with flags, such as --learning-rate. When the error is raised in Python, each
-    flag is shown as its keyword, such as `learning_rate`.
+    On the command line, the message names a setting by its flag, such as --learning-rate. In
+    Python, the message names the keyword instead, such as `learning_rate`.
     """
 
     on_command_line = False

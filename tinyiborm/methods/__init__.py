@@ -1,4 +1,8 @@
-"""One file for each method, to be read top to bottom beside its paper."""
+"""One file for each method, to be read top to bottom beside its paper.
+
+In the shapes of arrays, E is the number of parallel episodes, L is the number of learning agents in
+an episode, and J is the number of teammates that each agent observes.
+"""
 
 from tinyiborm.common import UserError
 from tinyiborm.common.imports import import_named
@@ -40,7 +44,7 @@ METHODS: dict[str, type[Method]] = {
 
 
 def find_method(algo: str) -> type[Method]:
-    """By its name in `METHODS`, or as module:Class."""
+    """The class of a method, found by its name in `METHODS`, or as module:Class."""
     if algo in METHODS:
         return METHODS[algo]
     module, colon, name = str(algo).partition(":")

@@ -12,7 +12,7 @@ from tinyiborm.methods.defaults import NORMALISED_FOR
 
 
 def assemble(method_type: type[Method], config: Config, kind: Kind) -> Method:
-    """The method with its first weights, on a new task that has no partners yet."""
+    """Build the method with its initial weights, on a new task that has no partners yet."""
     settings = config.values()
     task: Any = kind.make_for_run(method_type.needs, config.seed)
     task = Seating(task, seat=settings.get("seat", ""))

@@ -27,7 +27,7 @@ LONGEST_ROLLOUT = 50_000  # After this many steps, a rollout starts no more epis
 class Config(Settings):
     """A method's settings.
 
-    A field's value serves any task. defaults.py says where a task calls for another value.
+    Each field holds a general default. defaults.py lists the tasks that use another default.
     """
 
     families: ClassVar[set[str]] = set()  # the entries of defaults.py that apply
@@ -41,9 +41,10 @@ class Config(Settings):
         return {}
 
     def suited(self, kind: Kind, given: dict[str, Any]) -> Any:
-        """A config with the defaults for this kind of task, wherever `given` is silent."""
+        """A config with the settings in `given`, and this kind of task's defaults for the rest."""
         fields = {name: spec.default for name, spec in self.settings().items()}
         layers = [fields, *defaults.changes(kind, self)]
+        # The defaults in a user's own subclass override those of defaults.py.
         for base in reversed(type(self).__mro__):
             if issubclass(base, Settings) and not base.__module__.startswith("tinyiborm."):
                 declared = inspect.get_annotations(base).keys() & base.settings().keys()
@@ -51,20 +52,21 @@ class Config(Settings):
                 layers.append(vars(base).get("tuned", Config.tuned)(self, kind))
         values: dict[str, Any] = {}
         for layer in (*layers, given):
-            if any(map(layer.get, LENGTHS)):  # A run's length in one unit replaces the other's.
+            # A length in episodes replaces an earlier length in steps, and the other way round.
+            if any(map(layer.get, LENGTHS)):
                 values |= dict.fromkeys(LENGTHS)
             values |= layer
         return type(self)(**{name: values[name] for name in self.settings()})
 
     def caveat(self, kind: Kind) -> str:
-        """What to tell a user first, if the method is known not to learn this task."""
+        """A warning to print before training, if the method is known not to learn this task."""
         return caveats.caveat(kind, self)
 
     def is_of(self, *families: str) -> bool:
         return not self.families.isdisjoint(families)
 
     def unused(self) -> tuple[str, ...]:
-        """Settings that have no effect, given the others."""
+        """The names of the settings that have no effect with the other settings' values."""
         return ()
 
 
@@ -123,13 +125,15 @@ class TargetSettings(ReplaySettings):
 
 class Method(ABC):
     config_type: ClassVar[type[Config]] = Config
+    # The attributes that a checkpoint stores.
     saved: ClassVar[tuple[str, ...]] = ("rng", "done", "params")
     default_task: ClassVar[dict[str, Any]] = {"env": "navigation"}
     needs = DISCRETE  # the sort of task that the method can learn
     any_team = False  # whether one set of weights serves teams of any size
-    samples = False  # whether the scored policy samples its actions, or takes the best action
-    # Whether a rollout replaces each episode that ends. A method without a replay needs that, or
-    # one update would see only the starts of episodes, and the next update only their ends.
+    samples = False  # whether tests sample the policy's actions, in place of the best action
+    # Whether a rollout starts a new episode whenever one ends. A method without a replay needs
+    # this. Otherwise one update would see only the starts of episodes, and the next only their
+    # ends.
     restarts = False
     step_cost = 1  # A training step costs at least as much time as this many test steps.
     unit: str = "episodes"  # what `done` and `total` count
@@ -143,7 +147,7 @@ class Method(ABC):
         self.task: Any = task if hasattr(task, "needs_update") else Wrapper(task)
         self.rng = np.random.default_rng([config.seed, TRAINING])
         self.done = 0
-        # Whoever saves the run sets this, so that long episodes are saved as they go.
+        # The code that saves the run replaces this function, to save during long episodes too.
         self.offer_checkpoint: Callable[[], None] = lambda: None
 
     @property
@@ -153,16 +157,21 @@ class Method(ABC):
 
     @abstractmethod
     def train(self) -> Rows:
-        """Train, and yield a row of metrics wherever a checkpoint of `saved` could be resumed."""
+        """Train, and yield rows of metrics.
+
+        The run may be saved after any row. So yield only where the attributes in `saved` are enough
+        to resume training.
+        """
 
     def policy(self, task: Any) -> Array:
-        """The (E, L) actions that are scored, in the task's present state."""
+        """The (E, L) actions that the method takes in a test, in the task's current state."""
         raise UserError(f"{type(self).__name__} has no policy(task), so it can't act")
 
     def update_statistics(self, replay: Arrays) -> None:
-        """Bring the running statistics of the observations up to date, and rewrite the replay.
+        """Update the observations' running statistics, and normalise the replay's rows again.
 
-        The statistics stay fixed if the replay lacks the column `agent`, which the rewriting needs.
+        To normalise a row again, we need its column `agent`. If the replay lacks that column, the
+        statistics stay fixed.
         """
         if self.task.needs_update() and (not replay or "agent" in replay):
             self.task.update_statistics(replay)

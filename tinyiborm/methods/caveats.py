@@ -1,10 +1,10 @@
-"""What to tell a user first, where we know that a method fails on a built-in task."""
+"""Warnings that are printed before training, where a method is known to fail on a task."""
 
 from typing import Any
 
 
 def caveat(kind: Any, config: Any) -> str:
-    """A warning, where a family is known not to learn a built-in task with its defaults."""
+    """A warning if the method, with its defaults, doesn't learn this built-in task. Else ""."""
     if kind.name == "navigation" and not kind.strangers:
         largest_teams = {"iborm-belief": 3, "smadqn": 8, "dqn": 3, "ppo": 4, "a2c": 2}
         most = next((n for family, n in largest_teams.items() if config.is_of(family)), 50)

@@ -22,13 +22,14 @@ ByFamily = dict[str, Changes]
 # A method takes the entries of its own families in this order, so a later entry wins.
 FAMILIES = ["learner", "dqn", "smadqn", "iborm-vib", "preset", "iborm-belief", "vdn"]
 FAMILIES += ["ppo", "a2c", "ddpg", "planner", "alphago", "alphazero"]
-# Large observations get a shorter replay, and PPO updates sooner.
+# Memory limits for the replay, and for the steps of one PPO update. With large observations, the
+# replay holds fewer transitions, and PPO updates more often.
 REPLAY_BYTES, UPDATE_BYTES = 100_000_000, 100_000_000
-# Other families take a built-in task's features as they are.
+# These families get normalised features on these built-in tasks. Others get the plain features.
 NORMALISED_FOR = {"foraging": ("ppo",)}
-# On built-in tasks PPO takes few and large steps, which would kill many plain ReLUs. Small first
-# weights are soon outweighed by what is learned. And the task costs so little that a narrow critic
-# saves a good part of the time.
+# On built-in tasks, PPO takes few and large gradient steps. These would leave many plain ReLUs at 0
+# for good, so the units get a floor of -1. Small initial weights are soon outweighed by what is
+# learned. The tasks are cheap to simulate, so a narrower critic saves much of the run's time.
 QUICK_PPO: Changes = {"epochs": 4, "relu_floor": -1.0, "init_scale": 0.4, "critic_width": 0.5}
 
 
@@ -59,8 +60,8 @@ def navigation(kind: Any, config: Any) -> ByFamily:
         "hidden1": 300,
         "hidden2": 200,
     }
-    # Steps that are large beside the rewards shake a team out of conventions that avoid conflicts
-    # but never arrive. VDN and PPO both need that.
+    # A team can get stuck in a convention that avoids conflicts but never reaches the targets.
+    # Gradient steps that are large, relative to the rewards, shake it loose. VDN and PPO need that.
     vdn = {
         "learning_rate": 0.012,
         "reward_scale": 0.02,
@@ -84,7 +85,8 @@ def navigation(kind: Any, config: Any) -> ByFamily:
         "hidden1": 128,
         "hidden2": 128,
     }
-    if kind.strangers:  # There is no convention to find, but there are teammates to read.
+    # With strangers, an agent has no convention to find. It has to read its teammates instead.
+    if kind.strangers:
         ppo = {"reads": "belief", "code_size": 32, "learning_rate": 0.006, "history": 0}
         ppo |= {"gamma": 0.6, "gae_lambda": 0.8, "entropy_floor": 0.0}
     a2c = {
@@ -95,7 +97,8 @@ def navigation(kind: Any, config: Any) -> ByFamily:
         "learning_rate": 0.005,
         "entropy": 0.0,
     }
-    # A belief is only as good as its classifier, which needs larger steps and more varied data.
+    # A belief is only as good as its classifier, which needs a higher learning rate and more varied
+    # data.
     belief = {
         "episodes": 20_000,
         "side_by_side": 32,
@@ -137,13 +140,14 @@ def foraging(kind: Any, config: Any) -> ByFamily:
         "hidden1": 64,
         "hidden2": 64,
     }
-    if kind.view == "raw":  # The network has to work offsets out for itself, so it must be larger.
+    # In the raw view, the network has to compute relative positions itself, so it must be larger.
+    if kind.view == "raw":
         dqn |= {"hidden1": 128, "hidden2": 128, "learning_rate": 0.0015, "reward_scale": 100.0}
         dqn |= {"replay_size": 400_000, "update_every": 24}
     dqn["replay_size"] = _replay_size(kind, config, dqn["replay_size"])
-    # A team's transition holds one for each player, so this gives a team as much data.
+    # One VDN transition holds a step of every player. Dividing gives VDN as much data as DQN.
     vdn = {name: dqn[name] // kind.rules.players for name in ("batch_size", "replay_size")}
-    # Steps are cheap here, so it pays to play more of them at once, and to learn from each once.
+    # Foraging is cheap to simulate, so PPO plays many episodes at once, and uses each step once.
     ppo: Changes = {"team_reward": True, "gamma": _discount(kind), "gae_lambda": 0.8}
     ppo |= {"epochs": 1, "side_by_side": 1024, "entropy_floor": 0.0}
     ppo["update_every"] = _update_every(kind, config, 6144)
@@ -172,7 +176,7 @@ def foraging(kind: Any, config: Any) -> ByFamily:
 
 
 def levers(kind: Any, config: Any) -> ByFamily:
-    """A pull has no effect on what follows, so there is little to look ahead to."""
+    """A pull doesn't affect later rounds, so the discounts are low."""
     ppo = {
         "reads": "belief",
         "steps": 300_000,
@@ -238,7 +242,7 @@ def outside(kind: Any, config: Any) -> ByFamily:
             "update_every": _update_every(kind, config, config.update_every),
             # An environment's behaviour only repeats the agent's own observations.
             "reads": "raw" if kind.chooses_behaviour else "nothing",
-        }
+        }  # A lone agent needs no history to follow teammates.
         if kind.sample.own.shape[1] == 1:  # An agent with no teammates has none to keep track of.
             entries["ppo"]["history"] = 0
         # A Gaussian's entropy has no maximum, so a bonus would widen the Gaussian forever.
@@ -257,28 +261,30 @@ BY_TASK: dict[str, Callable[[Any, Any], ByFamily]] = {
 
 
 def _discount(kind: Any) -> float:
-    """A reward at the time limit keeps about e⁻³ of its worth."""
+    """The discount γ at which a reward at the time limit is weighted by about e⁻³."""
     return round(1 - 3 / max(kind.horizon, 50), 6)
 
 
 def _replay_size(kind: Any, config: Any, wanted: int) -> int:
+    """The `wanted` number of transitions, or as many as fit in REPLAY_BYTES."""
     own, behaviour = kind.sample
     row_bytes = 2 * 4 * (own[0, 0].size + behaviour[0, 0].size)
     return min(wanted, REPLAY_BYTES // (row_bytes * max(1, config.values().get("history", 0))))
 
 
 def _update_every(kind: Any, config: Any, wanted: int) -> int:
+    """The `wanted` number of steps between PPO's updates, or as many as fit in UPDATE_BYTES."""
     (own, behaviour), settings = kind.sample, config.values()
     numbers = own.size * max(1, settings.get("history", 0)) + behaviour.size
     if settings.get("reads") != "nothing" or kind.chooses_behaviour:
-        numbers += behaviour.size  # The mean of what it has read is as large, at most.
+        numbers += behaviour.size  # PPO also keeps a running mean of what it has read.
     if settings.get("central_critic"):
         numbers += own.shape[1] * (numbers - behaviour.size)
     return max(1, min(wanted, UPDATE_BYTES // (2 * 4 * numbers)))
 
 
 def preset(name: str, kind: Any) -> Changes:
-    """The Q-learners' --preset. "stable" is what the task's own function says."""
+    """The changes that the Q-learners' --preset makes. "stable" keeps the task's own defaults."""
     if name != "fast":
         return PAPER if name == "paper" else {}
     if kind.name != "navigation":
@@ -300,7 +306,8 @@ PAPER: Changes = {
     "hidden2": 200,
     "code_activation": "relu",
 }
-# None changes nothing. With no ε, a small network may write off one target for good.
+# None leaves a default unchanged. ε is above 0, because without exploration a small network may
+# give up on one target for good.
 # fmt: off
 FAST: dict[str, tuple[float | None, ...]] = {
     # agents:         3      4      5      6      7 or more

@@ -24,7 +24,8 @@ from tinyiborm.methods.base import Config, LearnerConfig, Method, Rows, TargetSe
 from tinyiborm.methods.exploration import Act, repeating
 from tinyiborm.methods.returns import multi_step
 
-TD_WEIGHT = 10.0  # This gives the loss the size of IBORM's loss. Adam almost ignores the factor.
+# This weight makes the loss as large as IBORM's TD term. Adam is almost unaffected by the factor.
+TD_WEIGHT = 10.0
 
 
 @dataclass
@@ -93,7 +94,7 @@ class Dqn(Method):
         return config.epsilon + (1 - config.epsilon) * max(0, falling)
 
     def explore(self, seen: Observation) -> Array:
-        """ε-greedy. IBORM's paper has ε = 0, which only works while untried actions look best."""
+        """ε-greedy. IBORM's paper has ε = 0, and explores only while untried actions look best."""
         greedy, epsilon = self.act(seen), self.epsilon()
         if not epsilon:
             return greedy

@@ -1,4 +1,7 @@
-"""Exploration that keeps its direction. Independent random actions cancel each other out."""
+"""Exploration noise that lasts for several steps.
+
+Independent random actions tend to cancel each other out, so the agent stays near its start.
+"""
 
 from collections.abc import Callable
 
@@ -17,7 +20,7 @@ def repeating(
 ) -> Act:
     """εz-greedy exploration (Dabney et al., 2021), on top of `act`.
 
-    With this `chance`, an agent takes a random action, and repeats it for n steps. The probability
+    With probability `chance()`, an agent repeats a random action for n steps. The probability
     of n falls like 1 / n², so most repeats are short and a few are long.
     """
     task = rollout.task
@@ -30,7 +33,7 @@ def repeating(
         if starts.any():
             actions[starts] = random_actions(task, seen.own[starts], rng)
             left[starts] = np.minimum(rng.zipf(2.0, starts.sum()), LONGEST_REPEAT)
-        if task.masked:  # A repeat ends where its action is forbidden.
+        if task.masked:  # A repeat ends as soon as its action is forbidden.
             left *= np.take_along_axis(seen.own, actions[..., None], -1)[..., 0] > 0
         repeated[rollout.live], steps_left[rollout.live] = actions, left
         return np.where(left > 0, actions, act(seen))
@@ -39,14 +42,16 @@ def repeating(
 
 
 class StickyNoise:
-    """Samples by the Gumbel-max trick. In half of the episodes, the noise lasts about 20 steps.
+    """What `repeating` does for Q-learning, for a policy that samples its actions.
 
-    Each action stays as likely as the policy says. Fresh draws cancel each other out, and so search
-    near the start, while long stretches of one action go far. A task may need both. This is
-    what `repeating` does, for a policy that samples its actions.
+    An action is sampled by adding Gumbel noise to the logits, and taking the largest sum. In half
+    of the episodes the noise is drawn anew at every step, which explores near the start. In the
+    other half the noise is kept for about 20 steps, so the agent repeats an action and travels far.
+    A task may need both kinds of exploration.
     """
 
-    chances = 1.0, 0.05  # Each episode has one of these as its chance of new noise at a step.
+    # The probability of new noise at each step. Each episode is given one of these two values.
+    chances = 1.0, 0.05
 
     def __init__(self, rollout: Rollout, rng: np.random.Generator) -> None:
         self.rollout, self.rng, self.episodes = rollout, rng, len(rollout.live)

@@ -36,7 +36,7 @@ class IbormConfig(InformationSettings, SmadronConfig):
 
 
 class Smadron(Smadqn):
-    """Q-learning that is shown a code z of each teammate's behaviour, which names its action."""
+    """Q-learning that sees a latent code of each teammate, trained to predict its action."""
 
     config_type: ClassVar[type[Config]] = SmadronConfig
     config: SmadronConfig
@@ -83,7 +83,7 @@ class Iborm(Smadron):
         return super().build_encoder(teammates, features)
 
     def make_estimator(self, name: str, features: int) -> Estimator:
-        """For the information between z and a teammate's "observation" or "action"."""
+        """Make an estimator of the information between z and the "observation" or the "action"."""
         return self.reader.make_estimator(name, features)
 
     def update(self, batch: Arrays, learning_rate: float) -> Arrays:

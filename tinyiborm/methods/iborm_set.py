@@ -27,11 +27,13 @@ from tinyiborm.methods.readers import (
     equation_8,
 )
 
-UNITS = np.array([5, 1, 1], np.float32)  # of a pair's distance, gain and stride, in metres
+# Each pair of an agent and a target has three features: see `pair_table`. They are divided by these
+# lengths, in metres.
+UNITS = np.array([5, 1, 1], np.float32)
 
 
 def true_pairs(task: Navigation) -> Array:
-    """The exact table of all agents and targets. An agent's own copy comes from its map."""
+    """The exact features of every agent-target pair. An agent estimates them from its own map."""
     return pair_table(task.positions, task.before, task.targets) / UNITS
 
 
@@ -100,13 +102,16 @@ class IbormSet(Method):
     def logits(
         self, params: Arrays, pairs: Array, z: Array, rounds: int, sharpness: float = 1
     ) -> Array:
-        """(E, N, N, ·) -> (E, N, N). Row i is agent i's log-probability of each target."""
+        """Pairs (E, N, N, ·) -> log-probabilities (E, N, N), for N agents and N targets.
+
+        Row i holds agent i's log-probability of picking each target.
+        """
         z = np.zeros(z.shape, z.dtype) if self.config.blind else z
         scores = ops.flatten(self.decision(params["decision"], ops.join(pairs[..., :1], z)))
         return ops.log_softmax(balance(sharpness * scores, rounds, self.config.stages))
 
     def preferences(self, pairs: Array, rounds: int) -> Array:
-        """The logits to play by. The policy learns best when it is soft, and plays best sharp."""
+        """The logits for acting. A soft policy learns best, but a sharpened one plays best."""
         z = self.reader.encode(self.params, pairs)
         return self.logits(self.params, pairs, z, rounds, self.config.sharpness)
 
@@ -124,8 +129,9 @@ class IbormSet(Method):
         seen = task.observe()
         maps = draw_maps(seen, np.resize(task.learners, seen.own.shape[:2]))
         plans = self.choose(self.preferences(pair_table(*maps.points) / UNITS, rounds))
-        # In a crowd, agents lose track of who is who, and one clash would be a collision.
-        # The picks of a step ago were all different, so the team keeps them.
+        # When agents are very close, they can't tell who is who, so their plans may differ, and two
+        # agents that pick one target would collide. The previous picks were all different, so the
+        # team keeps those.
         agents = maps.points[0]
         close: Array = distances(agents, agents) < COLLISION_RADIUS
         crowded = close.sum((1, 2)) > task.agents  # Each agent counts as close to itself.
@@ -137,7 +143,7 @@ class IbormSet(Method):
         config = self.config
         picks = ops.sample(np.broadcast_to(logits, (config.samples, *logits.shape)), self.rng)
         chosen = ops.one_hot(picks, logits.shape[-1])  # (samples, E, N, N)
-        # A high power makes the longest walk count most, since the team waits for that walk.
+        # A high power makes the longest route count most, since the team waits for its last agent.
         cost = config.shaping * UNITS[0] ** 2 * pairs[..., 0] ** config.shaping_power
         rewards = pick_rewards(picks) + (chosen * (config.keep_bonus * last_picks - cost)).sum(-1)
         return (chosen * (rewards - rewards.mean(0))[..., None]).mean(0).astype(np.float32)
@@ -166,12 +172,12 @@ class IbormSet(Method):
         return terms
 
     def explore(self, rollout: Rollout) -> tuple[Array, Array]:
-        """Play with noise. Returns each visited state, and the one-hot picks that led there."""
+        """Play with noise. Return each visited state, and the one-hot picks that led to it."""
         states, labels = [], []
 
         def policy(task: Navigation) -> Array:
             states.append(true_pairs(task))
-            # Before the first move, there is no pick to show.
+            # Before the first move there is no pick, so the label is random.
             guess = self.rng.integers(task.agents, size=task.picks.shape)
             labels.append(ops.one_hot(task.picks if task.time else guess, task.agents))
             logits = self.preferences(states[-1], self.config.train_rounds)

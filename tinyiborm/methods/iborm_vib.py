@@ -1,8 +1,9 @@
 """IBORM with a variational bottleneck (Alemi et al., 2017): our extension.
 
-MINE bounds I(x; z) from below, so an encoder that pushes it down may only fool the critic. Here
-the classifier is shown μ(x) + ε, with ε from N(0, I), and that noise gives a bound from above on
-what the classifier is told. G reads μ itself, so the bound doesn't limit what G can learn from it.
+MINE gives a lower bound on I(x; z). An encoder that lowers that bound may only be fooling MINE's
+critic. Here the encoder outputs μ(x), and the classifier is shown μ(x) + ε, with ε from N(0, I).
+The noise gives an upper bound, called the rate, on the information that reaches the classifier. The
+Q-network reads μ without noise, so the rate doesn't limit what the Q-network can learn about x.
 """
 
 from dataclasses import dataclass

@@ -48,7 +48,7 @@ class Qmix(Vdn):
     def mix(self, params: Arrays, chosen: Array, own: Array) -> Array:
         """Q_tot = elu(q |W1| + b1) |w2| + b2. No weight is negative, so ∂Q_tot / ∂q_i ≥ 0."""
         batch, learners = chosen.shape
-        state = own.reshape(batch, -1)  # The state is all that the agents see, side by side.
+        state = own.reshape(batch, -1)  # The state is all the agents' observations, concatenated.
         w1, b1, w2, b2 = (net(params[name], state) for name, net in self.hypernetworks.items())
         weighted = chosen.reshape(batch, 1, learners) @ abs(w1).reshape(batch, learners, -1)
         hidden = elu(weighted.reshape(batch, -1) + b1)

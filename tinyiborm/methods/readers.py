@@ -33,7 +33,7 @@ class InformationSettings(Settings):
 
 
 class Reader:
-    """Hands behaviour on as it is, as SMADQN does."""
+    """The simplest reader, which passes the raw behaviour on unchanged. SMADQN uses it."""
 
     shows: ClassVar[str] = "raw behaviour"  # for reports
     losses: tuple[str, ...] = ()
@@ -43,11 +43,11 @@ class Reader:
         self.estimators: dict[str, Estimator] = {}
 
     def init(self) -> Arrays:
-        """The first weights of its networks."""
+        """The initial weights of the reader's networks."""
         return {}
 
     def encode(self, params: Arrays, behaviour: Array) -> Array:
-        """(..., J, features) -> z, for each of the J teammates alike."""
+        """Encode (..., J, features) behaviour as z. All J teammates share one encoder."""
         return behaviour
 
     def shown(self, params: Arrays, z: Array) -> Array:
@@ -55,20 +55,20 @@ class Reader:
         return z
 
     def fit(self, behaviour: Array, actions: Array, z: Array) -> None:
-        """Train whatever the reader has that doesn't follow `loss`."""
+        """Train the parts of the reader that have a loss of their own, such as MINE's critics."""
 
     def loss(
         self, params: Arrays, behaviour: Array, actions: Array, z: Array, rl_loss: Array
     ) -> Arrays:
         """A method's reinforcement learning loss, with whatever the reader adds to it.
 
-        z is the code of `behaviour`, and `actions` are the one-hot actions that it shows.
+        z is the code of `behaviour`, and `actions` are the teammates' one-hot actions.
         """
         return {"loss": rl_loss}
 
 
 class CodeReader(Reader):
-    """The paper's Figure 1: an encoder, and a classifier that names a teammate's action from z."""
+    """The paper's Figure 1: an encoder, and a classifier that predicts the action from z."""
 
     shows = "a code"
     losses: tuple[str, ...] = ("cross_entropy",)
@@ -107,7 +107,11 @@ class CodeReader(Reader):
 def equation_8(
     config: Any, classification: Array, rl_loss: Array, mi_observation: Array, mi_action: Array
 ) -> Array:
-    """z should name the teammate's action, serve G, forget the observation, and keep the action."""
+    """IBORM's loss.
+
+    Its four terms ask z to predict the teammate's action, to help the policy, to forget the
+    teammate's observation, and to keep the information about the teammate's action.
+    """
     return (
         classification
         + config.lambda1 * rl_loss
@@ -124,11 +128,11 @@ class BottleneckReader(CodeReader):
         self.estimators = {"observation": Unmeasured(), "action": Unmeasured()}
 
     def make_estimator(self, name: str, features: int) -> Estimator:
-        """For the information between z and a teammate's "observation" or "action"."""
+        """Make an estimator of the information between z and the "observation" or the "action"."""
         return Mine(self.rng, features + self.config.code_size, self.config.mine_learning_rate)
 
     def measure(self, make_estimator: Any) -> None:
-        """Set up the estimators. Terms that have no weight need none."""
+        """Set up the two estimators, unless both information terms have the weight 0."""
         if self.config.lambda2 or self.config.lambda3:
             for name, size in (("observation", self.features), ("action", self.actions)):
                 self.estimators[name] = make_estimator(name, size)
@@ -165,7 +169,7 @@ class BeliefReader(CodeReader):
     shows = "beliefs"
 
     def shown(self, params: Arrays, z: Array) -> Array:
-        """A belief counts as a constant, so no reward can teach the encoder who a teammate is."""
+        """The belief passes no gradient, so rewards can't teach the encoder who a teammate is."""
         weights = {"classifier": stop_gradient(params["classifier"])}
         return softmax(self.classify(weights, stop_gradient(z)))
 
@@ -192,7 +196,11 @@ class VariationalReader(CodeReader):
     def loss(
         self, params: Arrays, behaviour: Array, actions: Array, z: Array, rl_loss: Array
     ) -> Arrays:
-        """Equation (8), with the rate for I(x; z). The cross-entropy already bounds I(z; a)."""
+        """Equation (8), with the rate in place of I(x; z).
+
+        There is no separate term for I(z; a), because lowering the cross-entropy already raises a
+        lower bound on it.
+        """
         classification, rate = self.classification(params, z, actions), rate_of(z)
         loss = classification + self.config.lambda1 * rl_loss + self.config.lambda2 * rate
         return {"loss": loss, "cross_entropy": classification, "rate": rate}

@@ -19,11 +19,13 @@ def successors(trajectories: Array) -> Array:
 def n_step(
     rewards: Array, discounts: Array, trajectories: Array, n: int
 ) -> tuple[Array, Array, Array]:
-    """For each row: Σ γᵏ r over up to n steps, the discount left over, and the last row used.
+    """The n-step return of each row, as three arrays: `sums`, `left` and `last`.
 
-    Rows are in time order, and `trajectories` says which trajectory each belongs to. The return is
-    sums + left * value(next state of row `last`). A discount is 0 at a termination and γ elsewhere,
-    so a trajectory that is merely cut off still bootstraps.
+    `sums` is Σ γᵏ r over up to n steps, `left` is the product of those steps' discounts, and `last`
+    is the last row that was used. The return is sums + left * value(next state of row `last`).
+
+    Rows are in time order, and `trajectories` holds each row's trajectory id. A discount is 0 at a
+    termination and γ elsewhere, so a trajectory that is merely cut off still bootstraps.
     """
     successor = successors(trajectories)
     sums, left, last = rewards.copy(), discounts.copy(), np.arange(len(trajectories))
@@ -47,10 +49,10 @@ def _lengthened(window: list[Arrays], gamma: float) -> Arrays:
 
 
 def multi_step(steps: Iterator[Arrays], n: int, gamma: float) -> Iterator[Arrays]:
-    """Turns (E, L, ...) transitions into (rows, 1, ...) ones that span n steps of the task.
+    """Turn one-step (E, L, ...) transitions into n-step (rows, 1, ...) transitions.
 
-    `reward` becomes Σ γᵏ r, and `continues` takes on the discount of the steps between. So the
-    target is still r + γ · continues · V(next).
+    `reward` becomes Σ γᵏ r, and `continues` is multiplied by the discount of the steps in between.
+    So the target is still r + γ · continues · V(next).
     """
     if n == 1:
         yield from steps

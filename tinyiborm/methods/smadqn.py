@@ -28,7 +28,7 @@ class Smadqn(Dqn):
     config_type: ClassVar[type[Config]] = SmadqnConfig
     config: SmadqnConfig
     reader_type: ClassVar[type[Reader]] = Reader
-    authors_view = True  # It sees navigation just as the authors' SMADQN code does.
+    authors_view = True  # On navigation, use the observations of the authors' SMADQN code.
 
     def __init__(self, config: SmadqnConfig, task: Any) -> None:
         if config.hindsight and config.n_step > 1:
@@ -51,7 +51,7 @@ class Smadqn(Dqn):
         return super().build_inputs(seen) + self.reader.shown(self.params, z).size
 
     def build_encoder(self, teammates: int, features: int) -> Arrays:
-        """The first weights of whatever `encode` needs."""
+        """The initial weights of the networks that `encode` uses."""
         return self.reader.init()
 
     def encode(self, params: Arrays, behaviour: Array) -> Array:

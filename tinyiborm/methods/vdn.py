@@ -67,8 +67,9 @@ class Vdn(Dqn):
     def experience(self, joint: Arrays) -> Arrays:
         """A row for each episode, which keeps the agents of one step together."""
         acting = joint.get("acting", np.ones(joint["action"].shape, bool))
-        team_reward = pick(joint["reward"], acting.argmax(1))  # Each agent that acted has it.
-        remaining = joint["continues"] > 0  # That includes an agent who has just joined.
+        # Every agent that acted has this reward.
+        team_reward = pick(joint["reward"], acting.argmax(1))
+        remaining = joint["continues"] > 0  # This includes an agent that has just joined.
         if "waiting" in joint:
             remaining &= ~joint["waiting"]
         rows = {

@@ -69,7 +69,7 @@ class A2c(Method):
         return row_sum(self.critic(params["critic"], own))
 
     def returns(self, batch: Arrays) -> Array:
-        """R_t = Σ γ^(k-t) r_k to the end of the segment, then the critic's value."""
+        """R_t = Σ γ^(k-t) r_k to the end of the segment, plus the discounted value there."""
         config = self.config
         rewards = config.reward_scale / self.task.largest_return * batch["reward"]
         discounts = config.gamma * batch["continues"]
@@ -77,8 +77,11 @@ class A2c(Method):
         return sums + left * self.value(self.params, batch["next_own"][last])
 
     def is_waiting(self, batch: Arrays) -> bool:
-        """If all rewards are alike and no episode has ended, advantages are only the critic's
-        errors. A policy that followed them would stop exploring before its first success."""
+        """Whether the actor should skip this batch, because it holds no signal.
+
+        If all rewards are equal and no episode has ended, the advantages are only the critic's
+        errors. A policy that followed them would stop exploring before its first success.
+        """
         if not self.config.wait_for_signal:
             return False
         return not np.ptp(batch["reward"]) and bool(batch["continues"].all())
@@ -109,10 +112,10 @@ class A2c(Method):
         return terms
 
     def learn_from(self, rollout: Rollout) -> Iterator[Arrays]:
-        """Play the episodes, and yield the losses of an update for each segment of them.
+        """Play the rollout, and update after each segment of it. Yield each update's losses.
 
-        A segment is n steps long. With fewer episodes running it is longer, so that every update
-        has as many transitions.
+        A segment is n steps long. When fewer episodes are still running, the segment is longer, so
+        that all updates have about the same number of transitions.
         """
         config, segment = self.config, []
         size, played = config.n_step * len(rollout.live), 0

@@ -17,7 +17,7 @@ class A3cConfig(A2cConfig):
 
 
 class Worker(A2c):
-    """Acts and differentiates on its own copy of the weights, and steps the shared ones."""
+    """Acts and computes gradients with its own copy of the weights, and updates the shared copy."""
 
     def __init__(self, config: A3cConfig, task: Task, shared: list[SharedArrays]) -> None:
         super().__init__(config, task)
@@ -25,7 +25,11 @@ class Worker(A2c):
         self.play_segment = SegmentPlayer(self, self.learn_from)
 
     def apply(self, grads: Arrays, learning_rate: float) -> None:
-        """Adam works on copies of its moments, since a half-updated shared v can be negative."""
+        """Take a step of Adam on the shared weights.
+
+        Adam works on copies of its moments. Another worker may be halfway through updating the
+        shared second moment v, which can then be negative.
+        """
         adam = self.optimizer
         adam.m, adam.v = copy(self.shared_m), copy(self.shared_v)
         adam.step(self.shared, grads, learning_rate)

@@ -75,7 +75,7 @@ class D4pg(Ddpg):
         return self.head.mean(self.q_outputs(params, own, action))
 
     def return_densities(self) -> tuple[Array, dict[int, Array]]:
-        """A grid of returns, and the critic's density on it at a few steps of a hard episode."""
+        """A grid of returns, and the critic's density over it at a few steps of a hard episode."""
         head, scale, densities = self.head, self.config.reward_scale, {}
         assert not isinstance(head, Scalar)
         at = np.linspace(*self.return_range(), 4000)
@@ -85,7 +85,8 @@ class D4pg(Ddpg):
             own = self.task.observe().own[0]
             return float(self.q(self.params, own, self.pi(self.params, own)).mean())
 
-        start(min(range(8), key=start))  # The critic rates this start lowest of eight.
+        # Of eight starts, use the one that the critic rates lowest.
+        start(min(range(8), key=start))
         steps = Rollout(self.task, 1, budget=31).transitions(
             lambda seen: self.pi(self.params, seen.own)
         )

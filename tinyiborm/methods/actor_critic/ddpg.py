@@ -111,7 +111,8 @@ class Ddpg(Method):
         """-Q(s, π(s)), with the critic frozen: its gradient is the chain ∇_a Q ∇_θ π."""
         unsquashed = self.actor(params["actor"], batch["own"])
         value = mean(self.q(self.params, batch["own"], tanh(unsquashed)))
-        # Far from 0, tanh passes no gradient. Without a pull back, an actor can stick there.
+        # Far from 0, tanh passes almost no gradient, so an actor can get stuck there. A small cost
+        # on the output before tanh pulls it back.
         return {"loss": self.config.tanh_cost * mean(row_sum(unsquashed * unsquashed)) - value}
 
     def descend(self, network: str, loss: Callable[..., Arrays], batch: Arrays) -> Arrays:
@@ -122,7 +123,7 @@ class Ddpg(Method):
         return terms | {f"{network}_loss": terms["loss"]}
 
     def update(self, batch: Arrays) -> Arrays:
-        """The actor waits for the critic to settle between its steps (Fujimoto et al., 2018)."""
+        """Update the critic, and less often the actor, as in TD3 (Fujimoto et al., 2018)."""
         terms = self.descend("critic", self.critic_loss, batch)
         if self.optimizers["critic"].steps % self.config.actor_every == 0:
             terms |= self.descend("actor", self.actor_loss, batch)

@@ -1,6 +1,7 @@
 """Three ways for a critic's outputs to describe a return: a number, a histogram, a mixture.
 
-Each gives the outputs' `mean`, and a `loss` for each row toward reward + discount * next.
+Each class gives the `mean` return, and each row's `loss` against the target distribution, which is
+reward + discount * (the next state's return).
 """
 
 import math
@@ -14,7 +15,10 @@ from tinyiborm.engine.ops import log_softmax, pick, row_sum, sample, softmax
 
 
 def project(points: Array, masses: Array, atoms: Array) -> Array:
-    """Share the mass at each of the (rows, K) points between the two nearest of even atoms."""
+    """Project (rows, K) points with their masses onto evenly spaced atoms.
+
+    Each point's mass is shared between the two nearest atoms.
+    """
     place = np.clip((points - atoms[0]) / (atoms[1] - atoms[0]), 0, len(atoms) - 1)
     # A point on the last atom needs a neighbour below it.
     below = np.minimum(place.astype(int), len(atoms) - 2)
@@ -36,7 +40,10 @@ class Scalar:
 
 
 class Categorical:
-    """Logits over fixed atoms (Bellemare, Dabney and Munos, 2017)."""
+    """A histogram of the return (Bellemare, Dabney and Munos, 2017).
+
+    The outputs are the logits of fixed, evenly spaced returns, which are called atoms.
+    """
 
     def __init__(self, low: float, high: float, size: int) -> None:
         self.atoms = np.linspace(low, high, size, dtype=np.float32)
@@ -56,13 +63,14 @@ class Categorical:
 class Mixture:
     """Gaussians, fitted by the likelihood of a draw from the target (Barth-Maron et al., 2018)."""
 
-    min_deviation = 0.1  # Without a floor, a deterministic task drives the loss to minus infinity.
+    # Without this floor on the standard deviation, a deterministic task drives the loss to -∞.
+    min_deviation = 0.1
 
     def __init__(self, components: int, rng: np.random.Generator) -> None:
         self.components, self.rng = components, rng
 
     def parts(self, outputs: Array) -> tuple[Array, Array, Array]:
-        """Log weights, means and deviations."""
+        """The log weights, the means and the standard deviations of the components."""
         k = self.components
         deviations = anp.exp(outputs[..., 2 * k :]) + self.min_deviation
         return log_softmax(outputs[..., :k]), outputs[..., k : 2 * k], deviations
@@ -75,7 +83,7 @@ class Mixture:
         log_weights, means, deviations = self.parts(outputs)
         standard = (at[:, None] - means) / deviations
         logs = log_weights - anp.log(deviations) - 0.5 * standard * standard
-        # For any i, log Σ exp(x) = x_i - log softmax(x)_i. The largest x_i rounds least.
+        # For any i, log Σ exp(x) = x_i - log softmax(x)_i. The largest x_i is the most accurate.
         log_sum = pick(logs - log_softmax(logs), stop_gradient(logs).argmax(-1))
         return log_sum - math.log(2 * math.pi) / 2
 

@@ -31,8 +31,10 @@ class Softmax:
 
 
 class Gaussian:
-    """For continuous actions. The outputs are the means, and the standard deviations are weights
-    of their own, which are the same in every state."""
+    """For continuous actions. The outputs are the means.
+
+    The standard deviations are learned weights, and are the same in every state.
+    """
 
     first_std = 0.6  # Actions span -1 to 1.
 

@@ -86,7 +86,8 @@ class Ppo(Method):
         self.build_networks(self.build_reader())
         self.optimizer = Adam(self.params)
         self.episode_steps = float(SEGMENT)  # the mean length of the last rollout's episodes
-        self.explained_variance: Any = math.nan  # of the last update's returns, by the critic
+        # The share of the returns' variance that the critic explains.
+        self.explained_variance: Any = math.nan
         self.value_scale = additions.ValueScale(config.standardise_values)
         self.advantage_scale = additions.AdvantageScale(config.wait_for_signal)
         self.entropy_floor = additions.EntropyFloor(config.entropy_floor)
@@ -105,7 +106,10 @@ class Ppo(Method):
         return outputs.clip(-1, 1)
 
     def state(self, own: Array) -> Array:
-        """What each agent's critic sees. A central one sees all agents, its own agent first."""
+        """The input of each agent's critic.
+
+        A central critic sees all the agents' observations, starting with its own agent's.
+        """
         if not self.config.central_critic:
             return own
         return np.concatenate([np.roll(own, -turn, 1) for turn in range(own.shape[1])], 2)
@@ -139,7 +143,7 @@ class Ppo(Method):
         return map(by_learner, accumulate_rewards(steps, config.gamma, config.team_reward))
 
     def estimate(self, rows: Arrays) -> Arrays:
-        """Add each row's advantage, by the paper's equations (11) and (12), and its target."""
+        """Add each row's advantage (the paper's equations 11 and 12) and its value target."""
         rewards, discounts = rows["reward"], self.config.gamma * rows["continues"]
         self.value_scale.start_at(additions.constant_value(rewards, discounts))
         values = self.value(rows.get("state", rows["own"]), rows["own"], rows["behaviour"])
@@ -160,7 +164,7 @@ class Ppo(Method):
         }
 
     def loss(self, params: Arrays, batch: Arrays) -> Arrays:
-        """The paper's equation (9), with its sign turned round so that it is minimised."""
+        """The paper's equation (9), with its sign flipped so that it is minimised."""
         config, advantages = self.config, batch["advantage"]
         z = self.encode(params, batch["own"], batch["behaviour"])
         outputs = self.logits(params, batch["own"], z)
@@ -180,7 +184,7 @@ class Ppo(Method):
         return terms | self.with_reader_terms(params, batch, loss)
 
     def diagnostics(self, log_ratio: Array) -> Arrays:
-        """How far the policy has moved from the one that played, and how good the critic was."""
+        """How far the policy has moved since it collected the batch, and how good the critic is."""
         change = np.expm1(log_ratio)  # the ratio minus 1
         return {
             "approx_kl": mean(change - log_ratio),  # Schulman's estimate, which is never negative
@@ -205,7 +209,7 @@ class Ppo(Method):
         """Learn from these steps, and empty the list."""
         rows = stack(steps)
         steps.clear()
-        if not len(rows["action"]):  # Among partners, the learner's seat may not have moved.
+        if not len(rows["action"]):  # Among partners, the learner may not have had a turn yet.
             return []
         updates = self.improve(self.estimate(rows))
         if self.samples:
@@ -222,11 +226,13 @@ class Ppo(Method):
         while self.done < self.total:
             wanted = math.ceil(config.update_every / min(self.episode_steps, SEGMENT))
             rollout = self.start_rollout(min(wanted, config.side_by_side))
-            first_trajectory = len(steps) << 32  # No trajectory runs on from the last rollout.
+            # This offset keeps the new trajectory ids apart from those of the leftover steps.
+            first_trajectory = len(steps) << 32
             for rows in self.collect(rollout):
                 steps.append(rows | {"trajectory": rows["trajectory"] + first_trajectory})
                 collected += len(rollout.live)
-                # Episodes that are about to end may run a little over, so that none is cut in two.
+                # Once no new episodes start, wait for up to 25% more steps, so that the running
+                # episodes can end before the update.
                 if collected >= config.update_every * (1 if rollout.is_restarting else 1.25):
                     updates += self.update(steps)
                     collected = 0
@@ -237,14 +243,14 @@ class Ppo(Method):
             if steps and (collected >= config.update_every / 4 or self.done >= self.total):
                 updates += self.update(steps)
                 collected = 0
-            if not steps:  # Leftover steps join the next rollout, and delay the checkpoint.
+            if not steps:  # Leftover steps join the next rollout, so no checkpoint is possible yet.
                 yield rollout.scores() | self.mean_losses(updates)
                 updates = []
 
-    # The rest builds the networks, and lets them read teammates' behaviour.
+    # The methods below build the networks, and let them read teammates' behaviour.
 
     def build_reader(self) -> Observation:
-        """Returns an observation as the networks will see it."""
+        """Set up the reader, and return a sample observation as the networks will see it."""
         config, behaviour = self.config, peek(self.task).behaviour
         self.reads = config.reads != "nothing" and behaviour.size > 0
         reader_type = READERS[config.reads] if self.reads else Reader
@@ -276,7 +282,7 @@ class Ppo(Method):
         self.params |= self.distribution.init()
 
     def build_encoder(self, seen: Observation) -> Arrays:
-        """The first weights of whatever a subclass's `encode` or `loss` needs."""
+        """The initial weights of any networks that a subclass's `encode` or `loss` uses."""
         return {}
 
     def encode(self, params: Arrays, own: Array, behaviour: Array) -> Any:
@@ -287,7 +293,7 @@ class Ppo(Method):
         """A reader that learns adds its own terms to PPO's loss."""
         if not self.reader.losses:
             return {"loss": loss}
-        behaviour = batch["next_behaviour"]  # It shows the actions that teammates took at t.
+        behaviour = batch["next_behaviour"]  # This shows the actions that teammates took at step t.
         actions = one_hot(batch["teammate_actions"], self.task.actions)
         z = self.reader.encode(params, behaviour)
         self.reader.fit(behaviour, actions, z)

@@ -1,5 +1,7 @@
-"""What our PPO adds to its paper. Each addition is a setting, and docs/methods/ppo.md says what
-each one is worth. You can read ppo.py without this file."""
+"""What our PPO adds to the paper's algorithm. You can read ppo.py without this file.
+
+Each addition has a setting, and docs/methods/ppo.md says how much each addition helps.
+"""
 
 import math
 from dataclasses import dataclass
@@ -29,8 +31,11 @@ class AdditionSettings(Settings):
 
 
 class ValueScale:
-    """The critic predicts returns in standard deviations from their running mean, as MAPPO's does
-    (Yu et al., 2022). The targets then have the same size on any task, and at any stage."""
+    """Value normalisation, as in MAPPO (Yu et al., 2022).
+
+    The critic predicts how many standard deviations a return lies from the running mean of the
+    returns. Its targets then have the same size on any task, and at any stage of training.
+    """
 
     saved = ("mean", "variance", "updates")
     memory = 0.6  # At each update, the mean and the variance keep this share of their old values.
@@ -48,7 +53,7 @@ class ValueScale:
         return self.mean + math.sqrt(self.variance) * outputs
 
     def targets(self, returns: Array) -> Array:
-        """Follow these returns, and give the outputs that would stand for them."""
+        """Update the running statistics with these returns, and return the critic's targets."""
         if self.is_on:
             self.updates += 1
             rate = max(1 - self.memory, 1 / self.updates)
@@ -58,16 +63,17 @@ class ValueScale:
 
 
 def constant_value(rewards: Array, discounts: Array) -> float:
-    """The one value for all states at which the TD errors average 0."""
+    """The value that, if every state had it, would make the TD errors average 0."""
     return float(rewards.mean()) / max(1 - float(discounts.mean()), 1e-3)
 
 
 class AdvantageScale:
     """Standardises advantages, as PPO's usual code does, but not while they are only noise.
 
-    If every step has the same reward and no episode ends, as on MountainCar at first, advantages
-    show nothing but the critic's errors. Their own small deviation would magnify those errors. So
-    they are divided by the last deviation that came from real rewards, and until then count as 0.
+    If every step has the same reward and no episode ends, as on MountainCar at first, the
+    advantages show nothing but the critic's errors. Dividing by their own small standard deviation
+    would magnify those errors. So they are divided by the last standard deviation that came from
+    varied rewards. Before any such rewards, all advantages are 0.
     """
 
     saved = ("std", "is_waiting")
@@ -85,8 +91,11 @@ class AdvantageScale:
 
 
 class EntropyFloor:
-    """Raises the entropy bonus while the policy's entropy is below a floor, which falls to 0 over
-    the run. Soft actor-critic steers its bonus toward a target too (Haarnoja et al., 2018)."""
+    """Raises the entropy bonus while the policy's entropy is below a floor.
+
+    The floor falls to 0 over the run. Soft actor-critic also steers its bonus toward a target
+    entropy (Haarnoja et al., 2018).
+    """
 
     saved = ("boost",)
 
@@ -94,14 +103,17 @@ class EntropyFloor:
         self.share, self.boost = share, 1.0
 
     def adjust(self, entropy: float, choices: Array | int, progress: float) -> None:
-        """`choices` is how many actions were allowed, in each row or in all."""
+        """`choices` is the number of allowed actions: one number, or one for each row."""
         floor = self.share * np.log(choices).mean() * (1 - progress)
         change = 1.2 if entropy < floor else 1 / 1.2
         self.boost = min(max(self.boost * change, 1.0), 100.0)
 
 
 def out_of_bounds(means: Array) -> Array:
-    """Actions are clipped to [-1, 1], so a mean far outside gets no signal that could bring it
-    back. This cost brings it back. The rl_games library calls it the bounds loss."""
+    """A cost on mean actions outside [-1, 1]. The rl_games library calls it the bounds loss.
+
+    Actions are clipped to that range. Without this cost, a mean far outside would get no gradient
+    that could bring it back.
+    """
     beyond = anp.maximum(anp.abs(means) - 1, 0)
     return mean(row_sum(beyond * beyond))

@@ -26,12 +26,12 @@ class Report(NamedTuple):
     results: list[Arrays]  # what the worker's `play` has yielded
     progress: int  # in the unit of the run's length
     is_over: bool  # whether the rollout has just ended
-    scores: Row  # of the rollout
+    scores: Row  # the rollout's scores
     task: Arrays  # the state of the worker's task
 
 
 class SegmentPlayer:
-    """Plays a worker's rollouts one segment at a time, so that long episodes can be saved."""
+    """Plays a worker's rollouts one segment at a time, so a run can be saved in mid-episode."""
 
     def __init__(self, worker: Method, play: Callable[[Rollout], Iterator[Arrays]]) -> None:
         self.worker, self.play = worker, play
@@ -44,7 +44,8 @@ class SegmentPlayer:
             worker.rng = np.random.default_rng(job.seed)
             worker.done = min(job.done, worker.total - 1)  # A rollout needs at least one step.
             worker.task.restore(job.task)
-            worker.task.export_state()  # The parent has counted the readings in its own state.
+            # Drop the statistics that came from the parent, so that they aren't sent back to it.
+            worker.task.export_state()
             self.rollout = worker.start_rollout(worker.config.side_by_side)
             self.playing, self.reported = self.play(self.rollout), 0
         for result in self.playing:

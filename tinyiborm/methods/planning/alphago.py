@@ -68,7 +68,11 @@ class AlphaGo(GameMethod):
         return tanh(row_sum(self.value(params["value"], boards)))
 
     def evaluator(self, rng: np.random.Generator) -> Evaluator:
-        """V = (1 - λ) v(s) + λ z. Priors come from imitation, which keeps more moves in mind."""
+        """A leaf's value is (1 - λ) v(s) + λ z, where z is the outcome of a random game.
+
+        The priors come from the imitation network, which spreads its probability over more moves
+        than the network that REINFORCE has trained.
+        """
 
         def evaluator(positions: list[Position]) -> tuple[Array, Array]:
             boards, mix = features(positions), self.config.mix

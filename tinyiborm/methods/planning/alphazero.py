@@ -20,9 +20,11 @@ from tinyiborm.methods.planning.base import GameConfig, GameMethod
 from tinyiborm.methods.planning.search import Evaluator
 from tinyiborm.methods.planning.selfplay import augmented, duel, search_player, self_play
 
-# The match between the new network and the best has little search, which would hide differences.
+# The gate is a match between the new network and the best network so far. It uses little search,
+# because a deep search would hide the difference between the networks.
 GATE_GAMES, GATE_SIMULATIONS = 100, 2
-REUSE = 32  # On average, a position is in this many batches: four in each of its symmetries.
+# On average, each position is trained on this many times: four times in each of 8 symmetries.
+REUSE = 32
 
 
 @dataclass
@@ -84,7 +86,10 @@ class AlphaZero(GameMethod):
         return terms
 
     def gate(self) -> float:
-        """The new network takes over only if it beats the best. Returns its score."""
+        """Match the new network against the best, and keep the winner.
+
+        Returns the new network's score, from 0 to 1.
+        """
         new, best = (
             search_player(partial(self.judge, p), GATE_SIMULATIONS)
             for p in (self.params, self.best)

@@ -54,14 +54,17 @@ class GameMethod(Method):
 
     @abstractmethod
     def evaluator(self, rng: np.random.Generator) -> Evaluator:
-        """What the finished player searches with."""
+        """The function that gives the trained player's search its priors and values."""
 
     def varied_starts(self, games: int) -> list[Position]:
-        """Random openings of random length, so that play also meets unusual positions."""
+        """Random openings of random length, so that training also covers unusual positions."""
         return openings(self.game, self.rng.integers(self.game.side + 2, size=games), self.rng)
 
     def strength(self, measure: bool) -> Row:
-        """The network's score without search, against two opponents. A draw counts as a half."""
+        """The network's score without search, against two opponents. A draw counts as half a win.
+
+        If `measure` is false, no games are played, and the scores are NaN.
+        """
         rollouts = search_player(rollout_evaluator(self.rng), simulations=16)
         opponents = {"score_vs_random": random_player(self.rng), "score_vs_rollouts": rollouts}
         ours = network_player(self.logits)
@@ -114,7 +117,7 @@ def fixed_opponent(
 
 
 def optimal_move_rate(player: Chooser) -> float:
-    """Over all open positions of tic-tac-toe: how often the player's move is a best one."""
+    """The share of all unfinished tic-tac-toe positions in which the player's move is optimal."""
     positions: list[Position] = open_positions()
     moves = player(positions)["move"]
     return float(np.mean([m in perfect_moves(p) for m, p in zip(moves, positions, strict=True)]))

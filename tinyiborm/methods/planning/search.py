@@ -9,12 +9,12 @@ from tinyiborm.envs.games.position import Position
 
 EXPLORATION = 1.5  # c_puct
 
-# Positions -> (logits over all actions, value for the player to move), a row for each.
+# An evaluator gives, for each position, the actions' logits and the value for the player to move.
 Evaluator = Callable[[list[Position]], tuple[Array, Array]]
 
 
 class Node:
-    """A position, and statistics of its moves as the player to move sees them."""
+    """A position, and the statistics of its moves, from the view of the player to move."""
 
     def __init__(self, position: Position) -> None:
         self.position, self.outcome = position, position.outcome()
@@ -24,7 +24,7 @@ class Node:
         self.value, self.count = 0.0, 1  # the evaluator's value, and how often search has come here
 
     def values(self) -> Array:
-        """Q. The position's own value counts as a first visit of each move."""
+        """Each move's mean value Q. The position's own value counts as the move's first visit."""
         return (self.totals + self.value) / (self.visits + 1)
 
     def visit_shares(self) -> Array:
@@ -41,7 +41,7 @@ Path = list[tuple[Node, int]]
 
 
 def select(root: Node) -> Path:
-    """Follow the best Q + U down to a move that is new, or that ends the game."""
+    """Descend by the highest Q + U, where U is the exploration bonus, to a new or final move."""
     path: Path = []
     node: Node | None = root
     while node and node.outcome is None:
@@ -84,7 +84,10 @@ def search(
     simulations: int,
     noise: np.random.Generator | None = None,
 ) -> list[Node]:
-    """A searched root for each position. With `noise`, a quarter of the root's priors is random."""
+    """Search from each position, and return the trees' roots.
+
+    If a random generator `noise` is given, each root's priors are mixed with 25% Dirichlet noise.
+    """
     roots = [Node(position) for position in positions]
     evaluate(roots, evaluator)
     if noise:
@@ -109,7 +112,7 @@ def rollout(position: Position, rng: np.random.Generator) -> int:
 
 
 def rollout_evaluator(rng: np.random.Generator) -> Evaluator:
-    """Plain rollout search knows nothing: even priors, and one random game for a value."""
+    """An evaluator with no network: uniform priors, and one random game's outcome as the value."""
 
     def evaluator(positions: list[Position]) -> tuple[Array, Array]:
         logits = np.zeros((len(positions), positions[0].actions))

@@ -10,14 +10,14 @@ from tinyiborm.envs.games.position import Position, features, symmetries
 from tinyiborm.envs.protocol import stack
 from tinyiborm.methods.planning.search import Evaluator, search
 
-# Positions -> a "move" for each, and what there is to learn from it, such as a "policy".
+# A chooser returns a "move" for each position, and any training targets, such as a "policy".
 Chooser = Callable[[list[Position]], Arrays]
 
 
 def network_player(
     logits_of: Callable[[list[Position]], Array], rng: np.random.Generator | None = None
 ) -> Chooser:
-    """No search: the best legal logit, or with `rng` a draw from their softmax."""
+    """A player that doesn't search. It takes the best legal move, or with `rng` samples a move."""
 
     def player(positions: list[Position]) -> Arrays:
         barred = np.full((len(positions), positions[0].actions), -1e9, np.float32)
@@ -52,7 +52,7 @@ def search_player(
 
 
 def openings(game: type[Position], plies: Array, rng: np.random.Generator) -> list[Position]:
-    """A start for each entry of `plies`, after that many random moves. No game is over yet."""
+    """For each entry of `plies`, an unfinished position after up to that many random moves."""
     starts = []
     for count in plies:
         position = game()
@@ -64,9 +64,10 @@ def openings(game: type[Position], plies: Array, rng: np.random.Generator) -> li
 
 
 def play_games(starts: list[Position], *players: Chooser) -> tuple[Array, list[Arrays]]:
-    """One player takes both sides. Of two, the first has the even plies.
+    """Play a game from each start. A ply is one move by one side.
 
-    Returns each game's outcome for the side with the even plies, and the players' records.
+    A single player takes both sides. With two players, the first player has the even plies. Returns
+    each game's outcome for the side with the even plies, and the players' records.
     """
     positions, records = list(starts), []
     while live := [game for game, position in enumerate(positions) if position.outcome() is None]:
@@ -97,14 +98,17 @@ def duel(
     plies: int,
     rng: np.random.Generator,
 ) -> Array:
-    """Our outcomes. Each opening of `plies` random moves is played once from either side."""
+    """The outcome of each game for `ours`.
+
+    Each opening of `plies` random moves is played twice, once from each side.
+    """
     starts = openings(game, np.full((games + 1) // 2, plies), rng)
     as_second = -play_games(starts[: games // 2], theirs, ours)[0]
     return np.concatenate([play_games(starts, ours, theirs)[0], as_second])
 
 
 def augmented(game: type[Position], batch: Arrays, rng: np.random.Generator) -> Arrays:
-    """Each row under a random symmetry of the board."""
+    """The batch, with each row's board rotated or reflected at random."""
     choice = rng.integers(8, size=len(batch["features"]))
     orders = zip(("features", "policy"), symmetries(game), strict=True)
     return batch | {
