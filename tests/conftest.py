@@ -2,6 +2,7 @@ import shlex
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from tinyiborm.lab.runs import Run
 
 ROOT = Path(__file__).parents[1]
 SMALL = {"episodes": 40, "warmup": 20, "hidden1": 16, "hidden2": 12}
+needs_extras = pytest.mark.skipif(not find_spec("pettingzoo"), reason="needs the pettingzoo extra")
 
 
 def build(algo, task=None, **settings):
