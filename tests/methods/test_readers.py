@@ -1,5 +1,6 @@
 import math
 import runpy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from conftest import ROOT, assert_matches_finite_differences, build
 
 from tinyiborm.engine.autodiff import differentiate
 from tinyiborm.envs.protocol import Rollout, stack
-from tinyiborm.methods.readers import rate_of
+from tinyiborm.methods.readers import BottleneckReader, VariationalReader, rate_of
 
 gaussian = runpy.run_path(ROOT / "benchmarks" / "information_curve.py")
 
@@ -82,3 +83,29 @@ def test_a_gaussian_code_reaches_the_point_on_the_information_curve_that_its_wei
     assert found == pytest.approx({"claimed": rates[best], "about_y": curve[best]}, abs=0.05)
     assert gaussian["best_rate"](weight) == pytest.approx(rates[best], abs=0.001)
     assert gaussian["most_about_y"](rates) == pytest.approx(curve)
+
+
+def four_actions(rng):
+    """A batch of 256 one-hot actions."""
+    return np.eye(4, dtype=np.float32)[rng.integers(4, size=256)]
+
+
+def test_fitting_raises_both_bounds_toward_the_information_in_a_copy(rng):
+    config = SimpleNamespace(code_size=4, lambda2=1, lambda3=1, mine_learning_rate=0.01)
+    reader = BottleneckReader(config, 4, 4, rng)
+    reader.measure(reader.make_estimator)
+    for _ in range(200):
+        actions = four_actions(rng)
+        reader.fit(-actions, actions, z=actions)
+    actions = four_actions(rng)
+    exact = {"mi_observation": math.log(4), "mi_action": math.log(4)}
+    assert reader.information(-actions, actions, z=actions) == pytest.approx(exact, abs=0.3)
+
+
+def test_the_variational_loss_adds_the_weighted_rate(rng):
+    reader = VariationalReader(SimpleNamespace(code_size=2, lambda1=2, lambda2=3), 4, 4, rng)
+    actions, z = four_actions(rng), np.full((256, 2), [1, 3], np.float32)
+    terms = reader.loss(reader.init(), actions, actions, z, rl_loss=5)
+    rate = (math.log(1 + 1**2) + math.log(1 + 3**2)) / 2
+    assert terms["rate"] == pytest.approx(rate)
+    assert terms["loss"] == pytest.approx(terms["cross_entropy"] + 2 * 5 + 3 * rate)
