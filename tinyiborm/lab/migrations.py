@@ -36,7 +36,13 @@ BEFORE_FORMAT_5: dict[str, dict[str, Any]] = {
         "actor_every": 1,
         "tanh_cost": 1e-3,
     },
-    "ppo": {"relu_floor": -1.0, "init_scale": 0.4, "critic_width": 0.5},
+    "ppo": {
+        "relu_floor": -1.0,
+        "init_scale": 0.4,
+        "preserve_values": True,
+        "adam_beta2": 0.99,
+        "critic_width": 0.5,
+    },
 }
 # How Gymnasium and PettingZoo environments were read before format 5. See `OutsideKind`.
 TASK_RULES_BEFORE_FORMAT_5 = {

@@ -143,10 +143,15 @@ def hashes_of_modules(modules: Iterable[str]) -> Hashes:
     return found
 
 
+def _module_of(code: type | FunctionType) -> str:
+    """A class from a compiled extension, such as one of Box2D's, may name no module."""
+    return getattr(code, "__module__", None) or ""
+
+
 def _has_no_file(code: type | FunctionType) -> bool:
     """Whether the code was typed into a notebook or at Python's prompt."""
     script = getattr(sys.modules["__main__"], "__file__", "")
-    return code.__module__ == "__main__" and not Path(script).is_file()
+    return _module_of(code) == "__main__" and not Path(script).is_file()
 
 
 def _hashes_of_cells(code: type | FunctionType) -> Hashes:
@@ -173,7 +178,7 @@ class _WalkWithBoundValues(Walk):
     def parts(self, thing: Any) -> Any:
         if not isinstance(thing, type | FunctionType):
             return super().parts(thing)
-        if not (_has_no_file(thing) or any(_files(thing.__module__ or ""))):
+        if not (_has_no_file(thing) or any(_files(_module_of(thing)))):
             return thing.__name__, getattr(thing, "__wrapped__", None)
         if isinstance(thing, type):
             members = [v for k, v in vars(thing).items() if not k.startswith("_") or callable(v)]
@@ -212,6 +217,6 @@ def hashes_of_code(*things: Any) -> Hashes:
         if isinstance(each, ModuleType):
             modules.add(each.__name__)
         elif isinstance(each, type | FunctionType):
-            modules.add(each.__module__ or "")
+            modules.add(_module_of(each))
             found |= _hashes_of_cells(each) if _has_no_file(each) else {}
     return dict(sorted((found | hashes_of_modules(modules)).items()))

@@ -81,6 +81,8 @@ def navigation(kind: Any, config: Any) -> ByFamily:
         "entropy": 0.025,
         "gamma": 0.99,
         "gae_lambda": 0.0,
+        "preserve_values": True,
+        "adam_beta2": 0.99,
         "history": 1,
         "hidden1": 128,
         "hidden2": 128,

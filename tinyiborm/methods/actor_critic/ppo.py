@@ -85,10 +85,11 @@ class Ppo(Method):
         self.distribution = Softmax() if self.samples else Gaussian(task.actions)
         self.build_networks(self.build_reader())
         self.optimizer = Adam(self.params)
+        self.optimizer.beta2 = config.adam_beta2
         self.episode_steps = float(SEGMENT)  # the mean length of the last rollout's episodes
         # The share of the returns' variance that the critic explains.
         self.explained_variance: Any = math.nan
-        self.value_scale = additions.ValueScale(config.standardise_values)
+        self.value_scale = additions.ValueScale(config.standardise_values, config.preserve_values)
         self.advantage_scale = additions.AdvantageScale(config.wait_for_signal)
         self.entropy_floor = additions.EntropyFloor(config.entropy_floor)
 
@@ -160,7 +161,7 @@ class Ppo(Method):
         self.explained_variance = 1 - advantages.var() / (returns.var() or math.nan)
         return rows | {
             "advantage": self.advantage_scale.standardised(advantages, rewards, discounts),
-            "target": self.value_scale.targets(returns)[:, None],
+            "target": self.value_scale.targets(returns, self.params["critic"])[:, None],
         }
 
     def loss(self, params: Arrays, batch: Arrays) -> Arrays:

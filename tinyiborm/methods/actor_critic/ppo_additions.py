@@ -17,6 +17,7 @@ from tinyiborm.engine.ops import mean, row_sum
 @dataclass
 class AdditionSettings(Settings):
     standardise_values: bool = setting(True, "The critic predicts standardised returns.")
+    preserve_values: bool = setting(False, "Shift the critic's bias as the returns' mean moves.")
     wait_for_signal: bool = setting(True, "Learn no policy from steps whose rewards are all alike.")
     sticky_noise: bool = setting(
         True, "While all rewards are alike, keep to an action for a while."
@@ -26,6 +27,7 @@ class AdditionSettings(Settings):
     )
     bound_cost: float = setting(0.1, "Weight of a cost on mean actions outside -1 to 1.", 0, 100)
     init_scale: float = setting(1.0, "Multiplies the first weights of both networks.", 0.01, 10)
+    adam_beta2: float = setting(0.999, "β2 of Adam. A lower value adapts sooner.", 0, 0.9999)
     relu_floor: float = setting(0.0, "A hidden unit gives max(x, this). ReLU has 0.", -10, 0)
     critic_width: float = setting(1.0, "The critic's hidden units, over the actor's.", 0.01, 8)
 
@@ -40,8 +42,8 @@ class ValueScale:
     saved = ("mean", "variance", "updates")
     memory = 0.6  # At each update, the mean and the variance keep this share of their old values.
 
-    def __init__(self, is_on: bool) -> None:
-        self.is_on, self.updates = is_on, 0
+    def __init__(self, is_on: bool, preserves: bool) -> None:
+        self.is_on, self.preserves, self.updates = is_on, preserves, 0
         self.mean, self.variance = 0.0, 0.0 if is_on else 1.0
 
     def start_at(self, value: float) -> None:
@@ -52,13 +54,20 @@ class ValueScale:
     def values(self, outputs: Array) -> Array:
         return self.mean + math.sqrt(self.variance) * outputs
 
-    def targets(self, returns: Array) -> Array:
-        """Update the running statistics with these returns, and return the critic's targets."""
+    def targets(self, returns: Array, critic: Array) -> Array:
+        """Update the running statistics with these returns, and return the critic's targets.
+
+        A new mean would move all the critic's values. To preserve them, the last of the critic's
+        weights, which is its bias, moves the other way, as in PopArt (van Hasselt et al., 2016).
+        """
         if self.is_on:
             self.updates += 1
             rate = max(1 - self.memory, 1 / self.updates)
-            self.mean += rate * (float(returns.mean()) - self.mean)
+            shift = rate * (float(returns.mean()) - self.mean)
+            self.mean += shift
             self.variance += rate * (float(np.square(returns - self.mean).mean()) - self.variance)
+            if self.preserves and self.updates > 1:
+                critic[-1] -= shift / (math.sqrt(self.variance) or 1)
         return (returns - self.mean) / (math.sqrt(self.variance) or 1)
 
 
