@@ -20,3 +20,10 @@ def test_a_class_is_hashed_by_its_notebook_cell_and_is_unknown_at_a_prompt(monke
     cell = "class Mine:\n    def step(self): return 1\n"
     assert hashes(cell) == hashes(f"{cell}# More.\n") != hashes(cell.replace("1", "2"))
     assert hashes(cell, "<prompt>") == {"the source of Mine": None}
+
+
+def test_a_class_that_names_no_module_has_no_files():
+    """Box2D's compiled extension has such classes."""
+    nameless = eval("type('Body', (), {})", {})
+    assert not hasattr(nameless, "__module__")
+    assert hashes_of_code(nameless()) == {}
