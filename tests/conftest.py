@@ -15,6 +15,7 @@ from tinyiborm.common.settings import as_typed
 from tinyiborm.envs.navigation.kind import NavigationKind
 from tinyiborm.lab import building
 from tinyiborm.lab.inputs import load_inputs
+from tinyiborm.lab.kinds import find_kind
 from tinyiborm.lab.plans import Plan
 from tinyiborm.lab.runs import Run
 
@@ -26,6 +27,10 @@ needs_extras = pytest.mark.skipif(not find_spec("pettingzoo"), reason="needs the
 def build(algo, task=None, **settings):
     plan = Plan.make(algo, task, **settings)
     return building.build(plan, load_inputs(plan))
+
+
+def make_task(name, **options):
+    return find_kind(name)(name, **options).make()
 
 
 def navigation_scores(method, episodes, agents=None):

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from conftest import build
+from conftest import build, make_task
 
 import tinyiborm
 from tinyiborm import UserError
-from tinyiborm.lab.kinds import make_task
 
 pytest.importorskip("pettingzoo")
 

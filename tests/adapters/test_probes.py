@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from conftest import make_task
 
 from tinyiborm.envs.protocol import Rollout
-from tinyiborm.lab.kinds import make_task
 from tinyiborm.lab.report import describe
 
 pytest.importorskip("pettingzoo")

@@ -2,14 +2,13 @@ from copy import deepcopy
 
 import numpy as np
 import pytest
-from conftest import SMALL, build, needs_extras
+from conftest import SMALL, build, make_task, needs_extras
 
 import tinyiborm
 from tests.shared.memory import FORAGING, QUICK, Recall, returns_in_own_loop
 from tinyiborm import Step, UserError
 from tinyiborm.envs.protocol import Rollout
 from tinyiborm.envs.wrappers import History, Wrapper
-from tinyiborm.lab.kinds import make_task
 from tinyiborm.methods import METHODS
 from tinyiborm.methods.dqn import Dqn
 

@@ -86,7 +86,7 @@ def test_training_stops_at_the_first_checkpoint_that_cannot_be_written(
 def test_a_checkpoint_is_written_during_a_long_episode(algo, tmp_path, monkeypatch):
     from tests.shared.restarts import Plant
 
-    monkeypatch.setattr(logbook, "LONG_ROUND_SECONDS", -1)
+    monkeypatch.setattr(logbook, "LONG_ROLLOUT_SECONDS", -1)
     monkeypatch.setattr("os.fsync", lambda _: None)
     settings = {"steps": 1000, "time_limit": 10**6, "side_by_side": 1, "hidden1": 4, "hidden2": 4}
     settings |= {"update_every": 40} if algo != "a2c" else {}
@@ -100,7 +100,7 @@ def test_a_checkpoint_is_written_during_a_long_episode(algo, tmp_path, monkeypat
         tinyiborm.train(algo, tmp_path, task=task, tell=arm, **settings)
     assert 240 <= tinyiborm.load(tmp_path, task).done < 300
     Plant.patience, notes = None, []
-    monkeypatch.setattr(logbook, "LONG_ROUND_SECONDS", 5)
+    monkeypatch.setattr(logbook, "LONG_ROLLOUT_SECONDS", 5)
     monkeypatch.setattr(logbook.CurveTester, "play", lambda *_: None)
     tinyiborm.train(out=tmp_path, task=task, resume=True, tell=notes.append)
     assert tinyiborm.load(tmp_path, task).done == 1000 and "starts new episodes" in notes[-1]

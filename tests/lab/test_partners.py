@@ -91,8 +91,8 @@ def test_navigations_scripts_and_shipped_models_are_partners(tmp_path):
 @pytest.mark.parametrize(
     "words, cause",
     [
-        ("--partners top", "top is no run"),
-        ("--test-partners nowhere", "nowhere is no run"),
+        ("--partners top", "top is not a run"),
+        ("--test-partners nowhere", "nowhere is not a run"),
         ("--agents 4 --partners pretrained:iborm", "partner pretrained:iborm can't play"),
         ("--agents 4 --test-partners rank+pretrained:iborm", "partner pretrained:iborm can't"),
         (f"--env {FORAGING} --partners pretrained:iborm", "trained on navigation"),

@@ -3,7 +3,6 @@
 A name can only select an environment's constructor, never an arbitrary function.
 """
 
-import ast
 import re
 import sys
 import warnings
@@ -17,6 +16,7 @@ from typing import Any
 from tinyiborm.adapters.copies import seeded_globals
 from tinyiborm.common import UserError
 from tinyiborm.common.imports import find_module, import_extra, import_named, is_module_name
+from tinyiborm.common.settings import literal
 
 BUILT_IN = "navigation, foraging-8x8-2p-3f and the like, levers, tictactoe or go5"
 FORMS = f"{BUILT_IN}; a Gymnasium or PettingZoo id, a PettingZoo module or module:Class"
@@ -41,14 +41,6 @@ def is_playable(thing: Any) -> bool:
     if ("gym", "Env") in bases and not (is_task(thing) or bases & ENVIRONMENTS):
         raise UserError(f"{kind.__name__} is made for the package gym, not gymnasium. {OLD_GYM}")
     return is_task(thing) or bool(bases & ENVIRONMENTS)
-
-
-def literal(text: str) -> Any:
-    """Parse the text as a Python literal, or as true or false. Any other text stays a string."""
-    try:
-        return ast.literal_eval({"true": "True", "false": "False"}.get(text.lower(), text))
-    except (ValueError, SyntaxError, TypeError, RecursionError):
-        return text
 
 
 def keywords(given: Any) -> dict[str, Any]:

@@ -72,14 +72,14 @@ def _pickled_parts(thing: Any) -> Any:
     """The parts that pickle would save of an object, and usually its attributes too."""
     attributes = tuple(getattr(thing, "__dict__", {}).items())
     try:
-        recipe = thing.__reduce_ex__(4)
+        reduced = thing.__reduce_ex__(4)
     except Exception:  # Pickle refuses a lock or a window, for example.
         return type(thing), attributes
-    if isinstance(recipe, str):  # Pickle would save only this global name.
-        return recipe, attributes
-    parts = tuple(tuple(part) if isinstance(part, Iterator) else part for part in recipe)
+    if isinstance(reduced, str):  # Pickle would save only this global name.
+        return reduced, attributes
+    parts = tuple(tuple(part) if isinstance(part, Iterator) else part for part in reduced)
     # Many environments pickle only their constructor's arguments, so the attributes are added. But
     # a class with its own `__reduce__` is trusted. A logger is one: its attributes lead to every
     # other logger, and from there to a whole notebook.
-    has_own_recipe = type(thing).__reduce__ is not object.__reduce__
-    return parts if has_own_recipe else (parts, attributes)
+    has_own_reduce = type(thing).__reduce__ is not object.__reduce__
+    return parts if has_own_reduce else (parts, attributes)

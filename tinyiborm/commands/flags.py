@@ -19,8 +19,8 @@ from tinyiborm.methods import METHODS, find_method
 RUN_FLAGS = ("seed", "episodes", "steps", "test_episodes", "start_from")
 COMMON_FLAGS = (*POOLS, "seat", "history", "team_reward", "preset", "learning_rate")
 
-SEAT = click.option("--seat", metavar="NAME", help="The place among partners. [as trained]")
-VIEW = click.option("--view", metavar="V", help="What a partner of your own sees. [a run's view]")
+SEAT = click.option("--seat", metavar="NAME", help="The agent that the policy plays. [as trained]")
+VIEW = click.option("--view", metavar="V", help="The view for your own partner. [the run's view]")
 
 
 class Several(click.ParamType):
@@ -124,7 +124,7 @@ class TrainingCommand(click.Command):
         run = [option.get_help_record(ctx) for option in self.params]
         sections = {
             "The run": run + flags(own, (name for name in RUN_FLAGS if name in own), values),
-            "The task (--env NAME --help lists another's options)": flags(
+            "The task (--env NAME --help lists another task's options)": flags(
                 kind.settings(), kind.settings(), values
             ),
         }
@@ -156,14 +156,18 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 def test_flags(command: Any) -> Any:
     """Add the flags that choose the episodes and the partners of `eval` and `render`."""
     for option in (
-        click.option("--badges", type=int, help="Random features of teammates. [as trained]"),
-        click.option("--distractors", type=int, help="Misleading features. [as trained]"),
-        click.option("--behaviour", metavar="positions|headings", help="[as trained]"),
-        click.option("--strangers/--no-strangers", help="Scripted teammates. [as trained]"),
+        click.option("--badges", type=int, help="Random features per teammate. [as trained]"),
+        click.option("--distractors", type=int, help="Number of misleading features. [as trained]"),
+        click.option(
+            "--behaviour",
+            metavar="positions|headings",
+            help="How a teammate's move is shown. [as trained]",
+        ),
+        click.option("--strangers/--no-strangers", help="Use scripted teammates. [as trained]"),
         click.option("--tasks", metavar="FILE", help="A JSON file of navigation tasks to play."),
         click.option("--agents", type=int, help="Team size. [as trained; 3 if scripted]"),
         click.option("--env", metavar="NAME", help="The task that a script plays. [navigation]"),
-        click.option("--partners", metavar="A+B", help="Take one seat among these. [as trained]"),
+        click.option("--partners", metavar="A+B", help="Play with these partners. [as trained]"),
         SEAT,
         VIEW,
         click.option("--seed", type=int, help="Chooses the test episodes. [0]"),

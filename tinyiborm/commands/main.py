@@ -68,7 +68,7 @@ def _scores(source: Any, **options: Any) -> dict[str, Any]:
 @main.command(cls=TrainingCommand)
 @click.option("--algo", metavar="NAME", help="A method, or module:Class for your own. [iborm]")
 @click.option("--out", metavar="DIR", help="The run folder. [runs/ALGO-1, or the next free one]")
-@click.option("--resume", is_flag=True, help="Go on with the run in --out.")
+@click.option("--resume", is_flag=True, help="Continue the stopped run in --out.")
 def train(**options: Any) -> None:
     """Train a method, then evaluate it.
 
@@ -85,7 +85,9 @@ def train(**options: Any) -> None:
 @click.argument("source")
 @test_flags
 @click.option(
-    "--episodes", type=int, help="[navigation 2,000; foraging 1,000; games 200; else 100]"
+    "--episodes",
+    type=int,
+    help="Number of test episodes. [navigation 2,000; foraging 1,000; games 200; else 100]",
 )
 @click.option("--trace", metavar="FILE", help="Write the episodes here, as JSON Lines.")
 @click.option(
@@ -93,11 +95,12 @@ def train(**options: Any) -> None:
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def evaluate(source: str, as_json: bool, **options: Any) -> None:
-    """Score a policy on unseen tasks.
+    """Score a policy on test episodes.
 
     SOURCE is a run folder, pretrained:iborm, pretrained:iborm-set, pretrained:iborm-vib, or a
     script. Navigation has rank, nearest, random, optimal and sinkhorn. Foraging has top, bottom,
-    left, right, nearest and farthest. Levers has count and copy. Your own is module:name.
+    left, right, nearest and farthest. Levers has count and copy. A policy of
+    your own is given as module:name.
     """
     scores = _scores(source, **given(options))
     click.echo(json.dumps(scores) if as_json else describe(source, scores))
@@ -121,7 +124,7 @@ def plot(runs: tuple[str, ...], out: str, **options: Any) -> None:
 
 @main.command()
 @click.argument("source")
-@click.option("--out", required=True, metavar="FILE", help="A .gif, or a .png of its end.")
+@click.option("--out", required=True, metavar="FILE", help="A .gif, or a .png of the last frame.")
 @click.option("--beliefs", is_flag=True, help="Show the classifier's belief about teammates.")
 @test_flags
 def render(source: str, out: str, **options: Any) -> None:
@@ -142,9 +145,16 @@ def export(run: str, out: str) -> None:
 @main.command("check-port")
 @click.argument("ours")
 @click.argument("theirs")
-@click.option("--tolerance", default=1e-4, help="Relative to each array's largest entry. [0.0001]")
+@click.option(
+    "--tolerance",
+    default=1e-4,
+    help="The allowed error, relative to each array's largest entry. [0.0001]",
+)
 def check_port(ours: str, theirs: str, tolerance: float) -> None:
-    """Name the first quantity on which a port differs."""
+    """Name the first quantity on which a port differs.
+
+    OURS is the file that `export` wrote, and THEIRS is the file that the port wrote.
+    """
     difference = tinyiborm.check_port(ours, theirs, tolerance)
     click.echo(difference or f"Every quantity agrees to {tolerance:g}.")
     sys.exit(bool(difference))

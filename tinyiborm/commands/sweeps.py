@@ -8,19 +8,19 @@ from typing import Any
 import click
 
 import tinyiborm
-from tinyiborm.adapters.factories import literal
 from tinyiborm.commands.flags import SEAT, VIEW, Several, TrainingCommand, given
 from tinyiborm.common import UserError
+from tinyiborm.common.settings import literal
 from tinyiborm.lab.plans import POOLS
 from tinyiborm.lab.progress import Progress
 from tinyiborm.lab.studies.reproduction import STUDIES
 from tinyiborm.lab.sweeps.grid import Alternatives
 
-PICTURES = click.option("--pictures", metavar="png|pdf|svg", help="Their format. [png]")
+PICTURES = click.option("--pictures", metavar="png|pdf|svg", help="The pictures' format. [png]")
 ACCEPT = click.option(
-    "--accept-changes", is_flag=True, help="Keep the runs from before a change to your code."
+    "--accept-changes", is_flag=True, help="Reuse runs although your code has changed since."
 )
-JOBS = click.option("--jobs", "processes", type=int, help="Local processes. [one for each core]")
+JOBS = click.option("--jobs", "processes", type=int, help="Number of processes. [one per core]")
 SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 
 
@@ -66,7 +66,7 @@ def _finish(results: list[dict[str, Any]], report: Path) -> None:
 
 
 @click.command(cls=SweepCommand)
-@click.option("--out", required=True, metavar="DIR", help="Holds the runs and the report.")
+@click.option("--out", required=True, metavar="DIR", help="The folder for the runs and the report.")
 @click.option("--algo", type=Several(str), help="Methods, or module:Class. [iborm]")
 @ACCEPT
 @PICTURES
@@ -75,8 +75,8 @@ def _finish(results: list[dict[str, Any]], report: Path) -> None:
 def sweep(out: str, accept_changes: bool, **options: Any) -> None:
     """Train and score every combination of settings.
 
-    For example: --algo iborm,smadqn --agents 3,5 --seed 0-4. Run it again to go on after a stop,
-    or with other settings to add their arms.
+    For example: --algo iborm,smadqn --agents 3,5 --seed 0-4. Run the same command again to
+    continue after a stop. Run it with other settings to add them to the report.
     """
     warn = partial(click.echo, err=True)
     with Progress() as progress:
@@ -87,7 +87,7 @@ def sweep(out: str, accept_changes: bool, **options: Any) -> None:
 
 @click.command()
 @click.argument("study", type=click.Choice(list(STUDIES)))
-@click.option("--out", required=True, metavar="DIR", help="Studies can share one.")
+@click.option("--out", required=True, metavar="DIR", help="The folder. Studies can share a folder.")
 @click.option("--quick", is_flag=True, help="Fewer and shorter runs: minutes, not hours.")
 @ACCEPT
 @JOBS
@@ -95,7 +95,7 @@ def sweep(out: str, accept_changes: bool, **options: Any) -> None:
 def reproduce(study: str, out: str, quick: bool, **options: Any) -> None:
     """Rerun one of the paper's experiments, or one of ours."""
     length = "a few" if quick else f"about {STUDIES[study][1]}"
-    click.echo(f"All of it takes {length} minutes on one core. It resumes if stopped.", err=True)
+    click.echo(f"This study takes {length} minutes on one core, and can be resumed.", err=True)
     with Progress() as progress:
         results, report = tinyiborm.reproduce(
             study, out, quick, watch=progress.show, **given(options)
@@ -105,8 +105,10 @@ def reproduce(study: str, out: str, quick: bool, **options: Any) -> None:
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True)
-@click.option("--out", required=True, metavar="DIR", help="Gets crossplay.csv, .png and .md.")
-@click.option("--episodes", type=int, help="For each pair. [200]")
+@click.option(
+    "--out", required=True, metavar="DIR", help="The folder for crossplay.csv, .png and .md."
+)
+@click.option("--episodes", type=int, help="Number of episodes for each pair. [200]")
 @click.option("--seed", type=int, help="Chooses the episodes and the seats. [0]")
 @click.option("--env", help="The task, if all sources are scripts. [navigation]")
 @click.option("--agents", type=int, help="The team's size in navigation. [the first run's]")

@@ -1,5 +1,6 @@
 """Settings: dataclass fields that check themselves, and from which the flags are made."""
 
+import ast
 import math
 import shlex
 from dataclasses import MISSING, Field, dataclass, field, fields
@@ -22,11 +23,31 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def literal(text: str) -> Any:
+    """Parse the text as a Python literal, or as true or false. Any other text stays a string."""
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text.lower(), text))
+    except (ValueError, SyntaxError, TypeError, RecursionError):
+        return text
+
+
+def as_pairs(arguments: dict[str, Any]) -> list[str]:
+    """Each argument as NAME=VALUE. Quotes are kept only where they matter, as in N='3'."""
+    return [
+        f"{name}={value if literal(str(value)) == value else repr(value)}"
+        for name, value in arguments.items()
+    ]
+
+
 def as_typed(name: str, value: Any) -> str:
     """A setting in the form that the command line takes."""
     if isinstance(value, bool):
         return flag(name if value else f"no_{name}")
-    return f"{flag(name)} {shlex.quote(str(value))}"
+    words = [str(value)]
+    # A run records every --env-arg in one dictionary, but a user types a flag for each.
+    if name == "env_arg" and isinstance(arguments := literal(str(value)), dict):
+        words = as_pairs(arguments)
+    return " ".join(f"{flag(name)} {shlex.quote(word)}" for word in words)
 
 
 def checked(name: str, value: Any, kind: Any, *allowed: Any) -> Any:

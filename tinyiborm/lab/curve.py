@@ -73,7 +73,7 @@ class CurveTester:
         deviations = [f"{name}_deviation" for name in names if name != "success"]
         return [*names, "episodes", *deviations] if names else []
 
-    def after_round(self, method: Method, row: Row) -> Row:
+    def after_rollout(self, method: Method, row: Row) -> Row:
         """Return the row's `test_` columns: a test's scores if a test is due, and else NaNs."""
         names, scores = self.columns(method, row), {}
         steps = float(np.nan_to_num(row.get("mean_steps", 1)))

@@ -21,14 +21,14 @@ from tinyiborm.envs.kind import Kind, refuse_options
 from tinyiborm.envs.partners import Partner
 from tinyiborm.lab.inputs import load_inputs
 from tinyiborm.lab.kinds import find_kind
-from tinyiborm.lab.own_partners import OwnPartner, names_code
+from tinyiborm.lab.own_partners import OwnPartner, is_code_name
 from tinyiborm.lab.partners import (
     RunPartner,
     find_partners,
     joined,
 )
 from tinyiborm.lab.plans import Plan
-from tinyiborm.lab.pools import acquaintance, met_by
+from tinyiborm.lab.pools import training_partners_of, training_status
 from tinyiborm.lab.report import Scores
 from tinyiborm.lab.runs import Run, digest_of_weights, refuse_run_file
 from tinyiborm.lab.trained import Trained, load
@@ -44,7 +44,7 @@ def _is_a_run(source: Any, env: str) -> bool:
     if not isinstance(source, str | Path):
         return False
     scripts = find_kind(env).scripts
-    if source in scripts or (names_code(str(source)) and not Path(source).exists()):
+    if source in scripts or (is_code_name(str(source)) and not Path(source).exists()):
         return False
     if ":" not in str(source) and not Path(source).exists():
         listed = ", ".join(scripts) or "none"
@@ -174,10 +174,10 @@ def evaluate(
     if trace:
         refuse_run_file(Path(trace))
     rival = load(opponent) if opponent and Path(opponent, "config.json").exists() else opponent
-    company = partners, env, seat, view, options.get("agents")
-    with open_player(source, seed, task, plan, *company) as (kind, player):
+    arguments = partners, env, seat, view, options.get("agents")
+    with open_player(source, seed, task, plan, *arguments) as (kind, player):
         run = Run.open(source) if isinstance(player, Method) else None
-        everyone, first_draws = player.task.seating.partners, player.rng.bit_generator.state
+        everyone, first_rng_state = player.task.seating.partners, player.rng.bit_generator.state
         if kind.name != "board games":
             refuse_options("is for board games only", opponent=opponent)
         if len(everyone) > 1:
@@ -189,7 +189,7 @@ def evaluate(
 
         def score(*seated: Partner) -> dict[str, Any]:
             player.task.seating.partners = seated
-            player.rng.bit_generator.state = first_draws
+            player.rng.bit_generator.state = first_rng_state
             return kind.score(player, episodes, seed, watch, trace=trace, opponent=rival, **options)
 
         each = {partner.name: score(partner) for partner in everyone}
@@ -200,8 +200,10 @@ def evaluate(
         scores["view"] = view or kind.values()["view"]
     if each:
         weights = snapshot(player.params, "params") if run else {}
-        met = met_by(run, digest_of_weights(weights)) if run else {}
-        scores["partners"] = {p.name: each[p.name] | acquaintance(p, met) for p in everyone}
+        trained_with = training_partners_of(run, digest_of_weights(weights)) if run else {}
+        scores["partners"] = {
+            p.name: each[p.name] | training_status(p, trained_with) for p in everyone
+        }
     if run:
         scores.update(_about(run, player))
         if "one_team" in scores and scores.get("team_reward") and "team_reward" not in run.guessed:

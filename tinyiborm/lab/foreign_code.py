@@ -63,12 +63,12 @@ def _find(folder: Path, module: str) -> ModuleSpec | None:
             if path.is_relative_to(folder) or folder.is_relative_to(path):
                 raise UserError(
                     f"{path} lies inside the run folder, or came with it, so no code is loaded "
-                    "from it. If you trust that code, keep it and the run apart"
+                    "from it. If you trust that code, move it away from the run's folder"
                 )
     return spec
 
 
-def _is_fit(node: ast.AST, is_partner: bool) -> bool:
+def _looks_suitable(node: ast.AST, is_partner: bool) -> bool:
     """Whether a class or a function looks like a partner, or else like a task or a method."""
     if isinstance(node, ast.ClassDef):
         methods = {getattr(line, "name", "") for line in node.body}
@@ -92,14 +92,14 @@ def _defines(
         return False
     nodes = list(ast.walk(ast.parse(_place(spec).read_bytes(), str(spec.origin))))
     wanted = [member] if member else ["parallel_env", "raw_env"]
-    fit = {getattr(node, "name", "") for node in nodes if _is_fit(node, is_partner)}
+    fit = {getattr(node, "name", "") for node in nodes if _looks_suitable(node, is_partner)}
     for node in nodes:
         if not member and getattr(node, "name", getattr(node, "id", "")) in wanted:
             return True  # The module defines a PettingZoo environment.
         if isinstance(node, ast.Assign) and member in map(ast.unparse, node.targets):
             # The member may be built from a fitting class or function.
             parts = list(ast.walk(node.value))
-            if any(getattr(p, "id", None) in fit or _is_fit(p, is_partner) for p in parts):
+            if any(getattr(p, "id", None) in fit or _looks_suitable(p, is_partner) for p in parts):
                 return True
         if isinstance(node, ast.ImportFrom) and member:
             names = [a.name for a in node.names if (a.asname or a.name) in (member, "*")]

@@ -7,10 +7,10 @@ from tinyiborm.common import Arrays, UserError
 from tinyiborm.common.settings import flag
 from tinyiborm.envs.partners import Partner
 from tinyiborm.lab.foreign_code import refuse_foreign_code
-from tinyiborm.lab.own_partners import label, names_code
+from tinyiborm.lab.own_partners import is_code_name, label
 from tinyiborm.lab.partners import NoSuchPartner, RunPartner, find_partners
 from tinyiborm.lab.plans import POOLS, Plan, named_modules
-from tinyiborm.lab.pools import Met, Pools, can_replace, kept_pools, met_by
+from tinyiborm.lab.pools import Pools, TrainedWith, can_replace, kept_pools, training_partners_of
 from tinyiborm.lab.runs import CHECKPOINT, Run, digest_of_weights, for_playing
 
 
@@ -23,7 +23,9 @@ class Inputs:
 
     pools: Pools
     start: Arrays  # the weights of --start-from, if the run has no checkpoint yet
-    met: Met  # the run's training partners, and those of the run that it starts from
+    trained_with: (
+        TrainedWith  # the run's training partners, and those of the run that it starts from
+    )
 
     @property
     def partners(self) -> list[Partner]:
@@ -42,11 +44,11 @@ def load_inputs(plan: Plan, run: Run | None = None) -> Inputs:
     """
     kept: Pools = kept_pools(run, plan.kind.scripts) if run else {}
     start: Arrays = {}
-    met: Met = {}
+    trained_with: TrainedWith = {}
     if plan.config.start_from and not (run and (run.folder / CHECKPOINT).exists()):
         source = Run.open(plan.config.start_from)
         start = for_playing(source.checkpoint())
-        met = met_by(source, digest_of_weights(start))
+        trained_with = training_partners_of(source, digest_of_weights(start))
         kept = kept or kept_pools(source, plan.kind.scripts)
     pools = {pool: kept.get(pool, []) for pool in POOLS if pool in plan.settings}
     for pool, sources in plan.given_pools.items():
@@ -60,8 +62,8 @@ def load_inputs(plan: Plan, run: Run | None = None) -> Inputs:
                 f"{label(sources) or 'none'} is not the {flag(pool)} that {run.folder} has, or "
                 "has changed since. Leave that flag out to resume, or choose another --out"
             )
-    met |= {partner.identity: partner.version for partner in pools.get("partners", ())}
-    return Inputs(pools, start, met)
+    trained_with |= {partner.identity: partner.version for partner in pools.get("partners", ())}
+    return Inputs(pools, start, trained_with)
 
 
 def refuse_unopenable(plan: Plan, inputs: Inputs, folder: Path) -> None:
@@ -71,7 +73,7 @@ def refuse_unopenable(plan: Plan, inputs: Inputs, folder: Path) -> None:
         if isinstance(partner, RunPartner):
             modules = named_modules(partner.run.algo, partner.run.settings)
             names += [(name, False) for name in modules]
-        elif names_code(partner.name):
+        elif is_code_name(partner.name):
             names.append((partner.name, True))
     for name, is_partner in names:
         try:

@@ -1,7 +1,5 @@
 """Finds the kind of task that --env names."""
 
-from typing import Any
-
 from tinyiborm.adapters.kind import OutsideKind
 from tinyiborm.envs.foraging.kind import ForagingKind
 from tinyiborm.envs.games.kind import GameKind
@@ -16,8 +14,3 @@ TASK_OPTIONS = {name: spec for kind in KINDS for name, spec in kind.settings().i
 
 def find_kind(name: str) -> type[Kind]:
     return next(kind for kind in KINDS if kind.is_called(name))
-
-
-def make_task(name: str, **options: Any) -> Any:
-    """The task that `--env name` trains on, with the options of its kind."""
-    return find_kind(name)(name, **options).make()

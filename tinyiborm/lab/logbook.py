@@ -23,12 +23,12 @@ from tinyiborm.lab.runs import CHECKPOINT, METRICS, Run
 from tinyiborm.methods.base import Method, Row
 
 CHECKPOINT_SECONDS = 2.0  # After a rollout, the run is saved if its checkpoint is this old.
-LONG_ROUND_SECONDS = 5.0  # During a long rollout, the run is saved this often.
+LONG_ROLLOUT_SECONDS = 5.0  # During a long rollout, the run is saved this often.
 GRACE_SECONDS = 1.5  # After Ctrl-C, the current rollout has this long to finish.
 
 IS_WINDOWS = sys.platform == "win32"
 NEW_EPISODES = (
-    "The checkpoint was taken during long episodes, so the resumed run starts new episodes"
+    "The checkpoint was saved in the middle of episodes, so the resumed run starts new episodes"
 )
 
 Watcher = Callable[[Method, Row], None]
@@ -80,18 +80,20 @@ class Logbook:
         self.run, self.method, self.tester, self.path = run, method, tester, run.folder / METRICS
         self.size, seconds = 0, 0.0  # `size` is the number of bytes of metrics.csv that are valid.
         # On Windows, Excel forbids writing to a file that it has open. Rows are then kept in
-        # `waiting`. `is_in_step` says whether rows from after the checkpoint have been removed.
-        self.waiting, self.is_in_step = b"", False
-        self.is_mid_round = False  # whether the checkpoint was taken while episodes were running
+        # `waiting`. `is_truncated` says whether rows from after the checkpoint have been removed.
+        self.waiting, self.is_truncated = b"", False
+        self.is_mid_rollout = False  # whether the checkpoint was taken while episodes were running
         logged = self.path.stat().st_size if self.path.exists() else 0
         if logged or (run.folder / CHECKPOINT).exists():
             arrays = run.restore(method)
             self.size, seconds = int(arrays["metrics_bytes"]), float(arrays["seconds"])
             self.waiting = arrays.get("metrics_waiting", np.zeros(0)).tobytes()
-            self.is_mid_round = bool(arrays.get("mid_round", False))
+            self.is_mid_rollout = bool(arrays.get("mid_round", False))
             restore(tester, snapshot(tester, "curve") | arrays, "curve")
         if logged < self.size:
-            raise UserError(f"{self.path} is cut off: it holds less than the checkpoint has seen")
+            raise UserError(
+                f"{self.path} is cut off: it has fewer rows than when the checkpoint was saved"
+            )
         self.columns = list(run.metrics()) if self.size else []
         if not self.size and self.waiting:
             self.columns = self.waiting.decode().partition("\n")[0].split(",")
@@ -100,7 +102,7 @@ class Logbook:
 
     def log(self, row: Row) -> Row:
         """Add a row to metrics.csv. Return the row together with its test scores."""
-        method, row = self.method, row | self.tester.after_round(self.method, row)
+        method, row = self.method, row | self.tester.after_rollout(self.method, row)
         line = {method.unit: method.done, **row, "seconds": time.monotonic() - self.started}
         header = "" if self.columns else ",".join(line) + "\n"
         self.columns = self.columns or list(line)
@@ -108,17 +110,17 @@ class Logbook:
         cells = ("" if math.isnan(value) else f"{value:.10g}" for value in values)
         self.waiting += f"{header}{','.join(cells)}\n".encode()
         self.write()
-        self.logged_at, self.is_mid_round = time.monotonic(), False
+        self.logged_at, self.is_mid_rollout = time.monotonic(), False
         return row
 
     def write(self, to_disk: bool = False) -> None:
         """Append the rows that are waiting, unless another program holds the file."""
         with suppress(PermissionError), naming(self.path), open(self.path, "ab") as file:
-            if not self.is_in_step:  # A resumed run repeats the rows after its checkpoint.
+            if not self.is_truncated:  # A resumed run repeats the rows after its checkpoint.
                 file.truncate(self.size)
             file.write(self.waiting)
             file.flush()
-            self.size, self.waiting, self.is_in_step = self.size + len(self.waiting), b"", True
+            self.size, self.waiting, self.is_truncated = self.size + len(self.waiting), b"", True
             if to_disk:
                 os.fsync(file.fileno())
 
@@ -127,7 +129,7 @@ class Logbook:
         self.saved_at = time.monotonic()
         log: dict[str, Any] = {"metrics_bytes": self.size, "seconds": self.saved_at - self.started}
         log |= {"metrics_waiting": np.frombuffer(self.waiting, np.uint8)}
-        log |= {"diverged": diverged, "mid_round": self.is_mid_round, "curve": self.tester}
+        log |= {"diverged": diverged, "mid_round": self.is_mid_rollout, "curve": self.tester}
         self.run.save(self.method, log)
 
     def checkpoint_if_possible(self) -> None:
@@ -138,14 +140,14 @@ class Logbook:
             if not IS_WINDOWS:
                 raise
 
-    def checkpoint_a_long_round(self) -> None:
+    def checkpoint_a_long_rollout(self) -> None:
         """Save a checkpoint during a rollout, if one is due.
 
         The environments' states are not saved, so a run that resumes from here starts new episodes.
         """
-        is_due = time.monotonic() - max(self.saved_at, self.logged_at) > LONG_ROUND_SECONDS
+        is_due = time.monotonic() - max(self.saved_at, self.logged_at) > LONG_ROLLOUT_SECONDS
         if is_due and self.method.done < self.method.total:
-            self.is_mid_round = True
+            self.is_mid_rollout = True
             self.checkpoint_if_possible()
 
     def finish(self) -> None:
@@ -164,7 +166,7 @@ class Logbook:
         go_on = f"Go on with --resume --out {self.run.folder}"
         if not UserError.on_command_line:
             go_on = f"Go on with train(out={str(self.run.folder)!r}, resume=True)"
-        self.method.offer_checkpoint = self.checkpoint_a_long_round
+        self.method.offer_checkpoint = self.checkpoint_a_long_rollout
         try:
             with stop_requests() as stop, closing(self.method.train()) as rows:
                 self.checkpoint()
@@ -180,13 +182,13 @@ class Logbook:
             if not stop.is_set():
                 raise UserError(f"{error}. The run is saved. {go_on}") from error
         except KeyboardInterrupt as error:
-            kept = "the last checkpoint stands" + f". {NEW_EPISODES}" * self.is_mid_round
-            raise Interrupted(f"stopped in mid-round; {kept}. {go_on}") from error
+            kept = "the last checkpoint is kept" + f". {NEW_EPISODES}" * self.is_mid_rollout
+            raise Interrupted(f"stopped in the middle of a rollout; {kept}. {go_on}") from error
         if stop.is_set():
             raise Interrupted(f"stopped and saved. {go_on}")
         self.finish()
 
-    def keep_last_good_round(self, failed_after: int) -> None:
+    def keep_last_good_rollout(self, failed_after: int) -> None:
         """Repeat the training from the last checkpoint up to a divergence, saving every rollout.
 
         Checkpoints are normally saved by the clock. Without this repeat, the weights that a

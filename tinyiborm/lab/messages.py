@@ -34,7 +34,7 @@ def progress_watcher(progress: Progress) -> Watcher:
     return watch
 
 
-def announcement(plan: Plan, method: Method, is_mid_round: bool) -> Iterator[str]:
+def announcement(plan: Plan, method: Method, is_mid_rollout: bool) -> Iterator[str]:
     """The lines that `train` prints first, beginning with the task, length and partners."""
     kind, settings = plan.kind, plan.settings
     chosen = [name for name, spec in kind.settings().items() if settings[name] != spec.default]
@@ -43,7 +43,7 @@ def announcement(plan: Plan, method: Method, is_mid_round: bool) -> Iterator[str
     yield f"Training {plan.algo} with {' '.join(flags)} --seed {plan.config.seed}"
     yield "The run's config.json lists all its settings."
     yield from _conditions(plan, method)
-    if is_mid_round:
+    if is_mid_rollout:
         yield f"{NEW_EPISODES}."
     if caveat := plan.config.caveat(kind):
         yield f"Warning: {caveat}"
@@ -61,6 +61,6 @@ def _conditions(plan: Plan, method: Method) -> Iterator[str]:
         reward = "the team's summed reward" if is_shared else "its own reward"
         yield f"Each agent learns from {reward}."
     if behaviour.size and method.shown:
-        yield f"Of its teammates' behaviour, an agent is shown {method.shown}."
+        yield f"What an agent is shown of its teammates' behaviour: {method.shown}."
     if method.task.alone:
-        yield "This task's episodes play otherwise beside others, so each is played alone."
+        yield "Copies of this task affect each other, so episodes are played one at a time."

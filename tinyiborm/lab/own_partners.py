@@ -71,7 +71,9 @@ class OwnPartner(Partner):
     def of(cls, code: Any, name: str = "") -> "OwnPartner":
         """Wrap the user's code. `name` is module:member if she gave a name and not the object."""
         if not callable(getattr(code, "act", code)):
-            raise UserError(f"a partner is a function, or has act(seen), and {code!r:.60} is not")
+            raise UserError(
+                f"a partner is a function, or has act(seen), and {code!r:.60} is neither"
+            )
         values, hashes = _bound_values(code), hashes_of_code(code)
         if name:
             partner = cls(name, name)
@@ -96,8 +98,8 @@ class OwnPartner(Partner):
     def loaded(self) -> "OwnPartner":
         if not self.folder:
             return self
-        if not names_code(self.name):
-            raise UserError("a run folder holds no code, so pass this one in --partners again")
+        if not is_code_name(self.name):
+            raise UserError("a run folder holds no code, so pass this partner in --partners again")
         refuse_foreign_code(self.folder, self.name, is_partner=True)
         return self.named(self.name)
 
@@ -109,7 +111,9 @@ class OwnPartner(Partner):
         try:
             joined.code = code() if isinstance(code, type) else deepcopy(code)
         except TypeError as error:
-            raise UserError(f"it must be made with no arguments, or be copied: {error}") from error
+            raise UserError(
+                f"its class must take no arguments, or the object must allow copying: {error}"
+            ) from error
         return joined
 
     def reset(self, rng: np.random.Generator, episodes: int) -> None:
@@ -127,7 +131,8 @@ class OwnPartner(Partner):
             expected = f"whole numbers from 0 to {task.actions - 1}"
             is_valid = np.isin(actions, range(task.actions)).all()
         if actions.shape != shape or not is_valid:
-            gave = f"{actions.ravel()[:6].tolist()!r:.60} at first, in the shape {actions.shape}"
+            first = actions.ravel()[:6].tolist()
+            gave = f"actions that begin {first!r:.60}, in the shape {actions.shape}"
             raise UserError(f"it gave {gave}; expected {expected}, in the shape {shape}")
         return actions.astype(np.float32 if task.continuous else int)
 
@@ -136,7 +141,7 @@ class OwnPartner(Partner):
             self.code.keep(running.copy())
 
 
-def names_code(name: str) -> bool:
+def is_code_name(name: str) -> bool:
     """Whether the name has the form module:member."""
     module, _, member = name.partition(":")
     return is_module_name(module) and member.isidentifier() and module != "pretrained"

@@ -12,7 +12,7 @@ from tinyiborm.common import Array, Arrays, UserError
 from tinyiborm.envs.partners import Partner, Seating
 from tinyiborm.envs.players import Follower
 from tinyiborm.envs.protocol import Policy, peek, sizes
-from tinyiborm.lab.own_partners import OwnPartner, names_code
+from tinyiborm.lab.own_partners import OwnPartner, is_code_name
 from tinyiborm.lab.plans import Plan
 from tinyiborm.lab.runs import CONFIG, Run, digest_of_weights, for_playing, put_state
 from tinyiborm.methods.assembly import assemble
@@ -94,7 +94,9 @@ def _split(text: str, scripts: Mapping[str, Policy]) -> list[str]:
         ends = range(len(pieces), 1, -1)
         end = next((n for n in ends if _runs_at("+".join(pieces[:n]).strip())), 1)
         name, parts = "+".join(pieces[:end]).strip(), [part.strip() for part in pieces[:end]]
-        if end > 1 and all(part in scripts or names_code(part) or _runs_at(part) for part in parts):
+        if end > 1 and all(
+            part in scripts or is_code_name(part) or _runs_at(part) for part in parts
+        ):
             raise UserError(f"{name} is both a folder and a list of partners: rename the folder")
         names.append(name)
         pieces = pieces[end:]
@@ -114,10 +116,10 @@ def _found(source: Any, scripts: Mapping[str, Policy]) -> list[Partner]:
         return list(map(RunPartner.open, runs))
     if isinstance(source, str) and source in scripts:
         return [Partner(source, scripts[source])]
-    if names_code(str(source)):
+    if is_code_name(str(source)):
         return [OwnPartner.named(str(source))]
     also = f", nor one of the task's scripts: {', '.join(scripts)}" if scripts else ""
-    raise NoSuchPartner(f"{source} is no run, sweep, shipped model or module:name{also}")
+    raise NoSuchPartner(f"{source} is not a run, a sweep, a shipped model or a module:name{also}")
 
 
 def find_partners(sources: Any, scripts: Mapping[str, Policy]) -> list[Partner]:
@@ -128,12 +130,12 @@ def find_partners(sources: Any, scripts: Mapping[str, Policy]) -> list[Partner]:
         sources = [] if sources is None else [sources]
     by_name: dict[str, Partner] = {}
     for partner in (each for source in sources for each in _found(source, scripts)):
-        if not is_one_partner(by_name.setdefault(partner.name, partner), partner):
+        if not is_same_partner(by_name.setdefault(partner.name, partner), partner):
             raise UserError(f"two different partners are called {partner.name}: rename one")
     return list(by_name.values())
 
 
-def is_one_partner(first: Partner, second: Partner) -> bool:
+def is_same_partner(first: Partner, second: Partner) -> bool:
     """Whether the two are the same partner.
 
     The code is compared too, because different functions may share a name and bound values.

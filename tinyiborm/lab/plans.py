@@ -138,7 +138,8 @@ class UnusedSettings(UserError):
 def named_modules(algo: str, settings: dict[str, Any]) -> list[str]:
     """The names that a run has to import: its method and its task, unless they are built in."""
     env = str(settings.get("env", ""))
-    return [algo] * (algo not in METHODS) + [env] * (find_kind(env) is OutsideKind)
+    names = [] if algo in METHODS else [algo]
+    return [*names, env] if find_kind(env) is OutsideKind else names
 
 
 def _inherited(run: Run, task: Any, algo: str, given: dict[str, Any]) -> dict[str, Any]:

@@ -19,11 +19,11 @@ from tinyiborm.lab.plans import POOLS
 from tinyiborm.lab.runs import PARTNERS, Run
 
 Pools = dict[str, list[Partner]]  # "partners" or "test_partners" -> that pool
-Met = dict[str, str]  # the identity of each training partner -> its version during training
+TrainedWith = dict[str, str]  # the identity of each training partner -> its version during training
 
 
-def save_pools(run: Run, pools: Pools, met: Met) -> None:
-    """`met` holds every partner that the run's weights have trained with."""
+def save_pools(run: Run, pools: Pools, trained_with: TrainedWith) -> None:
+    """`trained_with` holds every partner that the run's weights have trained with."""
     arrays: Arrays = {}
     entries: list[dict[str, Any]] = []
     for pool, partners in pools.items():
@@ -35,7 +35,8 @@ def save_pools(run: Run, pools: Pools, met: Met) -> None:
             elif isinstance(partner, OwnPartner):
                 entry |= {"identity": partner.identity, "version": partner.version}
             entries.append(entry | {"weights": len(entries)})
-    about = json.dumps({"met": met, "partners": entries})
+    # The file's key for the training partners is "met".
+    about = json.dumps({"met": trained_with, "partners": entries})
     write_arrays(run.folder / PARTNERS, arrays | {"about": np.array(about)})
 
 
@@ -60,16 +61,16 @@ def kept_pools(run: Run, scripts: Mapping[str, Policy]) -> Pools:
     return pools
 
 
-def met_by(run: Run, own_identity: str) -> Met:
+def training_partners_of(run: Run, own_identity: str) -> TrainedWith:
     """The partners that a run has trained with. In self-play, the run is its own partner."""
-    met = {} if run.settings.get("partners") else {own_identity: ""}
-    return met | run.partner_notes()["met"]
+    trained_with = {} if run.settings.get("partners") else {own_identity: ""}
+    return trained_with | run.partner_notes()["met"]
 
 
-def acquaintance(partner: Partner, met: Met) -> dict[str, bool]:
+def training_status(partner: Partner, trained_with: TrainedWith) -> dict[str, bool]:
     """Whether a run has trained with the partner, and whether the partner has changed since."""
     # An old run may have no record of a partner's identity. The partner's name is then used.
-    version = met.get(partner.identity, met.get(without_values(partner.name)))
+    version = trained_with.get(partner.identity, trained_with.get(without_values(partner.name)))
     return {"seen": version is not None, "changed": version not in (None, "", partner.version)}
 
 

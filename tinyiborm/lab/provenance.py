@@ -76,14 +76,14 @@ def made_from(plan: Plan, inputs: Inputs, task: Any) -> Hashes:
     return found | hashes_of_pools(inputs.pools, plan.settings)
 
 
-def unrecorded(run: Run, pools: Pools, of_its_arm: Hashes | None) -> Hashes:
+def unrecorded(run: Run, pools: Pools, arm_hashes: Hashes | None) -> Hashes:
     """The hashes of an old run that recorded none.
 
     Its partners' hashes can be computed from the copies in its folder. The hashes of the user's
     code are None, which means unknown.
     """
     modules = (name.partition(":")[0] for name in named_modules(run.algo, run.settings))
-    names = [*hashes_of_modules(modules), *[TASK_OBJECT] * run.own_task, *(of_its_arm or ())]
+    names = [*hashes_of_modules(modules), *[TASK_OBJECT] * run.own_task, *(arm_hashes or ())]
     unknown = dict.fromkeys(name for name in names if not name.startswith(REGISTRATION))
     return unknown | hashes_of_pools(pools, run.settings)
 

@@ -52,7 +52,7 @@ def _notes(scores: Found) -> list[str]:
         whose = "the learner's" if "partners" in scores else "each one's"
         notes.append(f"The agents compete, so {whose} return is shown, and no sum.")
     elif not scores.get("one_team", True):
-        notes.append("The agents are paid differently. If they are a team, see --interests shared.")
+        notes.append("The agents' rewards differ. If they are a team, see --interests shared.")
     if not scores.get("beats_random", True):
         score = "success rate" if "random_success_rate" in scores else "return"
         notes.append(f"In these episodes, its {score} is no higher than random play's.")

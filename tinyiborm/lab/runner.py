@@ -17,7 +17,7 @@ from tinyiborm.lab.inputs import Inputs, load_inputs, refuse_unopenable
 from tinyiborm.lab.logbook import Logbook, Watcher
 from tinyiborm.lab.messages import announcement, progress_watcher
 from tinyiborm.lab.plans import Plan
-from tinyiborm.lab.pools import met_by, save_pools
+from tinyiborm.lab.pools import save_pools, training_partners_of
 from tinyiborm.lab.progress import Progress
 from tinyiborm.lab.provenance import changes, made_from
 from tinyiborm.lab.runs import CHECKPOINT, FILES, PARTNERS, Run
@@ -94,14 +94,14 @@ def carry_out(
             logbook.finish()
             return folder
         # If the partners have changed since the run was started, the run records the new ones too.
-        if resume and inputs.met.keys() - (met := met_by(run, "")).keys():
-            save_pools(run, inputs.pools, inputs.met | met)
+        if resume and inputs.trained_with.keys() - (known := training_partners_of(run, "")).keys():
+            save_pools(run, inputs.pools, inputs.trained_with | known)
         if tell:
-            tell("\n".join(announcement(plan, method, logbook.is_mid_round)))
+            tell("\n".join(announcement(plan, method, logbook.is_mid_rollout)))
         try:
             logbook.drive(watch)
         except FloatingPointError as error:
-            _keep_last_good_round(run, plan, inputs, method.done)
+            _keep_last_good_rollout(run, plan, inputs, method.done)
             raise Diverged(
                 f"{error} after {method.done} {method.unit}; {folder} keeps its last "
                 "good checkpoint. Try a lower --learning-rate"
@@ -126,8 +126,8 @@ def _start(folder: Path, plan: Plan, inputs: Inputs, hashes: Hashes) -> Run:
     if any((folder / name).exists() for name in FILES if name != PARTNERS):
         raise UserError(f"{folder} holds a run: add --resume, or choose another --out")
     run = Run(folder, plan.algo, plan.settings, plan.own_task, made_from=hashes)
-    if any(inputs.pools.values()) or inputs.met:
-        save_pools(run, inputs.pools, inputs.met)
+    if any(inputs.pools.values()) or inputs.trained_with:
+        save_pools(run, inputs.pools, inputs.trained_with)
     run.write_config()
     return run
 
@@ -141,8 +141,8 @@ def _reopen(folder: Path, hashes: Hashes) -> Run:
     return run
 
 
-def _keep_last_good_round(run: Run, plan: Plan, inputs: Inputs, failed_after: int) -> None:
+def _keep_last_good_rollout(run: Run, plan: Plan, inputs: Inputs, failed_after: int) -> None:
     again = build(plan, inputs, fresh=False)
     with closing(CurveTester(plan, inputs.test_partners)) as tester:
-        Logbook(run, again, tester).keep_last_good_round(failed_after)
+        Logbook(run, again, tester).keep_last_good_rollout(failed_after)
     plan.kind.close(again.task)

@@ -2,9 +2,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from conftest import build
+from conftest import build, make_task
 
-from tinyiborm.lab.kinds import make_task
 from tinyiborm.lab.studies import foraging
 
 

@@ -38,7 +38,9 @@ def _labels(names: list[str]) -> list[str]:
     return next((each for each in (shorter, short) if len(set(each)) == len(each)), names)
 
 
-def _one_task(runs: list[RunPartner], has_own: bool, task: Any, view: str | None) -> None:
+def _refuse_different_tasks(
+    runs: list[RunPartner], has_own: bool, task: Any, view: str | None
+) -> None:
     """Refuse runs on different tasks, since each row of the matrix is played on its run's task.
 
     On a built-in task, runs may differ in their views, because each run keeps its own view. But a
@@ -51,11 +53,10 @@ def _one_task(runs: list[RunPartner], has_own: bool, task: Any, view: str | None
         values = [each.run.settings.get(name, TASK_OPTIONS[name].default) for each in runs]
         for other, value in zip(runs, values, strict=True):
             if value != values[0]:
+                advice = ": say with --view what your own partner sees" if name == "view" else ""
                 raise UserError(
                     f"{runs[0].name} has {as_typed(name, values[0])}, and {other.name} has "
-                    f"{as_typed(name, value)}, but a matrix needs one task"
-                    + ": say with --view what your own partner sees"
-                    * (name == "view")
+                    f"{as_typed(name, value)}, but a matrix needs one task{advice}"
                 )
 
 
@@ -74,7 +75,7 @@ def _play_pairs(sources: Any, watch: Watch, **options: Any) -> list[Result]:
         raise UserError("name the runs, sweeps, shipped models or scripts that are to play")
     runs, plan = [each for each in everyone if isinstance(each, RunPartner)], None
     has_own = any(isinstance(each, OwnPartner) for each in everyone)
-    _one_task(runs, has_own, options.get("task"), options.get("view"))
+    _refuse_different_tasks(runs, has_own, options.get("task"), options.get("view"))
     if options.get("seat") is None:
         options["seat"] = _seat(runs)
     if runs:  # The first run sets the task.
@@ -99,16 +100,16 @@ def _play_pairs(sources: Any, watch: Watch, **options: Any) -> list[Result]:
     measure = measure if is_one_team(results) else "own_return"
     rows, labels = [], dict(zip(names, _labels(names), strict=True))
     for ours, theirs in product(names, repeat=2):
-        scores, in_return = found[ours]["partners"][theirs], found[theirs]["partners"][ours]
-        met = scores["seen"] or in_return["seen"]
+        scores, swapped = found[ours]["partners"][theirs], found[theirs]["partners"][ours]
+        trained_together = scores["seen"] or swapped["seen"]
         pair = {"learner": labels[ours], "partner": labels[theirs]}
-        pair["pairing"] = SELF if ours == theirs else SEEN if met else UNSEEN
+        pair["pairing"] = SELF if ours == theirs else SEEN if trained_together else UNSEEN
         pair |= {"view": found[ours]["view"]} if "view" in found[ours] else {}
         rows.append(pair | {"measure": measure, "score": scores[measure]})
     return rows
 
 
-def summed_up(rows: list[Result]) -> str:
+def summary_table(rows: list[Result]) -> str:
     """Tabulate each policy's mean score with itself, training partners and unseen partners."""
     measure, learners = rows[0]["measure"], dict.fromkeys(row["learner"] for row in rows)
     groups = [(name, matching(rows, learner=name)) for name in learners] + [("all", rows)]
@@ -156,7 +157,7 @@ def crossplay(
             line = matrix.setdefault(row["learner"], {"learner/partner": row["learner"]})
             line[row["partner"]] = row["score"]
         write_csv(files[0], list(matrix.values()))
-        write_text(files[1], summed_up(rows))
+        write_text(files[1], summary_table(rows))
     labels, measure = list(dict.fromkeys(row["learner"] for row in rows)), rows[0]["measure"]
     scores = [row["score"] for row in rows]
     shown = [number(score, scores, measure) for score in scores]
@@ -166,4 +167,4 @@ def crossplay(
     for suffix in drawn if out else ():
         save(figure, stem.with_suffix(suffix))
     png = picture(figure, None).base64()
-    return Rows(rows, f"{summed_up(rows)}\n![The matrix](data:image/png;base64,{png})")
+    return Rows(rows, f"{summary_table(rows)}\n![The matrix](data:image/png;base64,{png})")

@@ -95,8 +95,8 @@ def render(
     """
     if out:
         check_suffix(out, ".gif", *FORMATS)
-    company = partners, env, seat, view, options.get("agents")
-    with open_player(source, seed, task, None, *company) as (kind, player):
+    arguments = partners, env, seat, view, options.get("agents")
+    with open_player(source, seed, task, None, *arguments) as (kind, player):
         believed = beliefs_of(player) if beliefs else None
         if beliefs and not believed:
             raise UserError("this policy has no classifier: --beliefs is for methods like iborm")

@@ -93,14 +93,14 @@ def _difference(run: Run, plan: Plan) -> str | None:
     return None
 
 
-def _was_asked_alike(run: Run, job: Job) -> bool:
+def _was_given_same_settings(run: Run, job: Job) -> bool:
     """Whether the sweep that made the run was given the same settings as the job, seeds aside."""
     given = {name: run.settings[name] for name in swept_names(run)} | {"seed": 0}
     same = run.algo == job.algo and given == job.settings | {"seed": 0}
     return same if "swept" in _read(run.folder / NOTES) else migrations.is_named_for(run, job)
 
 
-def _can_go_on_with(run: Run, job: Job) -> bool:
+def _can_resume(run: Run, job: Job) -> bool:
     """Whether the job may take over the plan of this run from an older release.
 
     The job must have the run's method and task, because those names in a folder could refer to any
@@ -108,7 +108,7 @@ def _can_go_on_with(run: Run, job: Job) -> bool:
     """
     asked = {name: value for name, value in job.settings.items() if name not in ("seed", *POOLS)}
     return (
-        _was_asked_alike(run, job)
+        _was_given_same_settings(run, job)
         and (run.algo, run.own_task) == (job.algo, job.plan.own_task)
         and (run.own_task or run.env == job.plan.kind.env)
         and asked.items() <= run.settings.items()
@@ -121,7 +121,7 @@ def _recorded_plan(run: Run, ours: Plan, given_pools: dict[str, Any]) -> Plan:
     return replace(plan, given_pools=given_pools, task_state=ours.task_state)
 
 
-def _gone_files(then: Hashes, now: Hashes) -> list[str]:
+def _removed_files(then: Hashes, now: Hashes) -> list[str]:
     """The source files that a run recorded, and that are no longer used under any name."""
     return [k for k in then if k.endswith(".py") and k not in now and then[k] not in now.values()]
 
@@ -144,7 +144,7 @@ class SweepFolder:
         plans, kinds = {}, {}
         earlier = [run for run in self.runs if run.format != FORMAT]
         for job in {job.arm: job for job in jobs}.values():
-            for run in (run for run in earlier if _can_go_on_with(run, job)):
+            for run in (run for run in earlier if _can_resume(run, job)):
                 plans[job.arm] = _recorded_plan(run, job.plan, job.plan.given_pools)
                 kinds[repr(job.plan.kind)] = plans[job.arm].kind
 
@@ -159,7 +159,7 @@ class SweepFolder:
         try:
             return load_inputs(job.plan)
         except UserError:
-            alike = [runs[0] for runs, _ in self.arms if _was_asked_alike(runs[0], job)]
+            alike = [runs[0] for runs, _ in self.arms if _was_given_same_settings(runs[0], job)]
             if not alike:
                 raise
             return load_inputs(job.plan, alike[0])
@@ -175,7 +175,11 @@ class SweepFolder:
             setting = _difference(runs[0], job.plan)
             if not setting and not others:
                 found += runs
-            elif setting and _was_asked_alike(runs[0], job) and _is_on_task(runs[0], job.plan):
+            elif (
+                setting
+                and _was_given_same_settings(runs[0], job)
+                and _is_on_task(runs[0], job.plan)
+            ):
                 raise UserError(
                     f"{runs[0].folder} is a run with other settings ({setting}): "
                     "choose another --out"
@@ -226,7 +230,7 @@ class SweepFolder:
                 if then is None:
                     then = unrecorded(run, pools, own)
                 new = {name: now[name] for name in changes(then, now)}
-                if own and (gone := _gone_files(then, own)):
+                if own and (gone := _removed_files(then, own)):
                     new |= dict.fromkeys(gone, short_hash(own))
                 accepted = _read(run.folder / NOTES).get("accepted", {})
                 if any(not value or accepted.get(name) != value for name, value in new.items()):

@@ -11,16 +11,16 @@ from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
-from tinyiborm.adapters.factories import is_task, keywords, literal
+from tinyiborm.adapters.factories import is_task, keywords
 from tinyiborm.common import UserError
-from tinyiborm.common.settings import as_typed, flag
+from tinyiborm.common.settings import as_pairs, as_typed, flag
 from tinyiborm.lab.inputs import Inputs, load_inputs
 from tinyiborm.lab.kinds import TASK_OPTIONS
-from tinyiborm.lab.partners import is_one_partner
+from tinyiborm.lab.partners import is_same_partner
 from tinyiborm.lab.plans import POOLS, Plan, UnusedSettings
 from tinyiborm.lab.runs import Run
 from tinyiborm.lab.sources import Hashes, hash_of_state
-from tinyiborm.lab.sweeps.parcels import pickled
+from tinyiborm.lab.sweeps.payload import pickled
 from tinyiborm.methods import find_method
 
 MAX_RUNS = 10_000
@@ -30,12 +30,7 @@ REPORTED = {"run", "status", "success_rate", "win_rate", "team_return", "mean_re
 
 def as_words(name: str, value: Any) -> str:
     """A setting as folder names and labels show it."""
-    if name != "env_arg":
-        return f"{name}={value}"
-    return " ".join(  # Quotes are kept where they matter, as in N='3'.
-        f"{keyword}={given if literal(str(given)) == given else repr(given)}"
-        for keyword, given in keywords(value).items()
-    )
+    return " ".join(as_pairs(keywords(value))) if name == "env_arg" else f"{name}={value}"
 
 
 class Job:
@@ -126,9 +121,9 @@ def naming_method(algo: str) -> Iterator[None]:
         raise UserError(message if algo in message.split()[:1] else f"{algo}: {message}") from error
 
 
-def _have_one_pool(first: Job, second: Job) -> bool:
+def _have_same_partners(first: Job, second: Job) -> bool:
     ours, theirs = (sum(load_inputs(job.plan).pools.values(), []) for job in (first, second))
-    return len(ours) == len(theirs) and all(map(is_one_partner, ours, theirs))
+    return len(ours) == len(theirs) and all(map(is_same_partner, ours, theirs))
 
 
 def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any) -> list[Job]:
@@ -157,7 +152,9 @@ def grid(algo: str | Iterable[str] | None = None, task: Any = None, **axes: Any)
             with naming_method(name):
                 job = _job(name, task, task_state, given)
             other = arms.setdefault(job.arm, job)
-            if job.plan.given_pools != other.plan.given_pools and not _have_one_pool(job, other):
+            if job.plan.given_pools != other.plan.given_pools and not _have_same_partners(
+                job, other
+            ):
                 raise UserError("two different partners have one name: rename one of them")
     for axis in values:
         if not any(axis in job.settings for job in arms.values()):

@@ -26,7 +26,7 @@ from tinyiborm.lab.runs import CONFIG
 from tinyiborm.lab.sweeps import executors
 from tinyiborm.lab.sweeps.folder import NOTES, RESULT, SweepFolder, saved_result
 from tinyiborm.lab.sweeps.grid import Job, naming_method
-from tinyiborm.lab.sweeps.parcels import Files, importable, pack, pickled, unpack, users_sources
+from tinyiborm.lab.sweeps.payload import Files, importable, pack, pickled, unpack, users_sources
 from tinyiborm.lab.sweeps.summaries import Record, flat_scores, result_rows
 from tinyiborm.lab.sweeps.tables import Result
 from tinyiborm.version import __version__
@@ -78,7 +78,7 @@ def _failure(error: BaseException) -> Result:
 
 
 def _work(
-    parcel: bytes, sources: Files, version: str, sweep: str, place: Path | Files
+    payload: bytes, sources: Files, version: str, sweep: str, place: Path | Files
 ) -> tuple[Result, Files]:
     """Do one job in a worker. Return the result, and any files that have to be sent back.
 
@@ -96,7 +96,7 @@ def _work(
             if version != __version__:
                 raise UserError(f"a worker has tinyiborm {__version__}, not {version}")
             with importable(sources):
-                work, job = pickle.loads(parcel)
+                work, job = pickle.loads(payload)
                 result = work(job, folder) | {"version": version}
         except (Exception, SystemExit) as error:
             result = _failure(error)
@@ -125,7 +125,7 @@ def _try_out(jobs: list[Job], out: Path, tell: Callable[[str], None]) -> None:
         job.made_from = tried[pair]
 
 
-def _as_they_end(
+def _as_completed(
     futures: dict[Future[Any], str], check: Callable[[], None]
 ) -> Iterator[tuple[str, Future[Any]]]:
     """Yield each run's name and future as the run ends. While waiting, call `check` each second."""
@@ -156,7 +156,7 @@ def run_placed(
     """Like `run_jobs`, but for jobs that `SweepFolder.place` has already given their folders."""
     sweep, local = uuid4().hex, not (scheduler or executor)
     if sum(where is not None for where in (processes, scheduler, executor)) > 1:
-        raise UserError("runs go to one place: give one of --jobs, --scheduler and executor=")
+        raise UserError("give only one of --jobs, --scheduler and executor=")
     processes = checked("jobs", cores() if processes is None else processes, int, 1, 1024)
     _try_out(jobs, out, tell)
     total = len({job.name for job in jobs})
@@ -177,10 +177,14 @@ def run_placed(
                     if not (out / name / CONFIG).exists():
                         write_json(out / name / NOTES, {"swept": [*job.settings]})
                     place = out / name if local else pack(out / name)
-                    parcel = pickled((work, job)), sources, __version__
-                    futures[submit(_work, *parcel, sweep, place)] = name
-                for name, future in _as_they_end(futures, check):
-                    error = UserError("dropped") if future.cancelled() else future.exception()
+                    payload = pickled((work, job)), sources, __version__
+                    futures[submit(_work, *payload, sweep, place)] = name
+                for name, future in _as_completed(futures, check):
+                    error = (
+                        UserError("the run was cancelled")
+                        if future.cancelled()
+                        else future.exception()
+                    )
                     killed = isinstance(error, BrokenExecutor | Interrupted)
                     if killed and local and attempt < ATTEMPTS:
                         continue

@@ -24,7 +24,7 @@ AGENT = "return of "  # the prefix of the column that holds one agent's return
 GROUPS = (" with training partners", " with unseen partners")  # suffixes of the scores' names
 CONDITIONS = ("trained_for", "paid", "hindsight", "shown", "scored_with")
 NO_TEAM = (
-    "These agents are paid differently, so their returns aren't added up, and rank no method.\n"
+    "The agents' rewards differ, so their returns aren't added up, and no methods are ranked.\n"
     "If they are one team, sweep with `--interests shared`. To compare methods against the same\n"
     "opponents, use `crossplay` or `--test-partners`.\n"
 )
