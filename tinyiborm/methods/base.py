@@ -94,9 +94,9 @@ class LearnerConfig(DiscountConfig):
     side_by_side: int = setting(16, "Number of parallel environments.", 1, 1024)
     team_reward: bool = setting(False, "Every agent learns from the team's summed reward.")
     history: int = setting(0, "Show the last K observations, each with the action before.", 0, 64)
-    partners: str = setting("", "Take one seat, among these: runs, sweeps or scripts, as A+B.")
+    partners: str = setting("", "Runs, sweeps or scripts that play the other agents, as A+B.")
     test_partners: str = setting("", "Partners for the test, if not --partners.")
-    seat: str = setting("", "The agent that it plays, by name or number.")
+    seat: str = setting("", "The learner's agent, by name or number.")
 
     def length(self) -> tuple[int, str]:
         if self.episodes:

@@ -19,9 +19,9 @@ def caveat(kind: Any, config: Any) -> str:
             return "this method learns navigation on about half of all seeds. --algo vdn is surer."
     is_a_crowd = kind.name == "navigation" and kind.strangers and kind.agents >= 5
     if is_a_crowd and config.is_of("dqn") and not config.is_of("iborm-belief"):
-        return "its defaults read this many strangers badly. --algo iborm-belief learns this task."
+        return "with this many strangers, this method learns badly. --algo iborm-belief does well."
     if kind.name == "foraging" and kind.view == "raw" and config.is_of("a2c"):
-        return "this method doesn't learn from the raw view. --algo ppo learns this task."
+        return "this method often fails on the raw view. --algo ppo learns this task."
     is_short_sighted = kind.name == "foraging" and kind.rules.sight
     if is_short_sighted and config.is_of("dqn", "a2c") and not config.history:
         return "with no --history this method leaves much of the food. --algo ppo learns this task."

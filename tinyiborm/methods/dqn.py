@@ -37,7 +37,9 @@ class DqnConfig(TargetSettings, LearnerConfig):
     epsilon: float = setting(0.05, "Chance of a random action in training.", 0, 1)
     exploration: float = setting(0.3, "Share of the run over which ε falls from 1.", 0, 1)
     repeat_actions: bool = setting(False, "Also explore by repeating a random action: εz-greedy.")
-    optimizer: str = setting("adam", "The authors' code uses rmsprop.", "adam", "rmsprop")
+    optimizer: str = setting(
+        "adam", "The optimiser. IBORM's authors use rmsprop.", "adam", "rmsprop"
+    )
     init: str = setting("he", "First weights. The authors draw N(0, 0.3²).", "he", "authors")
     gamma: float = 0.95
     anneal: float = 0.5

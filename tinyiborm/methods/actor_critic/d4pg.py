@@ -19,7 +19,7 @@ from tinyiborm.methods.base import Rows, setting
 
 @dataclass
 class D4pgConfig(DdpgConfig):
-    critic: str = setting("categorical", "Its distribution.", "categorical", "mixture", "scalar")
+    critic: str = setting("categorical", "The critic's output.", "categorical", "mixture", "scalar")
     workers: int = setting(2, "Worker processes.", 1, 64)
     atoms: int = setting(51, "Atoms of the categorical critic.", 2, 1001)
     components: int = setting(5, "Gaussians of the mixture critic.", 1, 100)

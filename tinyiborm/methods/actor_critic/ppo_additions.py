@@ -28,8 +28,8 @@ class AdditionSettings(Settings):
     bound_cost: float = setting(0.1, "Weight of a cost on mean actions outside -1 to 1.", 0, 100)
     init_scale: float = setting(1.0, "Multiplies the first weights of both networks.", 0.01, 10)
     adam_beta2: float = setting(0.999, "β2 of Adam. A lower value adapts sooner.", 0, 0.9999)
-    relu_floor: float = setting(0.0, "A hidden unit gives max(x, this). ReLU has 0.", -10, 0)
-    critic_width: float = setting(1.0, "The critic's hidden units, over the actor's.", 0.01, 8)
+    relu_floor: float = setting(0.0, "Lowest output of a hidden unit. ReLU's is 0.", -10, 0)
+    critic_width: float = setting(1.0, "The critic's width, as a share of the actor's.", 0.01, 8)
 
 
 class ValueScale:
