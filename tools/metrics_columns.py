@@ -8,12 +8,12 @@ MEANINGS = {
         "seconds": "Time since training began, without any time for which the run was stopped.",
     },
     "Scores in training": {
-        "success": "The share of the round's episodes that succeeded, if the task reports success.",
-        "team_return": "The sum of all agents' returns, as a mean over the round's episodes.",
+        "success": "The share of the rollout's episodes that succeeded, if the task reports success.",
+        "team_return": "The sum of all agents' returns, as a mean over the rollout's episodes.",
         "mean_return": "The team's return divided by the number of agents.",
-        "worst_return": "The lowest return of any agent, as a mean over the round's episodes.",
+        "worst_return": "The lowest return of any agent, as a mean over the rollout's episodes.",
         "own_return": "The learner's return, when it trains with partners.",
-        "mean_steps": "The mean length of the round's episodes, in steps.",
+        "mean_steps": "The mean length of the rollout's episodes, in steps.",
     },
     "Losses of Q-learners and of teammate encoders": {
         "td_loss": "The mean squared difference between Q-values and their targets.",

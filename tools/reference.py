@@ -64,9 +64,9 @@ that the task decides its value. To see the defaults for another task, run
 METRICS_PREFACE = """\
 # Columns of metrics.csv
 
-Training plays a batch of episodes, which is called a *round*, and then adds one row to the run's
+Training plays a batch of episodes, which is called a *rollout*, and then adds one row to the run's
 `metrics.csv`. A run has only those columns that its method and its task can fill. A cell is empty
-if nothing was measured in that round. `tinyiborm plot RUN --only COLUMN` draws any column.
+if nothing was measured in that rollout. `tinyiborm plot RUN --only COLUMN` draws any column.
 """
 TESTS_PREFACE = """\
 ## Tests during training
