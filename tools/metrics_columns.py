@@ -8,7 +8,7 @@ MEANINGS = {
         "seconds": "Time since training began, without any time for which the run was stopped.",
     },
     "Scores in training": {
-        "success": "The share of the rollout's episodes that succeeded, if the task reports success.",
+        "success": "The share of the rollout's episodes that succeeded, if the task says so.",
         "team_return": "The sum of all agents' returns, as a mean over the rollout's episodes.",
         "mean_return": "The team's return divided by the number of agents.",
         "worst_return": "The lowest return of any agent, as a mean over the rollout's episodes.",
