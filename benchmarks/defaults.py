@@ -76,7 +76,7 @@ BUILT_IN = [
     Row("ppo", "foraging-2s-8x8-2p-2f-coop", 5, 1000, RAW),
     Row("ppo", "foraging-10x10-3p-3f", 5, 1000, RAW | {"steps": 2_000_000}),
     Row("ppo", "foraging-2s-10x10-3p-3f", 5, 1000, RAW | {"steps": 2_000_000}),
-    Row("ppo", "navigation", 5, 2000, {}, 30),
+    Row("ppo", "navigation", 3, 2000, {}, 30),
     Row("vdn", "foraging-8x8-2p-3f", 3, 1000, RAW, 20),
     *(Row(algo, "navigation", 10, 2000, {}, 20) for algo in ("vdn", "qmix")),
     *(Row("iborm", "navigation", 1, 2000, {"agents": agents}, 20) for agents in (8, 9, 10)),
@@ -97,7 +97,7 @@ LEFT_OUT = [
     ),
     Row("ppo", "HalfCheetah-v5", 3, 20, {"bound_cost": 0}),
     *(
-        Row("ppo", "navigation", 5, 2000, flags, 30)
+        Row("ppo", "navigation", 3, 2000, flags, 30)
         for flags in ({"init_scale": 1}, {"preserve_values": False}, {"adam_beta2": 0.999})
     ),
     Row("ppo", "foraging-8x8-2p-3f", 5, 1000, RAW | {"relu_floor": 0}),

@@ -244,9 +244,10 @@ def outside(kind: Any, config: Any) -> ByFamily:
             "update_every": _update_every(kind, config, config.update_every),
             # An environment's behaviour only repeats the agent's own observations.
             "reads": "raw" if kind.chooses_behaviour else "nothing",
-        }  # A lone agent needs no history to follow teammates.
-        if kind.sample.own.shape[1] == 1:  # An agent with no teammates has none to keep track of.
-            entries["ppo"]["history"] = 0
+        }
+        # A single agent has no teammates to keep track of, and no convention to search for.
+        if kind.sample.own.shape[1] == 1:
+            entries["ppo"] |= {"history": 0, "entropy": 0.003}
         # A Gaussian's entropy has no maximum, so a bonus would widen the Gaussian forever.
         if kind.continuous:
             entries["ppo"]["entropy"] = 0.0
