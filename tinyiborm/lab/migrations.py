@@ -51,13 +51,19 @@ TASK_RULES_BEFORE_FORMAT_5 = {
     "checks_wrappers": False,
     "remembers_waits": True,
 }
+# A study's run names its method as module:Class. These methods have moved since format 4.
+MOVED_METHODS = {
+    "tinyiborm.studies.bottleneck:Decayed": "tinyiborm.lab.retired:Decayed",
+    "tinyiborm.studies.foraging:MoveOnly": "tinyiborm.lab.studies.foraging:MoveOnly",
+    "tinyiborm.studies.foraging:AllButMove": "tinyiborm.lab.studies.foraging:AllButMove",
+}
 
 
 def converted(record: dict[str, Any]) -> dict[str, Any]:
     """The fields of a `Run` that depend on the format of its config.json."""
-    format_, algo, settings = record["format"], record["algo"], dict(record["settings"])
+    format_, algo, settings = record["format"], str(record["algo"]), dict(record["settings"])
     if format_ >= 5:
-        return {"settings": settings}
+        return {"algo": algo, "settings": settings}
     guessed = []
     if format_ == 1:
         settings = _from_format_1(algo, record["own_task"], settings)
@@ -69,7 +75,12 @@ def converted(record: dict[str, Any]) -> dict[str, Any]:
             guessed.append("team_reward")
     if algo in METHODS:
         settings = settings_for(METHODS[algo].config_type, settings, format_)
-    return {"settings": settings, "guessed": guessed, "task_rules": TASK_RULES_BEFORE_FORMAT_5}
+    return {
+        "algo": MOVED_METHODS.get(algo, algo),
+        "settings": settings,
+        "guessed": guessed,
+        "task_rules": TASK_RULES_BEFORE_FORMAT_5,
+    }
 
 
 def settings_for(config_type: Any, settings: dict[str, Any], format_: int) -> dict[str, Any]:

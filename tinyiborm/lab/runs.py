@@ -43,7 +43,6 @@ class Run:
             raise UserError(f"its format {record['format']} is newer: upgrade tinyiborm")
         return cls(
             folder,
-            str(record["algo"]),
             own_task=record["own_task"],
             format=record["format"],
             recorded=record["settings"],
