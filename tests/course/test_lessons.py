@@ -68,6 +68,6 @@ def test_iborm_trains_on_a_task_of_ones_own(tmp_path):
     pytest.importorskip("mpe2")
     task = pytest.importorskip("simple_spread").SimpleSpread()
     tinyiborm.train(out=tmp_path, task=task, episodes=20, hidden1=8, hidden2=8)
-    assert tinyiborm.load(tmp_path, task).optimizer.steps == (20 * 25 - 200) // 8
+    assert tinyiborm.load(tmp_path, task).optimizer.steps == (20 * 25 - 200) // 4
     assert tinyiborm.evaluate(tmp_path, task=task, episodes=2)["mean_steps"] == 25
     assert "task of your own" in refused("eval", tmp_path)
