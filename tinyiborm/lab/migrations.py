@@ -56,6 +56,9 @@ MOVED_METHODS = {
     "tinyiborm.studies.bottleneck:Decayed": "tinyiborm.lab.retired:Decayed",
     "tinyiborm.studies.foraging:MoveOnly": "tinyiborm.lab.studies.foraging:MoveOnly",
     "tinyiborm.studies.foraging:AllButMove": "tinyiborm.lab.studies.foraging:AllButMove",
+} | {
+    f"tinyiborm.studies.reading:{name}": f"tinyiborm.lab.retired:{name}"
+    for name in ("Variational", "Shielded", "ShieldedVariational", "ExposedBelief")
 }
 
 

@@ -254,18 +254,22 @@ class Ppo(Method):
         """Set up the reader, and return a sample observation as the networks will see it."""
         config, behaviour = self.config, peek(self.task).behaviour
         self.reads = config.reads != "nothing" and behaviour.size > 0
-        reader_type = READERS[config.reads] if self.reads else Reader
-        if reader_type is not Reader and self.task.continuous:
-            raise UserError(f"--reads {config.reads} classifies actions, so it needs discrete ones")
-        self.reader = reader_type(config, behaviour.shape[-1], self.task.actions, self.rng)
-        if isinstance(self.reader, BottleneckReader):
-            self.reader.measure(self.reader.make_estimator)
+        self.reader = self.make_reader(behaviour.shape[-1])
         self.losses += self.reader.losses
         self.estimators = self.reader.estimators
         self.params = self.reader.init()
         if self.reads:
             self.task = Recalling(self.task, lambda behaviour: self.read(self.params, behaviour))
         return peek(self.task)
+
+    def make_reader(self, features: int) -> Reader:
+        reader_type = READERS[self.config.reads] if self.reads else Reader
+        if reader_type is not Reader and self.task.continuous:
+            raise UserError(f"--reads {self.config.reads} needs discrete actions to classify")
+        reader = reader_type(self.config, features, self.task.actions, self.rng)
+        if isinstance(reader, BottleneckReader):
+            reader.measure(reader.make_estimator)
+        return reader
 
     def build_networks(self, seen: Observation) -> None:
         config, own_params = self.config, self.build_encoder(seen)
