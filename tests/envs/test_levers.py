@@ -82,7 +82,7 @@ def test_each_seed_trains_with_partners_of_its_own():
 
 def test_levers_works_in_the_commands(runs, tmp_path):
     trained_now = cli("train", "--algo", "ppo", "--env", "levers", "--steps", 99, "--out", tmp_path)
-    assert "behaviour: beliefs" in trained_now.stderr and "acquaintances" in trained_now.stdout
+    assert "observation: beliefs" in trained_now.stderr and "acquaintances" in trained_now.stdout
     assert cli("render", runs["raw"], "--out", tmp_path / "a.svg").exit_code == 0
     assert "round 20" in (tmp_path / "a.svg").read_text("utf-8")
     assert "one seat" in refused("crossplay", runs["raw"], "count", "--out", tmp_path / "x")

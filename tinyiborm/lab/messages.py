@@ -22,7 +22,7 @@ HEADLINES = {
 
 
 def progress_watcher(progress: Progress) -> Watcher:
-    recent: deque[float] = deque(maxlen=30)
+    recent: deque[float] = deque(maxlen=5)  # The bar shows the mean of the last few rollouts.
 
     def watch(method: Method, row: Row) -> None:
         name = next((name for name in HEADLINES if name in row), "")
@@ -61,6 +61,6 @@ def _conditions(plan: Plan, method: Method) -> Iterator[str]:
         reward = "the team's summed reward" if is_shared else "its own reward"
         yield f"Each agent learns from {reward}."
     if behaviour.size and method.shown:
-        yield f"What an agent is shown of its teammates' behaviour: {method.shown}."
+        yield f"Extra input about teammates' behaviour, beside the observation: {method.shown}."
     if method.task.alone:
         yield "Copies of this task affect each other, so episodes are played one at a time."

@@ -8,12 +8,14 @@ from typing import Any
 Found = dict[str, Any]  # the scores of one policy
 
 NOTES = {  # A note is printed if the entry of that name in the scores is true.
-    "cut_off_at": "Episodes were cut off after {cut_off_at:,} steps: see --time-limit.",
-    "hindsight": "It was trained with hindsight: while learning, it judged each action knowing "
-    "what its teammates did in the same step. In this test it knows only their earlier steps.",
-    "sampled": "Its actions are sampled from the probabilities that it has learned.",
-    "partners": "It played one agent, and a partner played the others. The first row is its mean "
-    "over the partners.",
+    "cut_off_at": "Some episodes of this table were cut off after {cut_off_at:,} steps: see "
+    "--time-limit.",
+    "hindsight": "The policy was trained with hindsight: while learning, it judged each action "
+    "knowing what its teammates did in the same step. In this test it knows only their earlier "
+    "steps.",
+    "sampled": "The trained policy samples its actions from the probabilities that it has learned.",
+    "partners": "The policy controlled one agent, and a partner the others. The first row is the "
+    "mean over the partners.",
     "view": "Your own code was shown the {view} view: see --view.",
     "optimal_move_rate": "Without search, {optimal_move_rate:.1%} of its moves are optimal.",
 }
