@@ -16,7 +16,10 @@ def test_the_first_table_explains_its_columns_its_scripts_and_hindsight():
     explained = {term for line in lines[5:] for term in line.partition(":")[0].split(", ")}
     columns = [title.strip() for title in lines[1].split("  ") if title][:-1]
     scripts = [line.split()[-1] for line in lines[3:5]]
-    assert len(columns) == 5 and {*columns, *scripts, "The policy was trained with hindsight"} <= explained
+    assert (
+        len(columns) == 5
+        and {*columns, *scripts, "The policy was trained with hindsight"} <= explained
+    )
 
 
 def test_a_run_that_collects_no_food_is_reported_as_no_better_than_random_play(tmp_path):

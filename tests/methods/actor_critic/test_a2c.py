@@ -118,3 +118,18 @@ def test_an_actor_critic_learns_to_balance_the_pole_for_longer(algo, tmp_path):
     # A3C's last weights depend on how its workers were timed, so we judge many rounds.
     returns = np.genfromtxt(tmp_path / "metrics.csv", delimiter=",", names=True)["mean_return"]
     assert np.nanmean(returns[len(returns) // 2 :]) > 70  # Random play lasts 22 steps.
+
+
+@pytest.mark.parametrize("waits, repeats", [(False, 1 / 2), (True, (1 / 2 + 0.95 + 0.05 / 2) / 2)])
+def test_a2c_keeps_to_its_actions_while_it_waits_for_a_signal(waits, repeats):
+    class Barren(Countdown):
+        def step(self, actions):
+            step = super().step(actions)
+            return step._replace(rewards=0 * step.rewards, terminated=step.truncated)
+
+    method = build("a2c", Barren(), time_limit=40, n_step=20, wait_for_signal=waits)
+    batches = []
+    method.update = batches.append
+    list(method.learn_from(rollout_of(method, 200)))
+    actions = batches[1]["action"].reshape(20, -1)
+    assert (actions[1:] == actions[:-1]).mean() == pytest.approx(repeats, abs=0.05)
