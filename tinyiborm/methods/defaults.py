@@ -27,8 +27,9 @@ FAMILIES += ["ppo", "a2c", "ddpg", "planner", "alphago", "alphazero"]
 REPLAY_BYTES, UPDATE_BYTES = 100_000_000, 100_000_000
 # These families get normalised features on these built-in tasks. Others get the plain features.
 NORMALISED_FOR = {"foraging": ("ppo",)}
-# On built-in tasks PPO takes few and large steps, which would kill many plain ReLUs. Small first
-# weights are soon outweighed by what is learned. docs/methods/ppo.md measures each of these.
+# On built-in tasks, PPO takes few and large gradient steps. These would leave many plain ReLUs at 0
+# for good, so the units get a floor of -1. Small initial weights are soon outweighed by what is
+# learned. docs/methods/ppo.md says what these settings are worth.
 QUICK_PPO: Changes = {"epochs": 4, "relu_floor": -1.0, "init_scale": 0.4, "critic_width": 0.5}
 
 
