@@ -79,7 +79,7 @@ class A2c(Method):
     def is_waiting(self, batch: Arrays) -> bool:
         """Whether the actor should skip this batch, because it holds no signal.
 
-        If all rewards are equal and no episode has ended, the advantages are only the critic's
+        If all rewards are equal and no episode terminates, the advantages are only the critic's
         errors. A policy that followed them would stop exploring before its first success.
         """
         if not self.config.wait_for_signal:

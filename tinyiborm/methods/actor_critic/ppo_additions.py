@@ -79,7 +79,7 @@ def constant_value(rewards: Array, discounts: Array) -> float:
 class AdvantageScale:
     """Standardises advantages, as PPO's usual code does, but not while they are only noise.
 
-    If every step has the same reward and no episode ends, as on MountainCar at first, the
+    If every step has the same reward and no episode terminates, as on MountainCar at first, the
     advantages show nothing but the critic's errors. Dividing by their own small standard deviation
     would magnify those errors. So they are divided by the last standard deviation that came from
     varied rewards. Before any such rewards, all advantages are 0.
